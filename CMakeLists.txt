@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.21)
+project(fragflow VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Trains and runs neural networks on any OpenGL ES 3.0 GPU")
+
+option(FRAGFLOW_BUILD_TOOLS "Build the fragflow command" ${PROJECT_IS_TOP_LEVEL})
+option(FRAGFLOW_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(FRAGFLOW_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FRAGFLOW_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wno-missing-field-initializers>"
+                    "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${FRAGFLOW_WERROR}>>:-Werror>")
+
+include(cmake/library.cmake)
+if(FRAGFLOW_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
+if(FRAGFLOW_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()
+if(FRAGFLOW_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,79 @@
+#include "base/shapes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <ostream>
+
+#include "base/errors.h"
+
+namespace fragflow {
+
+std::int64_t Shape::elements() const noexcept {
+  constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
+  std::int64_t product = 1;
+  for (const int length : dims_) {
+    if (__builtin_mul_overflow(product, length, &product)) product = kLargest;
+  }
+  return product;
+}
+
+std::size_t Shape::index_of(int axis) const {
+  if (axis < -rank() || axis >= rank()) throw invalid_argument("shape {} has no axis {}", *this, axis);
+  return axis < 0 ? axis + rank() : axis;
+}
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape.dims(), ",")); }
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
+
+int checked_length(std::string_view name, std::int64_t length) {
+  if (length > kMaxElements)
+    throw resource_exhausted("{} would be {}, past the limit of {}", name, length, kMaxElements);
+  if (length < -kMaxElements) throw invalid_argument("{} would be {}, expected 0 or more", name, length);
+  return static_cast<int>(length);
+}
+
+void check_shape(std::string_view name, const Shape& shape) {
+  if (shape.rank() > kMaxRank) {
+    throw resource_exhausted("{} has rank {}, past the limit of {}", name, shape.rank(), kMaxRank);
+  }
+  // Zeros count as ones, so that no part of an empty tensor's shape overflows either.
+  std::int64_t product = 1;
+  for (const int length : shape) {
+    if (length < 0) throw invalid_argument("{} is {}, expected no negative length", name, shape);
+    product = std::min(product * std::max(length, 1), kMaxElements + 1);
+  }
+  if (product > kMaxElements)
+    throw resource_exhausted("{} is {}, past the limit of {} elements", name, shape, kMaxElements);
+}
+
+int span_of(const Shape& shape, int first, int last) {
+  std::int64_t product = 1;
+  for (int axis = first; axis < last; ++axis) product = checked_length("the number of elements", product * shape[axis]);
+  return static_cast<int>(product);
+}
+
+int normalize_axis(std::string_view name, int axis, int rank) {
+  if (rank == 0) throw invalid_argument("{} is {}, but a scalar has no axes", name, axis);
+  if (axis < -rank || axis >= rank) throw invalid_argument("{} is {}, expected {} to {}", name, axis, -rank, rank - 1);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = with_rank(a, b.rank());
+  for (int axis = -b.rank(); axis < 0; ++axis) {
+    if (result[axis] == 1) result[axis] = b[axis];
+    if (b[axis] != 1 && b[axis] != result[axis]) throw invalid_argument("shapes {} and {} do not broadcast", a, b);
+  }
+  return result;
+}
+
+Shape with_rank(const Shape& shape, int rank) {
+  std::vector<int> dims(std::max(rank, shape.rank()), 1);
+  std::copy_backward(shape.begin(), shape.end(), dims.end());
+  return dims;
+}
+
+}  // namespace fragflow

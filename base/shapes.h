@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "fragflow/shape.h"
+
+namespace fragflow {
+
+/// `count / divisor` rounded up, for `count >= 0`. It cannot overflow.
+template <typename Int>
+constexpr Int ceil_div(Int count, std::type_identity_t<Int> divisor) {
+  return count / divisor + (count % divisor != 0 ? 1 : 0);
+}
+
+/// The texels that hold `values` neighbours of the last axis.
+constexpr int texels_for(int values) { return ceil_div(values, 4); }
+
+/// A length that was worked out in 64 bits, as an int. Throws `resource_exhausted` past `kMaxElements`.
+int checked_length(std::string_view name, std::int64_t length);
+
+/// Throws unless a tensor can have this shape: no negative length, and within `kMaxRank` and `kMaxElements`.
+void check_shape(std::string_view name, const Shape& shape);
+
+/// The product of the lengths of axes `first` up to, but without, `last`.
+int span_of(const Shape& shape, int first, int last);
+
+/// An axis as an index from 0. Throws unless `-rank <= axis < rank`.
+int normalize_axis(std::string_view name, int axis, int rank);
+
+/// The shape that both broadcast to, by NumPy's rule. Throws, naming both, if there is none.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+/// The shape with unit axes put in front, up to `rank`.
+Shape with_rank(const Shape& shape, int rank);
+
+}  // namespace fragflow

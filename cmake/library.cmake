@@ -1,0 +1,18 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp gl/*.cpp glsl/*.cpp programs/*.cpp runtime/*.cpp)
+
+# The command and the tests link these objects, to reach what the library does not export.
+add_library(fragflow_objects OBJECT ${sources})
+target_include_directories(fragflow_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+target_link_libraries(fragflow_objects PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(fragflow_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+                      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(fragflow $<TARGET_OBJECTS:fragflow_objects>)
+add_library(fragflow::fragflow ALIAS fragflow)
+target_include_directories(fragflow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(fragflow PUBLIC cxx_std_20)
+target_link_libraries(fragflow PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fragflow/backend_options.h"
+#include "fragflow/gpgpu_program.h"
+
+namespace fragflow::gl {
+
+/// What a texel's four values are stored as.
+enum class Format {
+  float32,     ///< RGBA32F.
+  float16,     ///< RGBA16F. It uploads and downloads as 32-bit floats.
+  int32,       ///< RGBA32I.
+  float_bits,  ///< RGBA32UI holding floats' bits, for devices that cannot render to RGBA32F.
+};
+
+/// The size and format of a `TEXTURE_2D_ARRAY`.
+struct TextureSpec {
+  Format format = Format::float32;
+  int width = 0;
+  int height = 0;
+  int layers = 0;
+
+  std::int64_t bytes() const { return std::int64_t{width} * height * layers * (format == Format::float16 ? 8 : 16); }
+  auto operator<=>(const TextureSpec&) const = default;
+};
+
+struct Capabilities {
+  /// Its limits are already lowered by the options, and its precision is settled.
+  DeviceInfo device;
+  bool renders_float32 = false;
+  /// Whether shaders are GLSL 3.30 core rather than ES 3.00.
+  bool is_desktop = false;
+};
+
+/// GL objects. They may be dropped on any thread, in or out of a scope, but not after their context.
+class Texture;
+class Program;
+
+/// Neighbouring layers of a texture, one for each of a shader's outputs.
+struct Target {
+  const Texture* texture = nullptr;
+  int first_layer = 0;
+  int layers = 1;
+};
+
+/// One run of a fragment shader over rows of its targets, which all have the same width and height.
+struct Draw {
+  Program* program = nullptr;
+  /// One for each of the program's samplers.
+  std::span<const Texture* const> inputs;
+  /// One for each of the program's uniforms. The types and lengths are the same at every draw.
+  std::span<const ShaderValue> uniforms;
+  std::span<const Target> targets;
+  int first_row = 0;
+  int rows = 0;
+};
+
+/// A fragment shader, with the names that `Draw::inputs` and `Draw::uniforms` go to. Unused names are allowed.
+struct ProgramSource {
+  std::string text;
+  std::vector<std::string> samplers;
+  std::vector<std::string> uniforms;
+};
+
+/// A GL context, our own or the application's. Every call but `enter` must come between `enter` and `leave`.
+class Context {
+ public:
+  explicit Context(const BackendOptions& options);
+  ~Context();
+
+  const Capabilities& capabilities() const;
+
+  /// Makes our context current, or saves the state of an adopted one, and deletes the objects dropped meanwhile.
+  /// The caller serialises scopes and does not nest them.
+  void enter();
+  /// Restores what the application had.
+  void leave() noexcept;
+
+  /// Throws `resource_exhausted` if the driver has no memory for it.
+  std::shared_ptr<Texture> create_texture(const TextureSpec& spec);
+  /// Writes or reads the first `rows` whole rows of a layer, at 16 bytes a texel. Reading waits for the GPU.
+  void upload(const Texture& texture, int layer, int rows, const void* texels);
+  void download(const Texture& texture, int layer, int rows, void* texels);
+  /// Fills every layer with NaN, or an integer texture with a large odd pattern.
+  void poison(const Texture& texture);
+
+  /// Compiles and links, or loads from the disk cache. A shader that does not compile throws `invalid_argument` with
+  /// the driver's log as its message.
+  std::shared_ptr<Program> link(const ProgramSource& source);
+  void draw(const Draw& draw);
+  /// Draws, waits, and says whether any fragment was not discarded.
+  bool any_fragment_survives(const Draw& draw);
+
+  /// Ends a submission, so that no single one outlasts the GPU's watchdog.
+  void flush();
+  /// Waits for the GPU. Like `download`, throws if the context was lost or a GL call has failed.
+  void finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fragflow::gl

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "fragflow/export.h"
+
+namespace FRAGFLOW_API fragflow {
+
+/// How float32 tensors are stored. Arithmetic is always in 32 bits.
+enum class Precision {
+  automatic,  ///< `full`, or `half` with a notice on a device that renders only to half floats.
+  full,       ///< 32 bits.
+  half,       ///< 16 bits, except for variables, optimizer state, partial sums and losses.
+};
+
+/// Looks up a GL function by name, as `glfwGetProcAddress` does.
+using GlLoader = std::function<void (*(const char* name))()>;
+
+/// Where and how a `Backend` runs.
+struct BackendOptions {
+  /// An EGL device or ANGLE renderer, by index or part of its name. By default the best GPU, else a software driver.
+  std::string device{};
+  /// The EGL library to load in place of the system's.
+  std::filesystem::path egl_library{};
+  /// If set, the backend works in the application's current ES 3.0 or GL 3.3 context instead of making one.
+  GlLoader adopt_context{};
+  /// How float32 tensors are stored.
+  Precision precision = Precision::automatic;
+  /// The most bytes of textures, idle ones included. 0 leaves the limit to the device.
+  std::int64_t memory_limit = 0;
+  /// Lowers the device's largest texture side, to act as a smaller device. 0 keeps it.
+  int max_texture_size = 0;
+  /// Lowers the device's number of draw buffers, to act as a smaller device. 0 keeps it.
+  int max_draw_buffers = 0;
+  /// Slow and strict: an out-of-range read gives NaN, a new texture starts as NaN, and a shader that loops more often
+  /// than it declared is an error.
+  bool checked = false;
+  /// Slow: the first op that makes a NaN out of inputs without one is an error.
+  bool find_nan = false;
+  /// Keeps compiled programs under `$XDG_CACHE_HOME/fragflow`, so that later processes start sooner.
+  bool disk_cache = true;
+  /// A folder that receives the source of each shader.
+  std::filesystem::path dump_shaders{};
+  /// Receives one-line notices, such as that of a software driver. By default they go to standard error.
+  std::function<void(std::string_view)> on_notice{};
+};
+
+/// What a backend runs on. The limits are those in force, after `BackendOptions` has lowered them.
+struct DeviceInfo {
+  std::string vendor;
+  std::string renderer;
+  std::string version;
+  bool is_software = false;  ///< Whether the driver draws on the CPU.
+  int max_texture_size = 0;
+  int max_texture_layers = 0;
+  int max_draw_buffers = 0;
+  int max_samplers = 0;
+  Precision precision = Precision::full;  ///< `full` or `half`.
+};
+
+}  // namespace fragflow

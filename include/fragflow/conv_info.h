@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <utility>
+#include <vector>
+
+#include "fragflow/shape.h"
+
+namespace FRAGFLOW_API fragflow {
+
+/// One number per spatial axis, outermost first. A single number stands for every axis.
+template <int N>
+struct Extent : std::array<int, N> {
+  constexpr Extent(int all = 0) : std::array<int, N>{} { this->fill(all); }
+  template <std::same_as<int>... Ints>
+  requires(sizeof...(Ints) == N && N > 1) constexpr Extent(Ints... each) : std::array<int, N>{each...} {}
+};
+using Extent2 = Extent<2>;  ///< Height and width.
+using Extent3 = Extent<3>;  ///< Depth, height and width.
+
+/// How a fractional number of windows becomes an output size. `round` takes a half up.
+enum class Rounding { floor, round, ceil };
+
+/// Where the channel axis of an image or a volume lies: NHWC and NDHWC, or NCHW and NCDHW.
+enum class DataFormat { channels_last, channels_first };
+
+/// The cells that a window may cover beyond its input's edges.
+struct Padding {
+  /// None.
+  static Padding valid() { return {}; }
+  /// As much as makes the output `ceil(size / stride)` long, with the odd cell at the end.
+  static Padding same() { return {.is_same = true}; }
+  /// The same number of cells on every side.
+  static Padding uniform(int cells, Rounding rounding = Rounding::floor) {
+    return {.cells = {{cells, cells}}, .rounding = rounding};
+  }
+  /// A `{before, after}` pair for each spatial axis.
+  static Padding sides(std::vector<std::array<int, 2>> cells, Rounding rounding = Rounding::floor) {
+    return {.cells = std::move(cells), .rounding = rounding};
+  }
+
+  bool is_same = false;                     ///< Whether the cells follow from the input's size.
+  std::vector<std::array<int, 2>> cells{};  ///< Otherwise no pair, one pair for all axes, or one for each.
+  Rounding rounding = Rounding::floor;      ///< What a window then overhangs is more padding.
+};
+
+/// How a window moves over `N` spatial axes.
+template <int N>
+struct Window {
+  Extent<N> filter_size;
+  Extent<N> strides = 1;
+  Extent<N> dilations = 1;
+  Padding pad = Padding::valid();
+};
+
+/// The geometry of a windowed op. On each axis, tap j of output o reads cell `o * stride + j * dilation - pad_before`.
+template <int N>
+struct ConvInfo {
+  int batch = 0;
+  int in_channels = 0;
+  int out_channels = 0;
+  Extent<N> in_size;
+  Extent<N> out_size;
+  Extent<N> filter_size;
+  Extent<N> strides;
+  Extent<N> dilations;
+  Extent<N> pad_before;
+  Shape in_shape;   ///< Channels last.
+  Shape out_shape;  ///< Channels last.
+};
+using Conv2DInfo = ConvInfo<2>;  ///< The geometry of an op on NHWC images.
+using Conv3DInfo = ConvInfo<3>;  ///< The geometry of an op on NDHWC volumes.
+
+/// Checks a window against an NHWC shape and works out the geometry.
+Conv2DInfo compute_conv2d_info(const Shape& in_shape, const Window<2>& window, int out_channels);
+/// Checks a window against an NDHWC shape and works out the geometry.
+Conv3DInfo compute_conv3d_info(const Shape& in_shape, const Window<3>& window, int out_channels);
+
+}  // namespace fragflow

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fragflow/conv_info.h"
+#include "fragflow/dtype.h"
+#include "fragflow/shape.h"
+
+namespace FRAGFLOW_API fragflow {
+
+/// The most loop iterations that one fragment may run. Some drivers silently cut longer shaders short.
+inline constexpr std::int64_t kLoopBudget = 32'768;
+
+/// The value of a `$name` in a shader: a bool, an int, a float, or a list of 1 to 16 ints or floats.
+/// A list of 2 to 4 is an `ivec` or a `vec`; any other is an array. Both take `[i]`.
+class ShaderValue {
+ public:
+  /// The GLSL type of the value, or of the list's items.
+  enum class Type { boolean, integer, real };
+
+  ShaderValue(bool value);
+  ShaderValue(int value);
+  ShaderValue(float value);
+  ShaderValue(double value) : ShaderValue{static_cast<float>(value)} {}
+  ShaderValue(const char*) = delete;
+  ShaderValue(std::span<const int> list);
+  ShaderValue(std::span<const float> list);
+  ShaderValue(std::initializer_list<int> list) : ShaderValue(std::span{list.begin(), list.size()}) {}
+  ShaderValue(std::initializer_list<float> list) : ShaderValue(std::span{list.begin(), list.size()}) {}
+  ShaderValue(const std::vector<int>& list) : ShaderValue(std::span{list}) {}
+  ShaderValue(const std::vector<float>& list) : ShaderValue(std::span{list}) {}
+  template <int N>
+  ShaderValue(const Extent<N>& extent) : ShaderValue(std::span<const int>{extent.data(), extent.size()}) {}
+
+  /// The GLSL type of the value, or of the list's items.
+  Type type() const noexcept { return type_; }
+  /// Whether the value is a list, even one of a single item.
+  bool is_list() const noexcept { return is_list_; }
+  /// The items, with a float as its bits.
+  std::span<const std::int32_t> words() const noexcept { return {words_.data(), size_}; }
+
+ private:
+  Type type_;
+  bool is_list_ = false;
+  std::size_t size_ = 1;
+  std::array<std::int32_t, 16> words_{};
+};
+
+/// Binds `$name` in a shader.
+struct ShaderParameter {
+  std::string name;
+  ShaderValue value;
+};
+
+/// How a shader reads an input.
+enum class Access {
+  as_output,  ///< By texel if the program writes texels, otherwise by element.
+  element,    ///< By element only, which suits more layouts without a copy.
+};
+
+/// A tensor that a shader reads.
+struct ProgramInput {
+  ProgramInput(const char* name) : name{name} {}
+  ProgramInput(std::string name, std::optional<Shape> view = {}, Access access = Access::as_output)
+      : name{std::move(name)}, view{std::move(view)}, access{access} {}
+
+  std::string name;           ///< The `x` of `get_x` and `x_texel`.
+  std::optional<Shape> view;  ///< The shape to index by, if not the tensor's own. The element count is the same.
+  Access access = Access::as_output;  ///< How the shader reads it.
+};
+
+/// The tensor that a shader writes.
+struct ProgramOutput {
+  Shape shape;
+  DType dtype = DType::float32;
+  /// 0 for a `main` that computes one element. Otherwise `main` computes this many texels (1, 2, 4 or 8, within the
+  /// device's draw buffers): each is four values of the last axis, and they are neighbours on the axis before it.
+  int block = 0;
+  /// Whether a block may run on from the end of its axis into the next row, instead of being padded there.
+  bool block_wraps = false;
+  /// Keeps 32 bits under `Precision::half`.
+  bool full_precision = false;
+};
+
+/// Everything that defines a program. docs/shaders.md lists what `user_code` can call.
+struct ProgramSpec {
+  std::string name = "GPGPUProgram";         ///< Names the program in errors, profiles and dumps.
+  std::vector<ProgramInput> inputs{};        ///< One for each tensor that it is run on.
+  ProgramOutput output{};                    ///< What it writes.
+  std::vector<ShaderParameter> constants{};  ///< Compiled in: each new value makes a new shader.
+  std::vector<ShaderParameter> uniforms{};   ///< Set at each draw: use these for sizes and offsets.
+  std::int64_t iterations = 0;               ///< An upper bound on the passes through all loops in one call of `main`.
+  std::string user_code{};                   ///< GLSL ES 3.00 that defines `void main()`.
+};
+
+/// An op as a fragment shader. `Backend::run` compiles it once, and draws it into a new tensor.
+class GPGPUProgram {
+ public:
+  explicit GPGPUProgram(ProgramSpec spec) : spec_{std::move(spec)} {}
+
+  /// What the program was made from.
+  const ProgramSpec& spec() const noexcept { return spec_; }
+
+ private:
+  ProgramSpec spec_;
+};
+
+}  // namespace fragflow

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fragflow/export.h"
+
+namespace FRAGFLOW_API fragflow {
+
+/// The most axes that a tensor can have.
+inline constexpr int kMaxRank = 8;
+/// The most elements that a tensor can have: shaders index with 32-bit integers.
+inline constexpr std::int64_t kMaxElements = 2'147'483'647;
+
+/// The length of each axis, outermost first. A scalar's shape is `{}`.
+class Shape {
+ public:
+  Shape() = default;
+  Shape(std::initializer_list<int> dims) : dims_{dims} {}
+  Shape(std::vector<int> dims) : dims_{std::move(dims)} {}
+
+  /// The number of axes.
+  int rank() const noexcept { return static_cast<int>(dims_.size()); }
+  /// The product of the lengths. It stops at the largest int64 instead of overflowing.
+  std::int64_t elements() const noexcept;
+  /// The length of an axis; a negative one counts from the end. Throws if there is no such axis.
+  int operator[](int axis) const { return dims_[index_of(axis)]; }
+  int& operator[](int axis) { return dims_[index_of(axis)]; }
+  /// All the lengths.
+  const std::vector<int>& dims() const noexcept { return dims_; }
+
+  auto begin() const noexcept { return dims_.begin(); }
+  auto end() const noexcept { return dims_.end(); }
+  bool operator==(const Shape&) const = default;
+
+ private:
+  std::size_t index_of(int axis) const;
+
+  std::vector<int> dims_;
+};
+
+/// The shape as "[2,3]".
+std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+}  // namespace fragflow

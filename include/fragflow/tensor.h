@@ -1,0 +1,66 @@
+#pragma once
+
+#include <complex>
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fragflow/dtype.h"
+#include "fragflow/shape.h"
+
+namespace fragflow {
+struct TensorData;
+}  // namespace fragflow
+
+namespace FRAGFLOW_API fragflow {
+
+class Backend;
+
+/// The host type of each dtype.
+template <typename T>
+concept Element = std::same_as<T, float> || std::same_as<T, std::int32_t> || std::same_as<T, bool> ||
+    std::same_as<T, std::complex<float>>;
+
+/// An immutable array on the GPU. Copies are cheap and share the values; the last one frees them.
+/// A tensor keeps its backend alive, and may be dropped on any thread.
+class Tensor {
+ public:
+  /// No tensor. It stands for an absent optional input; any other use is an error.
+  Tensor() = default;
+
+  /// Whether this holds a tensor.
+  bool defined() const noexcept { return data_ != nullptr; }
+  /// The length of each axis.
+  const Shape& shape() const;
+  /// The type of the elements.
+  DType dtype() const;
+  /// The number of axes.
+  int rank() const { return shape().rank(); }
+  /// The number of elements.
+  std::int64_t elements() const { return shape().elements(); }
+  /// The backend that holds the values.
+  Backend backend() const;
+
+  /// Waits for the GPU and gives the values in row-major order. `T` must match the dtype; a bool also reads as int32.
+  template <Element T = float>
+  std::vector<T> to_vector() const;
+  /// Waits for the GPU and gives the value of a tensor with one element.
+  template <Element T = float>
+  T item() const;
+
+ private:
+  friend struct TensorData;
+  std::shared_ptr<TensorData> data_;
+};
+
+/// A list of tensors.
+using Tensors = std::vector<Tensor>;
+
+/// The dtype, shape and values, with the middle of long axes left out. Waits for the GPU.
+std::string to_string(const Tensor& tensor);
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+}  // namespace fragflow
