@@ -53,6 +53,9 @@ CheckResult matches(const Tensor& actual, const Shape& shape, const std::vector<
 CheckResult refuses(const std::function<void()>& call, const std::vector<std::string>& fragments,
                     ErrorCode code = ErrorCode::invalid_argument);
 
+/// The root of the checkout, for files that tests read.
+std::filesystem::path source_dir();
+
 /// A new empty folder, removed with its contents at the end of the scope.
 class TemporaryFolder {
  public:
