@@ -1,0 +1,18 @@
+#pragma once
+
+#include "fragflow/tensor.h"
+
+// complex64 tensors also take `+`, `-`, `*`, `/`, `==`, `!=`, `abs`, `where`, `sum`, `mean` and `cast`.
+
+namespace FRAGFLOW_API fragflow {
+
+/// A complex64 tensor from two float32 ones, which broadcast.
+Tensor complex(const Tensor& real, const Tensor& imag);
+/// The real parts.
+Tensor real(const Tensor& z);
+/// The imaginary parts.
+Tensor imag(const Tensor& z);
+/// The complex conjugates.
+Tensor conj(const Tensor& z);
+
+}  // namespace fragflow
