@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+// Every error here starts with the file's path.
+
+namespace fragflow {
+
+/// The largest file of tensors: 8 GiB, the size of the largest float32 tensor, and room for a header.
+inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 33) + (1 << 20);
+
+/// A whole regular file. One of more than `max_bytes` is refused unread, as `resource_exhausted`.
+std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes = kMaxFileBytes);
+
+/// Writes beside `path`, making its folder if need be, and replaces `path` only in `commit`.
+/// Until then a kill, a full disk or an exception leaves the old file whole.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  void write(std::string_view bytes);
+  /// Ends the writing, with all bytes on the disk. To replace several files, close them all before the first `commit`.
+  void close();
+  void commit();
+
+ private:
+  [[noreturn]] void fail(std::error_code cause) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  std::FILE* file_ = nullptr;
+};
+
+/// Writes a whole file through an `AtomicFile`.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace fragflow
