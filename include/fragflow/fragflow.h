@@ -16,6 +16,7 @@
 #include "fragflow/io.h"
 #include "fragflow/losses.h"
 #include "fragflow/matmul.h"
+#include "fragflow/model.h"
 #include "fragflow/normalization.h"
 #include "fragflow/optimizers.h"
 #include "fragflow/pool.h"
