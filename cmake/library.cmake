@@ -1,11 +1,14 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/glad.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp gl/*.cpp glsl/*.cpp programs/*.cpp runtime/*.cpp)
 
 # The command and the tests link these objects, to reach what the library does not export.
-add_library(fragflow_objects OBJECT ${sources})
+add_library(fragflow_objects OBJECT ${sources} ${glad_sources})
+target_include_directories(fragflow_objects SYSTEM PUBLIC ${glad_include})
+target_compile_definitions(fragflow_objects PUBLIC ${glad_renames})
 target_include_directories(fragflow_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(fragflow_objects PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(fragflow_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden

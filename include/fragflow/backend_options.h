@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "fragflow/export.h"
 
@@ -61,5 +62,8 @@ struct DeviceInfo {
   int max_samplers = 0;
   Precision precision = Precision::full;  ///< `full` or `half`.
 };
+
+/// The devices that fragflow can run on, best first. `BackendOptions::device` takes an index into this list.
+std::vector<DeviceInfo> list_devices(const std::filesystem::path& egl_library = {});
 
 }  // namespace fragflow

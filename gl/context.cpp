@@ -1,0 +1,173 @@
+#include "gl/context.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "gl/capabilities.h"
+#include "gl/devices.h"
+#include "gl/state.h"
+
+namespace fragflow::gl {
+namespace {
+
+std::unique_ptr<EglContext> own_context_for(const BackendOptions& options) {
+  if (!options.adopt_context) return open_device(options);
+  if (!options.device.empty() || !options.egl_library.empty()) {
+    throw invalid_argument("adopt_context is set, so device and egl_library must be empty: the context has its device");
+  }
+  return nullptr;
+}
+
+Functions functions_of(EglContext& context) {
+  const EglContext::Current current{context};
+  return Functions{context.egl().loader()};
+}
+
+}  // namespace
+
+Context::State::State(const BackendOptions& options)
+    : own{own_context_for(options)}, gl{own ? functions_of(*own) : Functions{options.adopt_context}} {
+  if (own) return;
+  host.emplace(gl);
+  host_marker = gl.FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+}
+
+Context::Context(const BackendOptions& options) : state_{std::make_unique<State>(options)} {
+  State& state = *state_;
+  enter();
+  try {
+    state.select_unit(0);
+    state.capabilities = probe_capabilities(state.gl, options);
+  } catch (...) {
+    leave();
+    if (state.host) state.gl.DeleteSync(state.host_marker);
+    throw;
+  }
+  state.vertex_array = state.generate(ObjectKind::vertex_array, state.gl.GenVertexArrays);
+  state.gl.BindVertexArray(state.vertex_array.id());
+  if (state.own) state.gl.Disable(GL_DITHER);
+  leave();
+  give_notices(state.capabilities, options);
+}
+
+Context::~Context() {
+  // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
+  State& state = *state_;
+  if (state.own || state.gl.IsSync(state.host_marker) == GL_FALSE) return;
+  state.vertex_array = {};
+  state.vertex_shader = {};
+  state.mixed_framebuffer = {};
+  state.delete_dropped();
+  state.gl.DeleteSync(state.host_marker);
+}
+
+const Capabilities& Context::capabilities() const { return state_->capabilities; }
+
+void Context::enter() {
+  State& state = *state_;
+  if (state.own) {
+    state.own->make_current();
+  } else {
+    if (state.gl.IsSync(state.host_marker) == GL_FALSE) {
+      throw device_error("the adopted GL context is not current on this thread, or was lost");
+    }
+    // The application's errors must not pass for ours.
+    if (state.gl.take_error() == GL_CONTEXT_LOST) state.failure = GL_CONTEXT_LOST;
+    state.host->save();
+    state.bound = {};
+    state.gl.BindVertexArray(state.vertex_array.id());
+  }
+  state.delete_dropped();
+}
+
+void Context::leave() noexcept {
+  State& state = *state_;
+  state.delete_dropped();
+  if (state.own) return state.own->restore_previous();
+  state.poll();  // Nor may the application take ours.
+  state.host->restore();
+}
+
+void Context::flush() { state_->gl.Flush(); }
+
+void Context::finish() {
+  state_->gl.Finish();
+  state_->check();
+}
+
+Handle Context::State::generate(ObjectKind kind, PFNGLGENTEXTURESPROC gen) {
+  GLuint id = 0;
+  gen(1, &id);
+  return {dropped, kind, id};
+}
+
+void Context::State::delete_dropped() noexcept {
+  // GL hands a deleted name out again, so `bound` must forget it.
+  for (const auto& [kind, name] : dropped.take()) {
+    const GLuint id = name;
+    switch (kind) {
+      case ObjectKind::texture:
+        std::replace(bound.textures.begin(), bound.textures.end(), id, GLuint{0});
+        // An attachment would keep its memory.
+        if (std::any_of(mixed_attachments.begin(), mixed_attachments.end(), [&](auto a) { return a.texture == id; })) {
+          const GLuint framebuffer = mixed_framebuffer.release();
+          gl.DeleteFramebuffers(1, &framebuffer);
+          mixed_attachments = {};
+          bound.framebuffer = 0;
+        }
+        gl.DeleteTextures(1, &id);
+        break;
+      case ObjectKind::framebuffer:
+        if (bound.framebuffer == id) bound.framebuffer = 0;
+        gl.DeleteFramebuffers(1, &id);
+        break;
+      case ObjectKind::program:
+        if (bound.program == id) bound.program = 0;
+        gl.DeleteProgram(id);
+        break;
+      case ObjectKind::shader:
+        gl.DeleteShader(id);
+        break;
+      case ObjectKind::buffer:
+        gl.DeleteBuffers(1, &id);
+        break;
+      case ObjectKind::sampler:
+        gl.DeleteSamplers(1, &id);
+        break;
+      case ObjectKind::vertex_array:
+        gl.DeleteVertexArrays(1, &id);
+        break;
+      case ObjectKind::query:
+        gl.DeleteQueries(1, &id);
+        break;
+    }
+  }
+}
+
+void Context::State::poll() noexcept {
+  if (failure == GL_NO_ERROR) failure = gl.take_error();
+  if (failure != GL_CONTEXT_LOST && gl.was_reset()) failure = GL_CONTEXT_LOST;
+}
+
+void Context::State::throw_if_failed() const {
+  if (failure == GL_NO_ERROR) return;
+  const std::string cause = failure == GL_CONTEXT_LOST    ? "the GL context was lost"
+                            : failure == GL_OUT_OF_MEMORY ? "the driver ran out of memory while drawing"
+                                                          : fmt::format("a GL call failed with error {:#x}", failure);
+  throw device_error("{}, and this backend's tensors with it; make a new backend", cause);
+}
+
+void Context::State::check() {
+  poll();
+  throw_if_failed();
+}
+
+bool Context::State::ran_out_of_memory() {
+  poll();
+  const bool ran_out = failure == GL_OUT_OF_MEMORY;
+  if (ran_out) failure = GL_NO_ERROR;
+  throw_if_failed();
+  return ran_out;
+}
+
+}  // namespace fragflow::gl

@@ -1,0 +1,57 @@
+#include <algorithm>
+#include <bit>
+
+#include "gl/state.h"
+
+namespace fragflow::gl {
+namespace {
+
+void set_uniform(const Functions& gl, Program::Uniform& uniform, const ShaderValue& value) {
+  const std::span<const std::int32_t> words = value.words();
+  if (uniform.location < 0 || std::equal(words.begin(), words.end(), uniform.words.begin())) return;
+  std::copy(words.begin(), words.end(), uniform.words.begin());
+  const auto size = static_cast<GLsizei>(words.size());
+  const GLsizei width = size <= 4 ? size : 1;
+  if (value.type() == ShaderValue::Type::real) {
+    const std::array setters{gl.Uniform1fv, gl.Uniform2fv, gl.Uniform3fv, gl.Uniform4fv};
+    setters[width - 1](uniform.location, size / width, std::bit_cast<std::array<float, 16>>(uniform.words).data());
+  } else {
+    const std::array setters{gl.Uniform1iv, gl.Uniform2iv, gl.Uniform3iv, gl.Uniform4iv};
+    setters[width - 1](uniform.location, size / width, words.data());
+  }
+}
+
+}  // namespace
+
+void Context::draw(const Draw& draw) {
+  State& state = *state_;
+  const Functions& gl = state.gl;
+  state.throw_if_failed();
+  state.bind_targets(draw.targets);
+  state.use_program(*draw.program);
+  // Every unit that the program samples is bound anew, so none can still hold a target.
+  for (std::size_t unit = 0; unit < draw.inputs.size(); ++unit) {
+    state.bind_texture(static_cast<int>(unit), *draw.inputs[unit]);
+  }
+  for (std::size_t n = 0; n < draw.uniforms.size(); ++n) set_uniform(gl, draw.program->uniforms[n], draw.uniforms[n]);
+  const std::array viewport{draw.first_row, draw.targets[0].texture->spec.width, draw.rows};
+  if (std::exchange(state.bound.viewport, viewport) != viewport) gl.Viewport(0, viewport[0], viewport[1], viewport[2]);
+  gl.DrawArrays(GL_TRIANGLES, 0, 3);
+}
+
+bool Context::any_fragment_survives(const Draw& draw) {
+  State& state = *state_;
+  const Functions& gl = state.gl;
+  state.throw_if_failed();
+  state.bind_targets(draw.targets);  // Whatever can throw comes before the query begins.
+  const Handle query = state.generate(ObjectKind::query, gl.GenQueries);
+  gl.BeginQuery(GL_ANY_SAMPLES_PASSED, query.id());
+  this->draw(draw);
+  gl.EndQuery(GL_ANY_SAMPLES_PASSED);
+  GLuint passed = GL_FALSE;
+  gl.GetQueryObjectuiv(query.id(), GL_QUERY_RESULT, &passed);
+  state.check();
+  return passed != GL_FALSE;
+}
+
+}  // namespace fragflow::gl

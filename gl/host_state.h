@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "gl/functions.h"
+
+namespace fragflow::gl {
+
+/// The application's state in an adopted context: everything that fragflow changes, or that would change its results.
+class HostState {
+ public:
+  explicit HostState(const Functions& gl);
+
+  /// Saves the state, and sets what fragflow never touches again to neutral values.
+  void save();
+  /// Saves the bindings of the texture units below `count`, on first use: there are many, and few are used.
+  /// Says whether that changed the active unit.
+  bool save_units(int count);
+  void restore() noexcept;
+
+ private:
+  /// A value that fragflow needs, and what the application had.
+  struct Setting {
+    GLenum name;
+    GLint ours = 0;
+    GLint theirs = 0;
+  };
+  struct DrawBuffer {
+    GLboolean blends = GL_FALSE;
+    std::array<GLboolean, 4> mask{};
+  };
+  struct Unit {
+    GLint array_texture;
+    GLint flat_texture;
+    GLint sampler;
+  };
+
+  void save_draw_buffers();
+  void restore_draw_buffers() const;
+  void set_switch(GLenum name, GLint on) const;
+
+  const Functions& gl_;
+  std::vector<Setting> switches_;
+  std::vector<Setting> pixel_store_;
+  std::vector<Setting> color_clamps_;
+  std::vector<DrawBuffer> draw_buffers_;
+  std::vector<Unit> units_;
+  std::array<GLint, 4> viewport_{};
+  std::array<GLint, 2> polygon_mode_{};
+  GLint program_ = 0;
+  GLint vertex_array_ = 0;
+  GLint draw_framebuffer_ = 0;
+  GLint read_framebuffer_ = 0;
+  GLint pack_buffer_ = 0;
+  GLint unpack_buffer_ = 0;
+  GLint active_unit_ = 0;
+  bool paused_feedback_ = false;
+};
+
+}  // namespace fragflow::gl

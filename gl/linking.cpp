@@ -1,0 +1,81 @@
+#include "base/errors.h"
+#include "gl/state.h"
+
+namespace fragflow::gl {
+namespace {
+
+// One triangle that covers the viewport.
+constexpr std::string_view kVertexShaderBody = R"glsl(
+void main() { gl_Position = vec4(gl_VertexID == 1 ? 3.0 : -1.0, gl_VertexID == 2 ? 3.0 : -1.0, 0.0, 1.0); }
+)glsl";
+
+Handle start_compiling(const Functions& gl, DeletionQueue& queue, GLenum stage, const std::string& text) {
+  Handle shader{queue, ObjectKind::shader, gl.CreateShader(stage)};
+  if (shader.id() == 0) return shader;
+  const GLchar* characters = text.c_str();
+  gl.ShaderSource(shader.id(), 1, &characters, nullptr);
+  gl.CompileShader(shader.id());
+  return shader;
+}
+
+std::string info_log(GLuint object, PFNGLGETSHADERINFOLOGPROC get_log) {
+  std::string log(4096, '\0');
+  GLsizei length = 0;
+  get_log(object, static_cast<GLsizei>(log.size()), &length, log.data());
+  log.resize(length);
+  return log;
+}
+
+bool is_linked(const Functions& gl, GLuint program) {
+  GLint status = GL_FALSE;
+  gl.GetProgramiv(program, GL_LINK_STATUS, &status);
+  return status == GL_TRUE;
+}
+
+}  // namespace
+
+void Context::State::compile_into(GLuint program, const std::string& text) {
+  if (vertex_shader.id() == 0) {
+    const std::string vertex_text =
+        fmt::format("#version {}{}", gl.is_desktop ? "330 core" : "300 es", kVertexShaderBody);
+    vertex_shader = start_compiling(gl, dropped, GL_VERTEX_SHADER, vertex_text);
+  }
+  const Handle fragment_shader = start_compiling(gl, dropped, GL_FRAGMENT_SHADER, text);
+  const bool has_objects = program != 0 && vertex_shader.id() != 0 && fragment_shader.id() != 0;
+  if (has_objects) {
+    gl.AttachShader(program, vertex_shader.id());
+    gl.AttachShader(program, fragment_shader.id());
+    gl.LinkProgram(program);
+    gl.DetachShader(program, vertex_shader.id());
+    gl.DetachShader(program, fragment_shader.id());
+  }
+  const bool linked = has_objects && is_linked(gl, program);
+  if (!linked) vertex_shader = {};  // It may be the one that failed.
+  if (ran_out_of_memory() || !has_objects) throw resource_exhausted("the driver has no memory to compile a shader");
+  if (linked) return;
+  GLint compiled = GL_FALSE;
+  gl.GetShaderiv(fragment_shader.id(), GL_COMPILE_STATUS, &compiled);
+  throw invalid_argument("{}", compiled == GL_TRUE ? info_log(program, gl.GetProgramInfoLog)
+                                                   : info_log(fragment_shader.id(), gl.GetShaderInfoLog));
+}
+
+std::shared_ptr<Program> Context::link(const ProgramSource& source) {
+  State& state = *state_;
+  const Functions& gl = state.gl;
+  state.delete_dropped();
+  state.check();
+  auto program = std::make_shared<Program>();
+  program->handle = {state.dropped, ObjectKind::program, gl.CreateProgram()};
+  const GLuint id = program->handle.id();
+  state.compile_into(id, source.text);
+
+  state.use_program(*program);
+  for (std::size_t unit = 0; unit < source.samplers.size(); ++unit) {
+    gl.Uniform1i(gl.GetUniformLocation(id, source.samplers[unit].c_str()), static_cast<GLint>(unit));
+  }
+  for (const std::string& name : source.uniforms)
+    program->uniforms.push_back({gl.GetUniformLocation(id, name.c_str())});
+  return program;
+}
+
+}  // namespace fragflow::gl

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "gl/context.h"
+#include "gl/functions.h"
+
+namespace fragflow::gl {
+
+enum class ObjectKind { texture, framebuffer, program, shader, buffer, sampler, vertex_array, query };
+
+/// Objects that were dropped, and wait for their context to be current. Any thread may add to it.
+class DeletionQueue {
+ public:
+  using Objects = std::vector<std::pair<ObjectKind, GLuint>>;
+
+  void add(ObjectKind kind, GLuint id) {
+    const std::lock_guard lock{mutex_};
+    objects_.emplace_back(kind, id);
+    is_empty_ = false;
+  }
+  Objects take() {
+    if (is_empty_) return {};
+    const std::lock_guard lock{mutex_};
+    is_empty_ = true;
+    return std::exchange(objects_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> is_empty_ = true;
+  Objects objects_;
+};
+
+/// Owns one GL object, or none. Its queue outlives it.
+class Handle {
+ public:
+  Handle() = default;
+  Handle(DeletionQueue& queue, ObjectKind kind, GLuint id) : queue_{&queue}, kind_{kind}, id_{id} {}
+  Handle(Handle&& other) noexcept : queue_{other.queue_}, kind_{other.kind_}, id_{std::exchange(other.id_, 0)} {}
+  Handle& operator=(Handle other) noexcept {
+    std::swap(queue_, other.queue_);
+    std::swap(kind_, other.kind_);
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle() {
+    if (id_ != 0) queue_->add(kind_, id_);
+  }
+
+  GLuint id() const noexcept { return id_; }
+  /// Gives the object up without deleting it.
+  GLuint release() noexcept { return std::exchange(id_, 0); }
+
+ private:
+  DeletionQueue* queue_ = nullptr;
+  ObjectKind kind_ = ObjectKind::texture;
+  GLuint id_ = 0;
+};
+
+class Texture {
+ public:
+  /// Changing a framebuffer's attachments makes the driver validate it again, so each set of layers keeps its own.
+  struct Framebuffer {
+    int first_layer;
+    int layers;
+    Handle handle;
+  };
+
+  TextureSpec spec;
+  Handle handle;
+  mutable std::vector<Framebuffer> framebuffers;
+};
+
+class Program {
+ public:
+  struct Uniform {
+    GLint location;
+    /// The value in force. Linking sets every uniform to 0.
+    std::array<std::int32_t, 16> words{};
+  };
+
+  Handle handle;
+  std::vector<Uniform> uniforms;
+};
+
+}  // namespace fragflow::gl

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "gl/context.h"
+#include "gl/egl.h"
+#include "gl/formats.h"
+#include "gl/host_state.h"
+#include "gl/objects.h"
+
+namespace fragflow::gl {
+
+/// What is bound, so that nothing is set twice. 0 stands for unknown: fragflow never needs object 0.
+struct Bindings {
+  GLuint program = 0;
+  GLuint framebuffer = 0;
+  int active_unit = -1;
+  std::array<GLuint, kMaxTextureUnits> textures{};
+  std::array<int, 3> viewport{};
+};
+
+/// One layer of a texture, as a framebuffer holds it.
+struct Attachment {
+  GLuint texture = 0;
+  int layer = 0;
+
+  bool operator==(const Attachment&) const = default;
+};
+
+/// What the files that implement `Context` share.
+struct Context::State {
+  explicit State(const BackendOptions& options);
+
+  /// Makes one object with a `glGen` function.
+  Handle generate(ObjectKind kind, PFNGLGENTEXTURESPROC gen);
+  void delete_dropped() noexcept;
+
+  /// Throws if the context was lost or a call has failed unnoticed. Either may have spoilt any tensor, so it is final.
+  void check();
+  /// Notes such a failure without throwing.
+  void poll() noexcept;
+  void throw_if_failed() const;
+  /// Whether the calls since the last `check` ran out of memory, which spoils only their own result.
+  bool ran_out_of_memory();
+
+  /// Makes a unit the active one.
+  void select_unit(int unit);
+  void bind_texture(int unit, const Texture& texture);
+  /// Binds a texture on the active unit, for calls that change it.
+  void edit_texture(const Texture& texture);
+  void bind_framebuffer(GLuint framebuffer);
+  void bind_targets(std::span<const Target> targets);
+  void bind_target(const Target& target);
+  void use_program(const Program& program);
+
+  /// Compiles a fragment shader and links it into `program`.
+  void compile_into(GLuint program, const std::string& text);
+
+  std::unique_ptr<EglContext> own;  ///< Null in an adopted context.
+  Functions gl;
+  std::optional<HostState> host;
+  /// Exists only in the adopted context, and so tells whether that is the current one.
+  GLsync host_marker = nullptr;
+  Capabilities capabilities;
+  Bindings bound;
+  GLenum failure = GL_NO_ERROR;
+
+  DeletionQueue dropped;
+  Handle vertex_array;
+  Handle vertex_shader;
+  /// For draws into several textures, whose combinations are too many to keep a framebuffer for each.
+  Handle mixed_framebuffer;
+  std::array<Attachment, kMaxTargets> mixed_attachments{};
+};
+
+}  // namespace fragflow::gl
