@@ -20,7 +20,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wno-mis
                     "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${FRAGFLOW_WERROR}>>:-Werror>")
 
 include(cmake/library.cmake)
-if(FRAGFLOW_BUILD_TOOLS)
+if(FRAGFLOW_BUILD_TOOLS OR FRAGFLOW_BUILD_TESTS)
   add_subdirectory(tools)
 endif()
 if(FRAGFLOW_BUILD_SAMPLES)

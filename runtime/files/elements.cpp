@@ -64,6 +64,16 @@ std::string bytes_of_values(const std::vector<T>& values) {
 
 }  // namespace
 
+std::uint64_t decode_little_endian(std::string_view bytes) {
+  std::uint64_t value = 0;
+  std::memcpy(&value, bytes.data(), bytes.size());
+  return value;
+}
+
+std::string encode_little_endian(std::uint64_t value, std::size_t bytes) {
+  return {reinterpret_cast<const char*>(&value), bytes};
+}
+
 float decode_float16(std::uint16_t bits) {
   const std::uint32_t exponent = (bits >> 10U) & 0x1FU;
   const std::uint32_t fraction = bits & 0x3FFU;

@@ -22,6 +22,10 @@ struct ElementFormat {
   bool operator==(const ElementFormat&) const = default;
 };
 
+/// An unsigned integer of up to 8 bytes, the lowest first.
+std::uint64_t decode_little_endian(std::string_view bytes);
+std::string encode_little_endian(std::uint64_t value, std::size_t bytes);
+
 /// The value of an IEEE binary16 number.
 float decode_float16(std::uint16_t bits);
 

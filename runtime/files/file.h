@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <string_view>
+
+#include "base/errors.h"
 
 // Every error here starts with the file's path.
 
@@ -16,6 +17,17 @@ inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 33) + (1 << 20
 
 /// A whole regular file. One of more than `max_bytes` is refused unread, as `resource_exhausted`.
 std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes = kMaxFileBytes);
+
+/// Calls `parse` on a file's bytes, and puts the path in front of its errors.
+template <typename Parse>
+auto parse_file(const std::filesystem::path& path, Parse parse, std::int64_t max_bytes = kMaxFileBytes) {
+  const std::string bytes = read_file(path, max_bytes);
+  try {
+    return parse(bytes);
+  } catch (const Error& error) {
+    throw within(path.string(), error);
+  }
+}
 
 /// Writes beside `path`, making its folder if need be, and replaces `path` only in `commit`.
 /// Until then a kill, a full disk or an exception leaves the old file whole.

@@ -1,0 +1,141 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "fragflow/autodiff.h"
+#include "fragflow/elementwise.h"
+#include "runtime/files/json.h"
+#include "runtime/kernels/registry.h"
+#include "tools/batch/request.h"
+
+namespace fragflow::tools {
+namespace {
+
+/// A kernel with its arguments.
+struct KernelCall {
+  struct Source {
+    std::string_view input;  ///< The name that the kernel declares.
+    std::string key;         ///< The name in a reply: the same, or the position in a list.
+  };
+
+  const KernelConfig* kernel = nullptr;
+  Tensors inputs{};
+  std::vector<Source> sources{};  ///< One for each input.
+  std::any attrs{};
+};
+
+void append_list_input(const Backend& backend, std::string_view name, const nlohmann::json& list, KernelCall& call) {
+  if (!list.is_array()) throw invalid_argument("{} is {}, expected a list of tensors", name, json_excerpt(list));
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    call.inputs.push_back(tensor_from_json(backend, fmt::format("{}[{}]", name, i), list[i]));
+    call.sources.push_back({name, std::to_string(i)});
+  }
+}
+
+void read_kernel_inputs(const Backend& backend, const nlohmann::json& given, KernelCall& call) {
+  const std::vector<InputName> declared(call.kernel->inputs.begin(), call.kernel->inputs.end());
+  if (given.is_array() && declared.size() == 1 && declared[0].is_list) {
+    return append_list_input(backend, declared[0].name, given, call);
+  }
+  if (!given.is_object()) throw invalid_argument("inputs is {}, expected tensors by name", json_excerpt(given));
+  for (const auto& item : given.items()) {
+    if (std::ranges::none_of(declared, [&](const InputName& input) { return input.name == item.key(); })) {
+      throw invalid_argument("there is no input {}, expected [{}]", json_excerpt(item.key()),
+                             fmt::join(call.kernel->inputs, ", "));
+    }
+  }
+  for (const InputName& input : declared) {
+    if (input.is_list) return append_list_input(backend, input.name, required_field(given, input.name), call);
+    const bool is_absent = input.is_optional && find_field(given, input.name) == nullptr;
+    call.inputs.push_back(is_absent ? Tensor{}
+                                    : tensor_from_json(backend, input.name, required_field(given, input.name)));
+    call.sources.push_back({input.name, std::string{input.name}});
+  }
+}
+
+KernelCall read_kernel_call(const Backend& backend, const std::string& name, const nlohmann::json& request) {
+  static const nlohmann::json nothing = nlohmann::json::object();
+  const auto optional_field = [&](std::string_view field) -> const nlohmann::json& {
+    const nlohmann::json* found = find_field(request, field);
+    return found != nullptr ? *found : nothing;
+  };
+
+  KernelCall call{&builtin_registry().kernel(name)};
+  try {
+    const nlohmann::json& attrs = optional_field("attrs");
+    if (!attrs.is_object()) throw invalid_argument("attrs is {}, expected an object", json_excerpt(attrs));
+    AttrReader reader{attrs};
+    if (call.kernel->run.parse != nullptr) call.attrs = call.kernel->run.parse(reader);
+    read_kernel_inputs(backend, optional_field("inputs"), call);
+  } catch (const Error& error) {
+    throw within(name, error);
+  }
+  return call;
+}
+
+/// The positions of the float inputs that have a gradient.
+std::vector<std::size_t> differentiable_inputs(const KernelCall& call) {
+  const GradConfig* config = builtin_registry().gradient(call.kernel->name);
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const Tensor& input = call.inputs[i];
+    if (!input.defined() || !DTypes{DType::float32, DType::complex64}.contains(input.dtype())) continue;
+    if (config == nullptr && !call.kernel->composite) throw unimplemented("{} has no gradient", call.kernel->name);
+    const auto is_for_input = [&](const GradConfig::Input& entry) { return entry.name == call.sources[i].input; };
+    if (config == nullptr || std::ranges::any_of(config->gradients, is_for_input)) positions.push_back(i);
+  }
+  return positions;
+}
+
+Tensors read_output_gradients(const Backend& backend, const nlohmann::json& request) {
+  const nlohmann::json& given = required_field(request, "dy");
+  if (!given.is_array()) return {tensor_from_json(backend, "dy", given)};
+  KernelCall list;
+  append_list_input(backend, "dy", given, list);
+  return list.inputs;
+}
+
+}  // namespace
+
+Job prepare_kernel_request(const Backend& backend, const nlohmann::json& request) {
+  return [backend, call = read_kernel_call(backend, string_field(request, "kernel"), request)] {
+    return Outputs{run_kernel(backend, *call.kernel, call.inputs, call.attrs)};
+  };
+}
+
+Job prepare_gradient_request(const Backend& backend, const nlohmann::json& request) {
+  const KernelCall call = read_kernel_call(backend, string_field(request, "gradient"), request);
+  const Tensors dy = read_output_gradients(backend, request);
+  const std::vector<std::size_t> positions = differentiable_inputs(call);
+  Tensors watched;
+  std::vector<std::string> names;
+  for (const std::size_t position : positions) {
+    watched.push_back(call.inputs[position]);
+    names.push_back(call.sources[position].key);
+  }
+
+  const auto forward = [=](const Tensors& values) {
+    Tensors inputs = call.inputs;
+    for (std::size_t i = 0; i < positions.size(); ++i) inputs[positions[i]] = values[i];
+    Tensors outputs = run_kernel(backend, *call.kernel, inputs, call.attrs);
+    if (outputs.size() != dy.size()) {
+      throw invalid_argument("{}: dy has {} tensors, expected {}", call.kernel->name, dy.size(), outputs.size());
+    }
+    // The protocol's dy is float32 whatever the output's dtype.
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].dtype() != dy[i].dtype() && dy[i].dtype() == DType::float32) {
+        outputs[i] = cast(outputs[i], DType::float32);
+      }
+    }
+    return outputs;
+  };
+  return [=] {
+    if (!watched.empty()) return Outputs{vjp(forward, watched, dy), names};
+    forward({});  // It may yet refuse its arguments.
+    return Outputs{{}, names};
+  };
+}
+
+}  // namespace fragflow::tools
