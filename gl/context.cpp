@@ -46,6 +46,7 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
   state.vertex_array = state.generate(ObjectKind::vertex_array, state.gl.GenVertexArrays);
   state.gl.BindVertexArray(state.vertex_array.id());
   if (state.own) state.gl.Disable(GL_DITHER);
+  if (options.disk_cache) state.open_binary_cache();
   leave();
   give_notices(state.capabilities, options);
 }
@@ -160,6 +161,14 @@ void Context::State::throw_if_failed() const {
 void Context::State::check() {
   poll();
   throw_if_failed();
+}
+
+bool Context::State::was_refused() {
+  poll();
+  const bool refused = failure != GL_NO_ERROR;
+  if (failure != GL_CONTEXT_LOST) failure = GL_NO_ERROR;
+  throw_if_failed();
+  return refused;
 }
 
 bool Context::State::ran_out_of_memory() {

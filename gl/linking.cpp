@@ -45,6 +45,7 @@ void Context::State::compile_into(GLuint program, const std::string& text) {
   if (has_objects) {
     gl.AttachShader(program, vertex_shader.id());
     gl.AttachShader(program, fragment_shader.id());
+    if (binaries) gl.ProgramParameteri(program, GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
     gl.LinkProgram(program);
     gl.DetachShader(program, vertex_shader.id());
     gl.DetachShader(program, fragment_shader.id());
@@ -59,6 +60,33 @@ void Context::State::compile_into(GLuint program, const std::string& text) {
                                                    : info_log(fragment_shader.id(), gl.GetShaderInfoLog));
 }
 
+void Context::State::open_binary_cache() {
+  const std::optional<std::filesystem::path> folder = BinaryCache::user_folder();
+  if (!folder || gl.ProgramBinary == nullptr || gl.integer(GL_NUM_PROGRAM_BINARY_FORMATS) == 0) return;
+  const DeviceInfo& device = capabilities.device;
+  binaries.emplace(*folder,
+                   fmt::format("{}\n{}\n{}{}", device.vendor, device.renderer, device.version, kVertexShaderBody));
+}
+
+bool Context::State::load_binary(GLuint program, const std::string& text) {
+  const std::optional<ProgramBinary> binary = binaries ? binaries->load(text) : std::nullopt;
+  if (!binary) return false;
+  gl.ProgramBinary(program, binary->format, binary->bytes.data(), static_cast<GLsizei>(binary->bytes.size()));
+  // A driver that has changed under the same version may refuse the format, or the bytes.
+  return !was_refused() && is_linked(gl, program);
+}
+
+void Context::State::store_binary(GLuint program, const std::string& text) {
+  if (!binaries) return;
+  GLint size = 0;
+  gl.GetProgramiv(program, GL_PROGRAM_BINARY_LENGTH, &size);
+  ProgramBinary binary{.bytes = std::string(size, '\0')};
+  GLsizei written = 0;
+  gl.GetProgramBinary(program, size, &written, &binary.format, binary.bytes.data());
+  binary.bytes.resize(written);
+  if (!was_refused() && written > 0) binaries->store(text, binary);
+}
+
 std::shared_ptr<Program> Context::link(const ProgramSource& source) {
   State& state = *state_;
   const Functions& gl = state.gl;
@@ -67,7 +95,10 @@ std::shared_ptr<Program> Context::link(const ProgramSource& source) {
   auto program = std::make_shared<Program>();
   program->handle = {state.dropped, ObjectKind::program, gl.CreateProgram()};
   const GLuint id = program->handle.id();
-  state.compile_into(id, source.text);
+  if (!state.load_binary(id, source.text)) {
+    state.compile_into(id, source.text);
+    state.store_binary(id, source.text);
+  }
 
   state.use_program(*program);
   for (std::size_t unit = 0; unit < source.samplers.size(); ++unit) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "gl/binary_cache.h"
 #include "gl/context.h"
 #include "gl/egl.h"
 #include "gl/formats.h"
@@ -44,6 +45,8 @@ struct Context::State {
   void throw_if_failed() const;
   /// Whether the calls since the last `check` ran out of memory, which spoils only their own result.
   bool ran_out_of_memory();
+  /// The same for any error, after calls that the driver may refuse without harm.
+  bool was_refused();
 
   /// Makes a unit the active one.
   void select_unit(int unit);
@@ -57,6 +60,10 @@ struct Context::State {
 
   /// Compiles a fragment shader and links it into `program`.
   void compile_into(GLuint program, const std::string& text);
+  /// Opens the disk cache, if the driver can give binaries and the user has a cache folder.
+  void open_binary_cache();
+  bool load_binary(GLuint program, const std::string& text);
+  void store_binary(GLuint program, const std::string& text);
 
   std::unique_ptr<EglContext> own;  ///< Null in an adopted context.
   Functions gl;
@@ -64,6 +71,7 @@ struct Context::State {
   /// Exists only in the adopted context, and so tells whether that is the current one.
   GLsync host_marker = nullptr;
   Capabilities capabilities;
+  std::optional<BinaryCache> binaries;
   Bindings bound;
   GLenum failure = GL_NO_ERROR;
 

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace fragflow::gl {
+
+/// A linked program, in the driver's own format.
+struct ProgramBinary {
+  std::uint32_t format = 0;
+  std::string bytes;
+
+  bool operator==(const ProgramBinary&) const = default;
+};
+
+/// Program binaries on disk, one to a file, shared between processes. It never fails: whatever cannot be written, or
+/// is not exactly what was written, is a miss.
+///
+/// Files are spread over `kShards` folders, each of which drops its least recently used files past its share of the
+/// size. So no write ever lists the whole cache, and there is no index to lock or to lose.
+class BinaryCache {
+ public:
+  static constexpr int kShards = 64;
+  static constexpr std::uintmax_t kDefaultBytes = std::uintmax_t{256} << 20;
+
+  /// `driver` tells apart everything that could make a binary invalid, other than its source.
+  BinaryCache(const std::filesystem::path& folder, std::string driver, std::uintmax_t max_bytes = kDefaultBytes);
+
+  /// `$XDG_CACHE_HOME/fragflow` or `~/.cache/fragflow`, if the environment gives either.
+  static std::optional<std::filesystem::path> user_folder();
+
+  std::optional<ProgramBinary> load(std::string_view source) const;
+  void store(std::string_view source, const ProgramBinary& binary) const;
+
+ private:
+  std::string key_of(std::string_view source) const;
+  std::filesystem::path path_of(std::string_view key) const;
+
+  std::filesystem::path folder_;
+  std::string driver_;
+  std::uintmax_t shard_bytes_;
+};
+
+}  // namespace fragflow::gl
