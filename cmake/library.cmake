@@ -4,6 +4,8 @@ find_package(Threads REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/glad.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp gl/*.cpp glsl/*.cpp programs/*.cpp runtime/*.cpp)
+# stb's macros and helpers stay in their own translation unit.
+set_source_files_properties(runtime/files/image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The command and the tests link these objects, to reach what the library does not export.
 add_library(fragflow_objects OBJECT ${sources} ${glad_sources})

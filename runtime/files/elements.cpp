@@ -64,6 +64,15 @@ std::string bytes_of_values(const std::vector<T>& values) {
 
 }  // namespace
 
+std::optional<ElementFormat> find_element_format(std::span<const NamedElementFormat> table, std::string_view name) {
+  const auto row = std::ranges::find(table, name, &NamedElementFormat::name);
+  return row == table.end() ? std::nullopt : std::optional{row->format};
+}
+
+std::string_view element_format_name(std::span<const NamedElementFormat> table, DType dtype) {
+  return std::ranges::find(table, element_format(dtype), &NamedElementFormat::format)->name;
+}
+
 std::uint64_t decode_little_endian(std::string_view bytes) {
   std::uint64_t value = 0;
   std::memcpy(&value, bytes.data(), bytes.size());

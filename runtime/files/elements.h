@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +23,16 @@ struct ElementFormat {
 
   bool operator==(const ElementFormat&) const = default;
 };
+
+/// A row of a file format's table of dtypes.
+struct NamedElementFormat {
+  std::string_view name;
+  ElementFormat format;
+};
+
+std::optional<ElementFormat> find_element_format(std::span<const NamedElementFormat> table, std::string_view name);
+/// The table's name for `element_format(dtype)`.
+std::string_view element_format_name(std::span<const NamedElementFormat> table, DType dtype);
 
 /// An unsigned integer of up to 8 bytes, the lowest first.
 std::uint64_t decode_little_endian(std::string_view bytes);

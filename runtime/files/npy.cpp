@@ -18,12 +18,7 @@ namespace {
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 constexpr std::size_t kMaxNpyHeaderBytes = 65'535;
 
-struct NpyType {
-  std::string_view code;
-  ElementFormat format;
-};
-
-constexpr NpyType kNpyTypes[] = {
+constexpr NamedElementFormat kNpyTypes[] = {
     {"b1", {ElementFormat::Kind::boolean, 1}},
     {"i1", {ElementFormat::Kind::signed_integer, 1}},
     {"i2", {ElementFormat::Kind::signed_integer, 2}},
@@ -131,8 +126,8 @@ class NpyHeaderParser {
     if (accept("[")) throw invalid_argument("it is a structured array, expected plain numbers");
     const std::string_view text = quoted();
     const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
-    for (const NpyType& type : kNpyTypes) {
-      if (type.code == code) return {type.format.kind, type.format.bytes, text.starts_with('>')};
+    if (const std::optional<ElementFormat> format = find_element_format(kNpyTypes, code)) {
+      return {format->kind, format->bytes, text.starts_with('>')};
     }
     throw invalid_argument("its dtype is '{:.40}', expected bool, an integer, a float or a complex number", text);
   }
@@ -174,12 +169,9 @@ Tensor load_npy(const Backend& backend, const std::filesystem::path& path) {
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  const ElementFormat format = element_format(tensor.dtype());
-  const auto* type = std::find_if(std::begin(kNpyTypes), std::end(kNpyTypes),
-                                  [&](const NpyType& candidate) { return candidate.format == format; });
-  std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", format.bytes == 1 ? '|' : '<',
-                  type->code, fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
+  std::string header = fmt::format(
+      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", tensor.dtype() == DType::boolean ? '|' : '<',
+      element_format_name(kNpyTypes, tensor.dtype()), fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");
   // With the magic, the version and its own length before it, the header ends on a multiple of 64 bytes.
   header.append(63 - (kNpyMagic.size() + 4 + header.size()) % 64, ' ').push_back('\n');
 

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <cmath>
+
+#include "fragflow/elementwise.h"
+#include "fragflow/reduce.h"
+#include "runtime/backend/tensors.h"
+#include "runtime/kernels/expect.h"
+#include "runtime/training/optimizer_state.h"
+
+namespace fragflow {
+namespace {
+
+void check_step_gradients(const Gradients& gradients) {
+  for (auto gradient = gradients.begin(); gradient != gradients.end(); ++gradient) {
+    const Variable& variable = gradient->variable;
+    try {
+      expect_dtype("the variable", variable, kFloat);
+      expect_dtype("its gradient", gradient->value, kFloat);
+      expect_shape("its gradient", gradient->value, variable.value().shape());
+      if (std::any_of(gradients.begin(), gradient, [&](const Gradient& other) { return other.variable == variable; })) {
+        throw invalid_argument("it is listed twice");
+      }
+    } catch (const Error& error) {
+      throw within(fmt::format("variable {} '{}'", gradient - gradients.begin(), variable.name()), error);
+    }
+  }
+}
+
+/// The variable's next value, followed by those of its slots.
+Tensors updated_values(OptimizerState& state, const Gradient& gradient, const std::vector<ShaderParameter>& uniforms) {
+  const UpdateRule& rule = state.rule;
+  const Tensor weights = gradient.variable.value();
+  const OptimizerState::Entry* entry = state.find(gradient.variable);
+  const FullPrecision full{weights.backend()};
+  Formula update{.name = rule.name + "Program",
+                 .operands = {{"w", weights}, {"g", gradient.value}},
+                 .uniforms = uniforms,
+                 .code = rule.code,
+                 .results = {{"new_w"}}};
+  for (std::size_t i = 0; i < rule.slots.size(); ++i) {
+    const UpdateRule::Slot& slot = rule.slots[i];
+    update.operands.push_back(
+        {slot.name, entry != nullptr ? entry->slots[i] : weights.backend().full(weights.shape(), slot.initial)});
+    update.results.push_back({"new_" + slot.name});
+  }
+  return evaluate_all(update);
+}
+
+void take_step(OptimizerState& state, const Gradients& gradients, double rate) {
+  if (!std::isfinite(rate) || rate < 0) {
+    throw invalid_argument("the learning rate is {} at step {}, expected a number from 0 up", rate, state.steps);
+  }
+  if (gradients.empty()) throw invalid_argument("there are no gradients, expected at least one");
+  check_step_gradients(gradients);
+
+  const Backend::Scope scope{gradients.front().value.backend()};
+  const std::vector<ShaderParameter> uniforms = state.rule.uniforms(rate, static_cast<double>(state.steps + 1));
+  Tensors weights;
+  std::vector<OptimizerState::Entry> entries;
+  for (const Gradient& gradient : gradients) {
+    const Tensors values = updated_values(state, gradient, uniforms);
+    weights.push_back(values.front());
+    entries.push_back({gradient.variable, {values.begin() + 1, values.end()}});
+  }
+  state.entries.reserve(state.entries.size() + entries.size());
+
+  // Nothing can fail from here on.
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    entries[i].variable.assign(weights[i]);
+    if (OptimizerState::Entry* old = state.find(entries[i].variable)) {
+      old->slots = std::move(entries[i].slots);
+    } else {
+      state.entries.push_back(std::move(entries[i]));
+    }
+  }
+  ++state.steps;
+}
+
+void check_clip_limit(std::string_view name, std::optional<float> limit) {
+  if (limit && !(*limit > 0 && std::isfinite(*limit))) {
+    throw invalid_argument("clip_gradients: {} is {}, expected a positive number", name, *limit);
+  }
+}
+
+/// What brings a norm down to `limit`, or 1.
+Tensor clip_factor(const Tensor& squared_norm, float limit) { return limit / maximum(sqrt(squared_norm), limit); }
+
+}  // namespace
+
+OptimizerState::Entry* OptimizerState::find(const Variable& variable) {
+  const auto found =
+      std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) { return entry.variable == variable; });
+  return found == entries.end() ? nullptr : &*found;
+}
+
+void Optimizer::step(const Gradients& gradients) const {
+  try {
+    take_step(*state_, gradients, learning_rate());
+  } catch (const Error& error) {
+    throw within(state_->rule.name, error);
+  }
+}
+
+Tensor Optimizer::minimize(const std::function<Tensor()>& loss, const std::vector<Variable>& variables) const {
+  const ValueAndGrad result = value_and_grad(loss, variables);
+  step(result.gradients);
+  return result.value;
+}
+
+std::int64_t Optimizer::steps() const noexcept { return state_->steps; }
+
+double Optimizer::learning_rate() const { return state_->rule.learning_rate(state_->steps); }
+
+Gradients clip_gradients(const Gradients& gradients, const ClipOptions& options) {
+  check_clip_limit("value", options.value);
+  check_clip_limit("norm", options.norm);
+  check_clip_limit("global_norm", options.global_norm);
+  if (gradients.empty()) return {};
+
+  const FullPrecision full{gradients.front().value.backend()};
+  Gradients clipped = gradients;
+  Tensors squared_norms;
+  for (Gradient& gradient : clipped) {
+    Tensor& value = gradient.value;
+    if (options.value) value = clip(value, -*options.value, *options.value);
+    if (options.norm) value = value * clip_factor(sum(square(value)), *options.norm);
+    if (options.global_norm) squared_norms.push_back(sum(square(value)));
+  }
+  if (options.global_norm) {
+    const Tensor factor = clip_factor(add_n(squared_norms), *options.global_norm);
+    for (Gradient& gradient : clipped) gradient.value = gradient.value * factor;
+  }
+  return clipped;
+}
+
+}  // namespace fragflow
