@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "fragflow/gpgpu_program.h"
+
+namespace fragflow::glsl {
+
+/// Generated code is numbered from here, so that a lower line number in a driver's log is a line of the author's.
+inline constexpr int kFirstGeneratedLine = 20'000;
+
+/// Hand-written GLSL, with what its `$name`s stand for.
+struct Template {
+  std::string_view code;
+  /// Put in front of each parameter's name, in place of the `$`.
+  std::string_view prefix;
+  std::span<const ShaderParameter> constants{};
+  std::span<const ShaderParameter> uniforms{};
+  /// What `BLOCK` and `RANK` are, for `#pragma unroll`.
+  int block = 1;
+  int rank = 1;
+  /// Whether each pass through a loop adds 1 to `ff_iterations`.
+  bool count_loops = false;
+};
+
+/// Plain GLSL, with the same line numbers. Throws for a name that is unbound or unused, and for uncountable loops.
+std::string expand(const Template& source);
+
+/// `uniform T name;` or `const T name = value;`.
+std::string declare_uniform(std::string_view name, const ShaderValue& value);
+std::string declare_constant(std::string_view name, const ShaderValue& value);
+
+/// A driver's log, with the numbered lines of `code` around the first fault that lies in it.
+std::string explain_log(std::string_view log, std::string_view code);
+
+}  // namespace fragflow::glsl

@@ -1,0 +1,67 @@
+#include "programs/tuning.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <string_view>
+
+#include "base/shapes.h"
+
+namespace fragflow {
+namespace {
+
+struct TuningRow {
+  /// Part of the renderer's name. The first row that matches wins.
+  std::string_view renderer;
+  Tuning tuning;
+};
+
+// Software drivers share out 64-row tiles over a few cores, so their textures are tall. Each fetch is a function call
+// there, so blocks are as large as they can be.
+constexpr Tuning kSoftwareTuning{.block = 8,
+                                 .light_block = 4,
+                                 .busy_fragments = 1024,
+                                 .min_split_steps = 64,
+                                 .aspect = 256,
+                                 .work_per_submission = std::int64_t{1} << 40};
+
+// Tile memory holds few float targets at once, and the kernel resets these GPUs after half a second.
+constexpr Tuning kTilerTuning{.block = 4,
+                              .busy_fragments = 8192,
+                              .min_split_steps = 32,
+                              .texel_fetch = true,
+                              .work_per_submission = std::int64_t{1} << 24};
+
+constexpr Tuning kDesktopTuning{.block = 8,
+                                .busy_fragments = 131'072,
+                                .min_split_steps = 16,
+                                .texel_fetch = true,
+                                .work_per_submission = std::int64_t{1} << 30};
+
+constexpr std::array kTuningTable{
+    TuningRow{"Mali", kTilerTuning},    TuningRow{"Adreno", kTilerTuning}, TuningRow{"FD", kTilerTuning},
+    TuningRow{"PowerVR", kTilerTuning}, TuningRow{"V3D", kTilerTuning},    TuningRow{"Vivante", kTilerTuning},
+    TuningRow{"", kDesktopTuning},
+};
+
+}  // namespace
+
+Tuning tuning_for(const DeviceInfo& device) {
+  const auto matches = [&](const TuningRow& row) { return device.renderer.find(row.renderer) != std::string::npos; };
+  Tuning tuning =
+      device.is_software ? kSoftwareTuning : std::find_if(kTuningTable.begin(), kTuningTable.end(), matches)->tuning;
+  const auto targets = static_cast<int>(std::bit_floor(static_cast<unsigned>(device.max_draw_buffers)));
+  tuning.block = std::min(tuning.block, targets);
+  tuning.light_block = std::min(tuning.light_block, targets);
+  return tuning;
+}
+
+Split split_steps(const Tuning& tuning, std::int64_t fragments, int steps, int max_steps) {
+  if (steps == 0) return {};
+  const std::int64_t to_fill = ceil_div<std::int64_t>(tuning.busy_fragments, std::max<std::int64_t>(fragments, 1));
+  const auto wanted = static_cast<int>(std::min<std::int64_t>(to_fill, steps / tuning.min_split_steps));
+  const int steps_per_part = ceil_div(steps, std::max({1, wanted, ceil_div(steps, max_steps)}));
+  return {.parts = ceil_div(steps, steps_per_part), .steps_per_part = steps_per_part};
+}
+
+}  // namespace fragflow

@@ -1,0 +1,230 @@
+#include "runtime/backend/dispatch.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "base/errors.h"
+#include "programs/repack.h"
+#include "runtime/backend/draw.h"
+#include "runtime/backend/tensors.h"
+
+namespace fragflow {
+namespace {
+
+/// Kernels index complex tensors and partial results with an axis more than a tensor may have.
+constexpr int kMaxViewRank = 16;
+
+constexpr std::array<std::string_view, Formula::kMaxOperands> kOperandSamplers{
+    "operand0", "operand1", "operand2", "operand3", "operand4",  "operand5",
+    "operand6", "operand7", "operand8", "operand9", "operand10", "operand11"};
+
+void check_view(const ProgramSpec& spec, std::string_view name, const Shape& view) {
+  if (view.rank() > kMaxViewRank || std::any_of(view.begin(), view.end(), [](int length) { return length < 0; })) {
+    throw invalid_argument("{}: {} has shape {}, expected up to {} lengths of 0 or more", spec.name, name, view, kMaxViewRank);
+  }
+  if (view.elements() > kMaxElements) {
+    throw resource_exhausted("{}: {} has shape {}, past the limit of {} elements", spec.name, name, view, kMaxElements);
+  }
+}
+
+void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_t inputs, std::size_t operands) {
+  const int block = spec.output.block;
+  if (inputs != spec.inputs.size()) {
+    throw invalid_argument("{} is run on {} inputs, expected {}", spec.name, inputs, spec.inputs.size());
+  }
+  if (std::cmp_greater(inputs + operands, device.max_samplers) || operands > Formula::kMaxOperands) {
+    throw resource_exhausted("{} reads {} tensors, past the limit of {}", spec.name, inputs + operands, device.max_samplers);
+  }
+  if (block < 0 || block > device.max_draw_buffers || std::popcount(static_cast<unsigned>(block)) > 1) {
+    throw invalid_argument("{}: block is {}, expected 0 or a power of two up to the device's {} draw buffers", spec.name,
+                           block, device.max_draw_buffers);
+  }
+  if (spec.output.dtype == DType::complex64) throw invalid_argument("{}: the output is complex64, expected a real dtype", spec.name);
+  if (spec.iterations < 0) throw invalid_argument("{}: iterations is {}, expected 0 or more", spec.name, spec.iterations);
+  if (const std::int64_t budget = block == 0 ? kLoopBudget / 4 : kLoopBudget; spec.iterations > budget) {
+    throw resource_exhausted("{} declares {} iterations, past the limit of {}", spec.name, spec.iterations, budget);
+  }
+  check_view(spec, "the output", spec.output.shape);
+}
+
+glsl::Layout output_layout(const ProgramOutput& output) {
+  if (output.block == 0) return plain_layout(output.shape);
+  const Shape shape = with_rank(output.shape, 2);
+  const bool in_runs = output.block > 1 && !output.block_wraps && shape.rank() > 2;
+  return {.rows = static_cast<int>(shape.elements() / shape[-1]),
+          .row_length = shape[-1],
+          .planes = output.block,
+          .run = in_runs ? shape[-2] : 0};
+}
+
+std::shared_ptr<Storage> repacked(const Tensor& tensor, int row_length, bool full_precision) {
+  const TensorData& data = TensorData::of(tensor);
+  const glsl::Layout& layout = data.storage->placement().layout;
+  const Shape rows{static_cast<int>(tensor.elements() / row_length), row_length};
+  const RepackProgram repack{{layout.rows, layout.row_length}, rows, data.dtype, full_precision};
+  return TensorData::of(run(repack, {tensor})).storage;
+}
+
+/// Finds how a shader reads `tensor`, and adds its storage to `sources`.
+glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor, glsl::Sampler sampler, Storages& sources) {
+  TensorData& data = TensorData::of(tensor);
+  if (data.engine.get() != &engine) throw invalid_argument("{}: {} belongs to another backend", spec.name, sampler.name);
+  if (data.dtype == DType::complex64) throw invalid_argument("{}: {} is complex64, expected a real dtype", spec.name, sampler.name);
+  check_view(spec, sampler.name, sampler.view);
+  if (sampler.view.elements() != tensor.elements()) {
+    throw invalid_argument("{}: {} has shape {}, expected as many elements as {}", spec.name, sampler.name, data.shape, sampler.view);
+  }
+  if (data.storage == nullptr) {
+    // Every coordinate is out of range, but the shader still needs a texture.
+    sources.push_back(std::make_shared<Storage>(engine, glsl::Layout{}, data.dtype != DType::float32));
+    sampler.placement = sources.back()->placement();
+    return sampler;
+  }
+  const int row_length = sampler.by_texel ? sampler.view[-1] : data.storage->placement().layout.row_length;
+  if (!data.storage->placement().layout.with_row_length(row_length)) {
+    // The copy replaces the original, so a weight is repacked once.
+    data.storage = repacked(tensor, row_length, data.storage->format() != gl::Format::float16);
+  }
+  sources.push_back(data.storage);
+  sampler.placement = data.storage->placement();
+  sampler.placement.layout = *sampler.placement.layout.with_row_length(row_length);
+  return sampler;
+}
+
+/// How an operand of shape `own` follows the rows of `shape`, which has the same rank.
+void match_rows(glsl::Operand& operand, const Shape& own, const Shape& shape) {
+  const int rows = operand.sampler.view[0];
+  if (rows == 1 || rows == span_of(shape, 0, shape.rank() - 1)) {
+    operand.rows = rows == 1 ? glsl::Operand::Rows::first : glsl::Operand::Rows::same;
+    return;
+  }
+  operand.rows = glsl::Operand::Rows::broadcast;
+  operand.row_steps.resize(shape.rank() - 1);
+  for (int axis = shape.rank() - 2, step = 1; axis >= 0; step *= own[axis--]) {
+    operand.row_steps[axis] = own[axis] == 1 ? 0 : step;
+  }
+}
+
+glsl::Epilogue plan_epilogue(Engine& engine, const ProgramSpec& spec, const EpilogueCall& call, Storages& sources) {
+  const Formula& formula = call.formula;
+  const Shape shape = with_rank(call.shape, 1);
+  glsl::Epilogue epilogue{.code = formula.code, .uniforms = formula.uniforms, .first_result = call.first_result};
+  for (const auto& [name, dtype] : formula.results) epilogue.results.push_back({name, dtype != DType::float32});
+  epilogue.operands.reserve(formula.operands.size());
+  for (std::size_t i = 0; i < formula.operands.size(); ++i) {
+    const Shape own = with_rank(call.operand_shapes[i], shape.rank());
+    glsl::Sampler sampler{kOperandSamplers[i], {span_of(own, 0, own.rank() - 1), own[-1]}, own[-1] != 1};
+    glsl::Operand& operand = epilogue.operands.emplace_back(
+        glsl::Operand{formula.operands[i].name, bind(engine, spec, formula.operands[i].tensor, std::move(sampler), sources)});
+    match_rows(operand, own, shape);
+    // A batch of one keeps the shader of larger batches.
+    if (call.operand_shapes[i].rank() > 1 && own == shape) operand.rows = glsl::Operand::Rows::same;
+    if (!operand.row_steps.empty()) epilogue.row_shape.assign(shape.begin(), shape.end() - 1);
+  }
+  return epilogue;
+}
+
+bool holds_nan(const Tensor& tensor) {
+  if (!tensor.defined() || tensor.dtype() == DType::int32 || tensor.dtype() == DType::boolean) return false;
+  const std::vector<float> values = reinterpret(tensor, DType::float32).to_vector();
+  return std::any_of(values.begin(), values.end(), [](float value) { return std::isnan(value); });
+}
+
+}  // namespace
+
+Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs, const EpilogueCall* epilogue,
+                 const Shape& shape) {
+  const Backend::Scope scope{engine.backend()};
+  const gl::Capabilities& capabilities = engine.context.capabilities();
+  check_program(capabilities.device, spec, inputs.size(), epilogue != nullptr ? epilogue->formula.operands.size() : 0);
+
+  Tensors results;
+  Storages outputs;
+  glsl::Plan plan{spec, {capabilities.is_desktop, engine.tuning.texel_fetch, engine.options.checked}};
+  for (std::size_t i = 0; i < (epilogue != nullptr ? epilogue->results : 1); ++i) {
+    const DType dtype = epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
+    if (shape.elements() != 0) {
+      outputs.push_back(std::make_shared<Storage>(engine, output_layout(spec.output), dtype != DType::float32, spec.output.full_precision));
+      plan.outputs.push_back(outputs.back()->placement());
+    }
+    results.push_back(TensorData::make(engine, shape, dtype, outputs.empty() ? nullptr : outputs.back()));
+  }
+  if (outputs.empty()) return results;
+
+  Storages sources;
+  plan.inputs.reserve(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const ProgramInput& input = spec.inputs[i];
+    const bool by_texel = spec.output.block != 0 && input.access == Access::as_output;
+    glsl::Sampler sampler{input.name, with_rank(input.view ? *input.view : inputs[i].shape(), 1), by_texel};
+    plan.inputs.push_back(bind(engine, spec, inputs[i], std::move(sampler), sources));
+  }
+  glsl::Epilogue planned_epilogue;
+  if (epilogue != nullptr) plan.epilogue = &(planned_epilogue = plan_epilogue(engine, spec, *epilogue, sources));
+  draw(engine, plan, sources, outputs);
+
+  // Inside a kernel, it is the kernel's outputs that count.
+  if (engine.options.find_nan && engine.kernel_depth == 0) {
+    Tensors read = inputs;
+    if (epilogue != nullptr) {
+      for (const Formula::Operand& operand : epilogue->formula.operands) read.push_back(operand.tensor);
+    }
+    try {
+      find_new_nan(read, results);
+    } catch (const Error& error) {
+      throw within(spec.name, error);
+    }
+  }
+  return results;
+}
+
+Tensor run(const Backend& backend, const GPGPUProgram& program, const Tensors& inputs) {
+  return dispatch(Engine::of(backend), program.spec(), inputs, nullptr, program.spec().output.shape)[0];
+}
+
+Tensor run(const GPGPUProgram& program, const Tensors& inputs) { return run(inputs.at(0).backend(), program, inputs); }
+
+Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* epilogue, const Shape& shape) {
+  const ProgramSpec& spec = program.spec();
+  Engine& engine = *TensorData::of(inputs.at(0)).engine;
+  if (shape.elements() != spec.output.shape.elements()) {
+    throw invalid_argument("{}: the result has shape {}, expected as many elements as {}", spec.name, shape, spec.output.shape);
+  }
+  if (epilogue == nullptr) return dispatch(engine, spec, inputs, nullptr, shape)[0];
+
+  EpilogueCall call{*epilogue, shape};
+  for (const auto& [name, tensor] : epilogue->operands) {
+    if (broadcast_shapes(shape, tensor.shape()) != shape) {
+      throw invalid_argument("{} has shape {}, expected one that broadcasts to {}", name, tensor.shape(), shape);
+    }
+    call.operand_shapes.push_back(tensor.shape());
+  }
+  if (spec.output.block != 0 && with_rank(shape, 1)[-1] == with_rank(spec.output.shape, 1)[-1]) {
+    return dispatch(engine, spec, inputs, &call, shape)[0];
+  }
+  // The program's texels are not those of the result, so the epilogue takes a draw of its own.
+  Formula alone = *epilogue;
+  alone.operands.push_back({"computed", run(program, inputs, nullptr, shape)});
+  alone.code = fmt::format("{{ {} value = computed;\n{}\n}}", spec.output.dtype == DType::float32 ? "float" : "int", alone.code);
+  return evaluate(alone);
+}
+
+Tensor with_full_precision(const Tensor& tensor) {
+  Tensor words = reinterpret(tensor, tensor.dtype() == DType::complex64 ? DType::float32 : tensor.dtype());
+  std::shared_ptr<Storage>& storage = TensorData::of(words).storage;
+  if (storage != nullptr && storage->format() == gl::Format::float16) {
+    storage = repacked(words, storage->placement().layout.row_length, true);
+  }
+  return tensor.dtype() == DType::complex64 ? reinterpret(words, DType::complex64) : words;
+}
+
+void find_new_nan(const Tensors& inputs, const Tensors& outputs) {
+  const auto made = std::find_if(outputs.begin(), outputs.end(), holds_nan);
+  if (made != outputs.end() && std::none_of(inputs.begin(), inputs.end(), holds_nan)) {
+    throw invalid_argument("its output of shape {} holds a NaN, and none of its inputs does", made->shape());
+  }
+}
+
+}  // namespace fragflow

@@ -1,0 +1,46 @@
+#include "runtime/backend/engine.h"
+
+#include <utility>
+
+#include "base/errors.h"
+
+namespace fragflow {
+namespace {
+
+/// The engine whose context this thread has entered. Another engine's scope takes over until this one's next.
+thread_local Engine* entered_engine = nullptr;
+
+const BackendOptions& checked_options(const BackendOptions& options) {
+  if (options.memory_limit < 0) throw invalid_argument("memory_limit is {}, expected 0 or more", options.memory_limit);
+  return options;
+}
+
+}  // namespace
+
+Engine::Engine(const BackendOptions& options)
+    : options{checked_options(options)},
+      context{options},
+      tuning{tuning_for(context.capabilities().device)},
+      pool{context, options.memory_limit},
+      programs{context, options.dump_shaders} {}
+
+void Engine::enter() {
+  std::unique_lock lock{mutex};
+  if (entered_engine != this) {
+    if (Engine* other = std::exchange(entered_engine, nullptr)) other->context.leave();
+    context.enter();
+    entered_engine = this;
+  }
+  ++scope_depth_;
+  lock.release();
+}
+
+void Engine::leave() noexcept {
+  if (--scope_depth_ == 0 && entered_engine == this) {
+    context.leave();
+    entered_engine = nullptr;
+  }
+  mutex.unlock();
+}
+
+}  // namespace fragflow

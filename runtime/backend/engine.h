@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "fragflow/backend.h"
+#include "gl/context.h"
+#include "programs/tuning.h"
+#include "runtime/backend/program_cache.h"
+#include "runtime/backend/texture_pool.h"
+
+namespace fragflow {
+
+class Tape;
+
+/// The state behind a `Backend`. All that is not const may be touched only inside a `Backend::Scope`.
+class Engine : public std::enable_shared_from_this<Engine> {
+ public:
+  explicit Engine(const BackendOptions& options);
+
+  static Engine& of(const Backend& backend) { return *backend.engine_; }
+  Backend backend() { return Backend{shared_from_this()}; }
+
+  /// The two ends of a scope. Scopes nest, also those of different backends.
+  void enter();
+  void leave() noexcept;
+
+  const BackendOptions options;
+  gl::Context context;
+  const Tuning tuning;
+  TexturePool pool;
+  ProgramCache programs;
+
+  /// Held by each scope. Alone, it guards what needs no GL.
+  std::recursive_mutex mutex;
+  /// The counts of draws and transfers.
+  Statistics counts;
+  /// The work drawn since the last flush, in the units of `Tuning::work_per_submission`.
+  std::int64_t unflushed_work = 0;
+  /// Set under `Backend::profile`.
+  std::vector<ProgramTime>* profile = nullptr;
+  bool full_precision = false;
+  std::uint64_t seed = 0;
+  /// The tapes that are recording, outermost first.
+  std::vector<Tape*> tapes;
+  /// How many kernels are running, one within another.
+  int kernel_depth = 0;
+
+ private:
+  int scope_depth_ = 0;
+};
+
+}  // namespace fragflow

@@ -1,0 +1,127 @@
+#include "runtime/backend/storage.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstring>
+
+#include "base/errors.h"
+
+namespace fragflow {
+namespace {
+
+/// Keeps every position that a shader works out, those of spare fragments included, within an int.
+constexpr std::int64_t kMaxStoredTexels = std::int64_t{1} << 30;
+
+/// Rounds up by at most an eighth, so that tensors of similar size share textures. It avoids powers of two: llvmpipe
+/// compiles a shader again whenever one of its textures changes between such a height and any other.
+int height_class(int rows) {
+  const int step = std::max(1, static_cast<int>(std::bit_floor(static_cast<unsigned>(rows))) / 8);
+  const int height = std::max(3, ceil_div(rows, step) * step);
+  return std::has_single_bit(static_cast<unsigned>(height)) ? height + 1 : height;
+}
+
+glsl::Fold fold_for(const glsl::Layout& layout, const DeviceInfo& device, const Tuning& tuning) {
+  const std::int64_t positions = layout.positions();
+  const auto side = static_cast<int>(std::bit_floor(static_cast<unsigned>(device.max_texture_size)));
+  const int max_pages = device.max_texture_layers / layout.planes;
+  const std::int64_t capacity = std::min(std::int64_t{side} * side * max_pages, kMaxStoredTexels / layout.planes);
+  if (positions > capacity) {
+    throw resource_exhausted("a tensor of {} texels is past the device's limit of {}", positions * layout.planes,
+                             capacity * layout.planes);
+  }
+  std::int64_t width = 4;
+  while (width < side && positions > width * std::min<std::int64_t>(width * tuning.aspect, side * 7 / 8)) width *= 2;
+  const auto rows = static_cast<int>(ceil_div(positions, width));
+  if (rows <= side) return {static_cast<int>(width), std::min(height_class(rows), side)};
+  // Lower pages waste less of the last one.
+  int height = side;
+  while (height > 1 && ceil_div(rows, height / 2) <= std::min(max_pages, 16)) height /= 2;
+  return {side, height, ceil_div(rows, height)};
+}
+
+gl::Format float_format(const Engine& engine, bool full_precision) {
+  const gl::Capabilities& capabilities = engine.context.capabilities();
+  if (capabilities.device.precision == Precision::half && !full_precision && !engine.full_precision) {
+    return gl::Format::float16;
+  }
+  return capabilities.renders_float32 ? gl::Format::float32 : gl::Format::float_bits;
+}
+
+}  // namespace
+
+Storage::Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, bool full_precision)
+    : engine_{engine.shared_from_this()} {
+  const glsl::Fold fold = fold_for(layout, engine.context.capabilities().device, engine.tuning);
+  spec_ = {holds_integers ? gl::Format::int32 : float_format(engine, full_precision), fold.width, fold.height,
+           fold.pages * layout.planes};
+  placement_ = {layout, fold,
+                holds_integers                          ? glsl::Encoding::integer
+                : spec_.format == gl::Format::float_bits ? glsl::Encoding::real_bits
+                                                         : glsl::Encoding::real};
+  texture_ = engine.pool.acquire(spec_);
+}
+
+Storage::~Storage() { engine_->pool.release(spec_, std::move(texture_)); }
+
+int Storage::rows_in_page(int page) const {
+  const std::int64_t rows = ceil_div(placement_.layout.positions(), spec_.width);
+  return static_cast<int>(std::min<std::int64_t>(rows - std::int64_t{page} * spec_.height, spec_.height));
+}
+
+template <typename Transfer>
+void Storage::for_each_page(int plane, std::vector<std::int32_t>& texels, Transfer transfer) const {
+  for (int page = 0; page < placement_.fold.pages; ++page) {
+    transfer(page * placement_.layout.planes + plane, rows_in_page(page),
+             texels.data() + std::int64_t{page} * spec_.width * spec_.height * 4);
+  }
+}
+
+void Storage::upload(const void* words) {
+  const glsl::Layout& layout = placement_.layout;
+  const std::size_t row_bytes = std::size_t{4} * layout.row_length;
+  // In checked mode the padding is NaN, as it is in a drawn tensor.
+  std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4,
+                                   engine_->options.checked ? 0x7fc00000 : 0);
+  for (std::int64_t row = 0; row < layout.rows; ++row) {
+    std::memcpy(&texels[row * layout.texels() * 4], static_cast<const char*>(words) + row * row_bytes, row_bytes);
+  }
+  for_each_page(0, texels, [&](int layer, int rows, const void* page) { engine_->context.upload(*texture_, layer, rows, page); });
+  ++engine_->counts.uploads;
+}
+
+void Storage::download(void* words) const {
+  const glsl::Layout& layout = placement_.layout;
+  const std::size_t row_bytes = std::size_t{4} * layout.row_length;
+  std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4);
+  for (int plane = 0; plane < std::min(layout.planes, layout.rows); ++plane) {
+    for_each_page(plane, texels, [&](int layer, int rows, void* page) { engine_->context.download(*texture_, layer, rows, page); });
+    for (int row = 0; row < layout.rows; ++row) {
+      const std::int64_t stored = layout.stored_row(row);
+      if ((stored & (layout.planes - 1)) != plane) continue;
+      std::memcpy(static_cast<char*>(words) + row * row_bytes, &texels[stored / layout.planes * layout.texels() * 4], row_bytes);
+    }
+  }
+  ++engine_->counts.readbacks;
+}
+
+glsl::Layout plain_layout(const Shape& shape) {
+  const auto longer = std::find_if(shape.dims().rbegin(), shape.dims().rend(), [](int length) { return length > 1; });
+  const int row_length = longer == shape.dims().rend() ? 1 : *longer;
+  return {.rows = static_cast<int>(shape.elements() / row_length), .row_length = row_length};
+}
+
+TensorData& TensorData::of(const Tensor& tensor) {
+  if (!tensor.defined()) throw invalid_argument("a tensor is undefined: it was default-constructed or moved from");
+  return *tensor.data_;
+}
+
+Tensor TensorData::make(Engine& engine, Shape shape, DType dtype, std::shared_ptr<Storage> storage) {
+  static std::atomic<std::uint64_t> next_id = 1;
+  Tensor tensor;
+  tensor.data_ = std::make_shared<TensorData>(
+      TensorData{engine.shared_from_this(), std::move(shape), dtype, next_id++, std::move(storage)});
+  return tensor;
+}
+
+}  // namespace fragflow
