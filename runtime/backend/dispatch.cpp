@@ -212,6 +212,7 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* ep
 }
 
 Tensor with_full_precision(const Tensor& tensor) {
+  const std::lock_guard lock{TensorData::of(tensor).engine->mutex};
   Tensor words = reinterpret(tensor, tensor.dtype() == DType::complex64 ? DType::float32 : tensor.dtype());
   std::shared_ptr<Storage>& storage = TensorData::of(words).storage;
   if (storage != nullptr && storage->format() == gl::Format::float16) {

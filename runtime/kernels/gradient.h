@@ -14,7 +14,7 @@ struct TapeNode;
 /// What a gradient function knows of the forward call.
 class Backprop {
  public:
-  Backprop(const TapeNode& node, const Tensors& dys, int index);
+  Backprop(const TapeNode& node, const Tensors& dys, int index, Tensors& shared);
 
   /// The gradient of the first output, and of all. An output that the loss did not use has zeros; an int32 or bool
   /// output has an undefined tensor.
@@ -22,6 +22,8 @@ class Backprop {
   const Tensors& dys;
   /// Which item of a list input is asked for.
   const int index;
+  /// Empty at first, and common to the gradient functions of one call, for work that they share.
+  Tensors& shared;
 
   /// A value that the gradient listed under `saves`: an input, item `item` of a list input, or "output".
   const Tensor& saved(std::string_view name, int item = 0) const;
@@ -56,6 +58,8 @@ struct GradConfig {
 
   std::string_view kernel_name;
   std::vector<Input> gradients;
+  /// If false, an output that the loss did not use has an undefined `dy`, which saves drawing its zeros.
+  bool fills_unused_dys = true;
 };
 
 /// The gradient of an input that the output is piecewise constant in.
