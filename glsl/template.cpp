@@ -174,17 +174,21 @@ std::string declare_constant(std::string_view name, const ShaderValue& value) {
 }
 
 std::string explain_log(std::string_view log, std::string_view code) {
-  std::string message{log.substr(0, log.find_last_not_of(" \n") + 1)};
-  // Drivers write a place as "0:12" or "0(12)".
+  std::string message;
   int fault = 0;
-  for (std::size_t at = find_word(log, "0"); at != kNowhere && fault == 0; at = find_word(log, "0", at + 1)) {
-    if (log.substr(at).starts_with("0:") || log.substr(at).starts_with("0(")) {
-      std::from_chars(log.data() + at + 2, log.data() + log.size(), fault);
+  std::istringstream log_lines{std::string{log}};
+  for (std::string line; std::getline(log_lines, line);) {
+    if (mentions(line, "warning") || mentions(line, "WARNING") || line.empty()) continue;
+    message += (message.empty() ? "" : "\n") + line;
+    // Drivers write a place as "0:12" or "0(12)".
+    const std::size_t place = find_word(line, "0");
+    if (fault == 0 && place != kNowhere && place + 2 < line.size()) {
+      std::from_chars(line.data() + place + 2, line.data() + line.size(), fault);
     }
   }
-  std::istringstream lines{std::string{code}};
+  std::istringstream code_lines{std::string{code}};
   int number = 0;
-  for (std::string line; fault != 0 && std::getline(lines, line);) {
+  for (std::string line; fault != 0 && std::getline(code_lines, line);) {
     if (std::abs(++number - fault) <= 2) message += fmt::format("\n{} {:3} | {}", number == fault ? '>' : ' ', number, line);
   }
   return message;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "fragflow/complex.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
