@@ -45,7 +45,8 @@ void visit_uniforms(const Plan& plan, Visit visit) {
     visit(sampler.name, "_strides", row_strides(sampler));
     visit(sampler.name, "_layout",
           ShaderValue{layout.planes - 1, log2_of(layout.planes), std::max(layout.run, 1), layout.gap()});
-    visit(sampler.name, "_fold", ShaderValue{fold.width - 1, log2_of(fold.width), log2_of(fold.height), layout.row_length});
+    visit(sampler.name, "_fold",
+          ShaderValue{fold.width - 1, log2_of(fold.width), log2_of(fold.height), layout.row_length});
     visit(sampler.name, "_scale", ShaderValue{1 / static_cast<float>(fold.width), 1 / static_cast<float>(fold.height)});
   });
   if (const Epilogue* epilogue = plan.epilogue) {

@@ -97,7 +97,8 @@ bool holds_integers(const Operand& operand) { return operand.sampler.placement.e
 std::string unravel(std::string_view shape, int axes) {
   std::string code;
   for (int axis = axes - 1; axis > 0; --axis) {
-    code += fmt::format("int q{1} = quotient(rest, {0}[{1}]), c{1} = rest - q{1} * {0}[{1}]; rest = q{1}; ", shape, axis);
+    code +=
+        fmt::format("int q{1} = quotient(rest, {0}[{1}]), c{1} = rest - q{1} * {0}[{1}]; rest = q{1}; ", shape, axis);
   }
   return code + "int c0 = rest;";
 }
@@ -191,11 +192,11 @@ OutputCode output_code(const Plan& plan) {
                                 {"encode", encoder(plan.outputs[0].encoding)},
                                 {"probe", probe}})};
   }
-  return {start + fill(kBlockOutput,
-                       {{"copies", join(plan.block(), ", ", [](int) { return "texel"; })},
-                        {"unravel", unravel("output_shape", rank - 1)},
-                        {"coords", rank > 1 ? coordinate_names(rank - 1) + ", ff_texel" : "ff_texel"},
-                        {"store", plan.epilogue != nullptr ? store_through(plan, *plan.epilogue) : store_directly(plan)}}),
+  return {start + fill(kBlockOutput, {{"copies", join(plan.block(), ", ", [](int) { return "texel"; })},
+                                      {"unravel", unravel("output_shape", rank - 1)},
+                                      {"coords", rank > 1 ? coordinate_names(rank - 1) + ", ff_texel" : "ff_texel"},
+                                      {"store", plan.epilogue != nullptr ? store_through(plan, *plan.epilogue)
+                                                                         : store_directly(plan)}}),
           fill(kBlockMain, {{"probe", probe}})};
 }
 

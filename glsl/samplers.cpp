@@ -126,8 +126,9 @@ std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, st
        {"fetch", dialect.texel_fetch ? "texelFetch(<x>_sampler, at, 0)"
                                      : "textureLod(<x>_sampler, vec3((vec2(at.xy) + 0.5) * <x>_scale, at.z), 0.0)"},
        {"decode", encoding == Encoding::real_bits ? "uintBitsToFloat" : ""},
-       {"checked value",
-        dialect.checked ? "select(bvec4(row.inside && uint(texel) < uint(<texels>)), value, <texel>(<poison>))" : "value"},
+       {"checked value", dialect.checked
+                             ? "select(bvec4(row.inside && uint(texel) < uint(<texels>)), value, <texel>(<poison>))"
+                             : "value"},
        {"row checked", dialect.checked ? "<row inside>" : "true"},
        {"find row", divides_rows(sampler) ? "<x>_skip_gaps" : ""},
        {"row", each(rank - 1, " + ", "i<i> * <x>_strides[<i>]", "0")},
@@ -144,7 +145,9 @@ std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, st
        {"texels", fmt::format("<x>_strides[{}]", rank - 1)},
        {"coords", coords_type(rank)},
        {"poison", poison},
-       {"sampler", is_integer ? "isampler2DArray" : encoding == Encoding::real ? "sampler2DArray" : "usampler2DArray"},
+       {"sampler", is_integer                   ? "isampler2DArray"
+                   : encoding == Encoding::real ? "sampler2DArray"
+                                                : "usampler2DArray"},
        {"texel", is_integer ? "ivec4" : "vec4"},
        {"value", is_integer ? "int" : "float"},
        {"x", x}});

@@ -57,7 +57,8 @@ int unroll_count(const Template& source, std::string_view count, int line) {
     passes = source.block;
   } else if (count == "RANK") {
     passes = source.rank;
-  } else if (constant != nullptr && constant->value.type() == ShaderValue::Type::integer && !constant->value.is_list()) {
+  } else if (constant != nullptr && constant->value.type() == ShaderValue::Type::integer &&
+             !constant->value.is_list()) {
     passes = constant->value.words()[0];
   } else if (std::from_chars(count.data(), count.data() + count.size(), passes).ptr != count.data() + count.size()) {
     passes = -1;
@@ -119,7 +120,8 @@ void check_parameters(const Template& source, std::string_view code) {
   std::set<std::string_view> bound;
   for (const auto parameters : {source.constants, source.uniforms}) {
     for (const ShaderParameter& parameter : parameters) {
-      if (!is_identifier(parameter.name)) throw invalid_argument("'{}' is no GLSL name for a parameter", parameter.name);
+      if (!is_identifier(parameter.name))
+        throw invalid_argument("'{}' is no GLSL name for a parameter", parameter.name);
       if (!bound.insert(parameter.name).second) throw invalid_argument("${} is bound twice", parameter.name);
       if (!mentions(code, '$' + parameter.name)) throw invalid_argument("${} is bound but never used", parameter.name);
     }
@@ -127,7 +129,8 @@ void check_parameters(const Template& source, std::string_view code) {
   for (std::size_t at = code.find('$'); at != kNowhere; at = code.find('$', at + 1)) {
     const std::string_view name = code.substr(at + 1, word_end(code, at + 1) - at - 1);
     if (!bound.contains(name)) {
-      throw invalid_argument("line {}: ${} is neither a constant nor a uniform", 1 + lines_in(code.substr(0, at)), name);
+      throw invalid_argument("line {}: ${} is neither a constant nor a uniform", 1 + lines_in(code.substr(0, at)),
+                             name);
     }
   }
 }
@@ -154,7 +157,8 @@ std::string expand(const Template& source) {
   std::string code = without_comments(source.code);
   check_parameters(source, code);
   if (const std::size_t at = find_word(code, "while"); at != kNowhere) {
-    throw invalid_argument("line {}: a `while` loop cannot be counted, expected `for`", 1 + lines_in(code.substr(0, at)));
+    throw invalid_argument("line {}: a `while` loop cannot be counted, expected `for`",
+                           1 + lines_in(code.substr(0, at)));
   }
   code = unroll_loops(source, code, 1);
   if (source.count_loops) count_loop_passes(code);
@@ -169,7 +173,8 @@ std::string declare_uniform(std::string_view name, const ShaderValue& value) {
 
 std::string declare_constant(std::string_view name, const ShaderValue& value) {
   const auto words = value.words();
-  const std::string items = join(static_cast<int>(words.size()), ", ", [&](int i) { return literal(value.type(), words[i]); });
+  const std::string items =
+      join(static_cast<int>(words.size()), ", ", [&](int i) { return literal(value.type(), words[i]); });
   return fmt::format("const {0} {1} = {0}({2});\n", parameter_type(value), name, items);
 }
 
@@ -189,7 +194,8 @@ std::string explain_log(std::string_view log, std::string_view code) {
   std::istringstream code_lines{std::string{code}};
   int number = 0;
   for (std::string line; fault != 0 && std::getline(code_lines, line);) {
-    if (std::abs(++number - fault) <= 2) message += fmt::format("\n{} {:3} | {}", number == fault ? '>' : ' ', number, line);
+    if (std::abs(++number - fault) <= 2)
+      message += fmt::format("\n{} {:3} | {}", number == fault ? '>' : ' ', number, line);
   }
   return message;
 }

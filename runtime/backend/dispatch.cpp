@@ -22,7 +22,8 @@ constexpr std::array<std::string_view, Formula::kMaxOperands> kOperandSamplers{
 
 void check_view(const ProgramSpec& spec, std::string_view name, const Shape& view) {
   if (view.rank() > kMaxViewRank || std::any_of(view.begin(), view.end(), [](int length) { return length < 0; })) {
-    throw invalid_argument("{}: {} has shape {}, expected up to {} lengths of 0 or more", spec.name, name, view, kMaxViewRank);
+    throw invalid_argument("{}: {} has shape {}, expected up to {} lengths of 0 or more", spec.name, name, view,
+                           kMaxViewRank);
   }
   if (view.elements() > kMaxElements) {
     throw resource_exhausted("{}: {} has shape {}, past the limit of {} elements", spec.name, name, view, kMaxElements);
@@ -35,14 +36,17 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
     throw invalid_argument("{} is run on {} inputs, expected {}", spec.name, inputs, spec.inputs.size());
   }
   if (std::cmp_greater(inputs + operands, device.max_samplers) || operands > Formula::kMaxOperands) {
-    throw resource_exhausted("{} reads {} tensors, past the limit of {}", spec.name, inputs + operands, device.max_samplers);
+    throw resource_exhausted("{} reads {} tensors, past the limit of {}", spec.name, inputs + operands,
+                             device.max_samplers);
   }
   if (block < 0 || block > device.max_draw_buffers || std::popcount(static_cast<unsigned>(block)) > 1) {
-    throw invalid_argument("{}: block is {}, expected 0 or a power of two up to the device's {} draw buffers", spec.name,
-                           block, device.max_draw_buffers);
+    throw invalid_argument("{}: block is {}, expected 0 or a power of two up to the device's {} draw buffers",
+                           spec.name, block, device.max_draw_buffers);
   }
-  if (spec.output.dtype == DType::complex64) throw invalid_argument("{}: the output is complex64, expected a real dtype", spec.name);
-  if (spec.iterations < 0) throw invalid_argument("{}: iterations is {}, expected 0 or more", spec.name, spec.iterations);
+  if (spec.output.dtype == DType::complex64)
+    throw invalid_argument("{}: the output is complex64, expected a real dtype", spec.name);
+  if (spec.iterations < 0)
+    throw invalid_argument("{}: iterations is {}, expected 0 or more", spec.name, spec.iterations);
   if (const std::int64_t budget = block == 0 ? kLoopBudget / 4 : kLoopBudget; spec.iterations > budget) {
     throw resource_exhausted("{} declares {} iterations, past the limit of {}", spec.name, spec.iterations, budget);
   }
@@ -68,13 +72,17 @@ std::shared_ptr<Storage> repacked(const Tensor& tensor, int row_length, bool ful
 }
 
 /// Finds how a shader reads `tensor`, and adds its storage to `sources`.
-glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor, glsl::Sampler sampler, Storages& sources) {
+glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor, glsl::Sampler sampler,
+                   Storages& sources) {
   TensorData& data = TensorData::of(tensor);
-  if (data.engine.get() != &engine) throw invalid_argument("{}: {} belongs to another backend", spec.name, sampler.name);
-  if (data.dtype == DType::complex64) throw invalid_argument("{}: {} is complex64, expected a real dtype", spec.name, sampler.name);
+  if (data.engine.get() != &engine)
+    throw invalid_argument("{}: {} belongs to another backend", spec.name, sampler.name);
+  if (data.dtype == DType::complex64)
+    throw invalid_argument("{}: {} is complex64, expected a real dtype", spec.name, sampler.name);
   check_view(spec, sampler.name, sampler.view);
   if (sampler.view.elements() != tensor.elements()) {
-    throw invalid_argument("{}: {} has shape {}, expected as many elements as {}", spec.name, sampler.name, data.shape, sampler.view);
+    throw invalid_argument("{}: {} has shape {}, expected as many elements as {}", spec.name, sampler.name, data.shape,
+                           sampler.view);
   }
   if (data.storage == nullptr) {
     // Every coordinate is out of range, but the shader still needs a texture.
@@ -116,8 +124,8 @@ glsl::Epilogue plan_epilogue(Engine& engine, const ProgramSpec& spec, const Epil
   for (std::size_t i = 0; i < formula.operands.size(); ++i) {
     const Shape own = with_rank(call.operand_shapes[i], shape.rank());
     glsl::Sampler sampler{kOperandSamplers[i], {span_of(own, 0, own.rank() - 1), own[-1]}, own[-1] != 1};
-    glsl::Operand& operand = epilogue.operands.emplace_back(
-        glsl::Operand{formula.operands[i].name, bind(engine, spec, formula.operands[i].tensor, std::move(sampler), sources)});
+    glsl::Operand& operand = epilogue.operands.emplace_back(glsl::Operand{
+        formula.operands[i].name, bind(engine, spec, formula.operands[i].tensor, std::move(sampler), sources)});
     match_rows(operand, own, shape);
     // A batch of one keeps the shader of larger batches.
     if (call.operand_shapes[i].rank() > 1 && own == shape) operand.rows = glsl::Operand::Rows::same;
@@ -144,9 +152,11 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
   Storages outputs;
   glsl::Plan plan{spec, {capabilities.is_desktop, engine.tuning.texel_fetch, engine.options.checked}};
   for (std::size_t i = 0; i < (epilogue != nullptr ? epilogue->results : 1); ++i) {
-    const DType dtype = epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
+    const DType dtype =
+        epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
     if (shape.elements() != 0) {
-      outputs.push_back(std::make_shared<Storage>(engine, output_layout(spec.output), dtype != DType::float32, spec.output.full_precision));
+      outputs.push_back(std::make_shared<Storage>(engine, output_layout(spec.output), dtype != DType::float32,
+                                                  spec.output.full_precision));
       plan.outputs.push_back(outputs.back()->placement());
     }
     results.push_back(TensorData::make(engine, shape, dtype, outputs.empty() ? nullptr : outputs.back()));
@@ -190,7 +200,8 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* ep
   const ProgramSpec& spec = program.spec();
   Engine& engine = *TensorData::of(inputs.at(0)).engine;
   if (shape.elements() != spec.output.shape.elements()) {
-    throw invalid_argument("{}: the result has shape {}, expected as many elements as {}", spec.name, shape, spec.output.shape);
+    throw invalid_argument("{}: the result has shape {}, expected as many elements as {}", spec.name, shape,
+                           spec.output.shape);
   }
   if (epilogue == nullptr) return dispatch(engine, spec, inputs, nullptr, shape)[0];
 
@@ -207,7 +218,8 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* ep
   // The program's texels are not those of the result, so the epilogue takes a draw of its own.
   Formula alone = *epilogue;
   alone.operands.push_back({"computed", run(program, inputs, nullptr, shape)});
-  alone.code = fmt::format("{{ {} value = computed;\n{}\n}}", spec.output.dtype == DType::float32 ? "float" : "int", alone.code);
+  alone.code =
+      fmt::format("{{ {} value = computed;\n{}\n}}", spec.output.dtype == DType::float32 ? "float" : "int", alone.code);
   return evaluate(alone);
 }
 

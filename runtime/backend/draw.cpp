@@ -37,7 +37,8 @@ void add_to_profile(std::vector<ProgramTime>& times, const std::string& name, st
 void draw(Engine& engine, const glsl::Plan& plan, const Storages& sources, const Storages& outputs) {
   const ProgramSpec& spec = plan.spec;
   const ProgramCache::Entry& compiled = engine.programs.find_or_compile(plan);
-  const auto start = engine.profile != nullptr ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point{};
+  const auto start =
+      engine.profile != nullptr ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point{};
 
   thread_local std::vector<ShaderValue> uniforms;
   glsl::uniform_values(plan, uniforms);

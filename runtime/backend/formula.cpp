@@ -12,7 +12,9 @@ namespace {
 EpilogueCall in_stored_rows(const Formula& formula, const Shape& shape) {
   const std::int64_t elements = shape.elements();
   const auto is_whole = [&](const Formula::Operand& operand) { return operand.tensor.elements() == elements; };
-  const auto is_whole_or_scalar = [&](const auto& operand) { return is_whole(operand) || operand.tensor.elements() == 1; };
+  const auto is_whole_or_scalar = [&](const auto& operand) {
+    return is_whole(operand) || operand.tensor.elements() == 1;
+  };
   const auto& operands = formula.operands;
   EpilogueCall call{formula, shape};
   call.operand_shapes.reserve(operands.size());
@@ -51,8 +53,8 @@ Tensors evaluate_all(const Formula& formula) {
   const int row_length = call.shape.rank() == 0 ? 1 : call.shape[-1];
   const int rows = span_of(call.shape, 0, call.shape.rank() - 1);
   // Only the rows of one batch item count, so that the batch size does not change the shader.
-  const bool in_blocks = formula.results.size() == 1 &&
-                         std::min(rows, span_of(shape, 1, shape.rank() - 1)) >= engine.tuning.light_block;
+  const bool in_blocks =
+      formula.results.size() == 1 && std::min(rows, span_of(shape, 1, shape.rank() - 1)) >= engine.tuning.light_block;
   const ProgramSpec spec{.name = formula.name,
                          .output = {.shape = {rows, row_length}, .block = in_blocks ? engine.tuning.light_block : 1},
                          .user_code = "void main() { store(Texel(0)); }"};

@@ -46,7 +46,8 @@ ProgramCache::Entry ProgramCache::compile(const glsl::Plan& plan) {
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_argument) throw;
     dump(plan.spec.name + "_refused", shader.text);
-    throw invalid_argument("{} does not compile:\n{}", plan.spec.name, glsl::explain_log(error.what(), plan.spec.user_code));
+    throw invalid_argument("{} does not compile:\n{}", plan.spec.name,
+                           glsl::explain_log(error.what(), plan.spec.user_code));
   }
 }
 

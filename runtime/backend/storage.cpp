@@ -56,7 +56,7 @@ Storage::Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers
   spec_ = {holds_integers ? gl::Format::int32 : float_format(engine, full_precision), fold.width, fold.height,
            fold.pages * layout.planes};
   placement_ = {layout, fold,
-                holds_integers                          ? glsl::Encoding::integer
+                holds_integers                           ? glsl::Encoding::integer
                 : spec_.format == gl::Format::float_bits ? glsl::Encoding::real_bits
                                                          : glsl::Encoding::real};
   texture_ = engine.pool.acquire(spec_);
@@ -86,7 +86,8 @@ void Storage::upload(const void* words) {
   for (std::int64_t row = 0; row < layout.rows; ++row) {
     std::memcpy(&texels[row * layout.texels() * 4], static_cast<const char*>(words) + row * row_bytes, row_bytes);
   }
-  for_each_page(0, texels, [&](int layer, int rows, const void* page) { engine_->context.upload(*texture_, layer, rows, page); });
+  for_each_page(0, texels,
+                [&](int layer, int rows, const void* page) { engine_->context.upload(*texture_, layer, rows, page); });
   ++engine_->counts.uploads;
 }
 
@@ -95,11 +96,13 @@ void Storage::download(void* words) const {
   const std::size_t row_bytes = std::size_t{4} * layout.row_length;
   std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4);
   for (int plane = 0; plane < std::min(layout.planes, layout.rows); ++plane) {
-    for_each_page(plane, texels, [&](int layer, int rows, void* page) { engine_->context.download(*texture_, layer, rows, page); });
+    for_each_page(plane, texels,
+                  [&](int layer, int rows, void* page) { engine_->context.download(*texture_, layer, rows, page); });
     for (int row = 0; row < layout.rows; ++row) {
       const std::int64_t stored = layout.stored_row(row);
       if ((stored & (layout.planes - 1)) != plane) continue;
-      std::memcpy(static_cast<char*>(words) + row * row_bytes, &texels[stored / layout.planes * layout.texels() * 4], row_bytes);
+      std::memcpy(static_cast<char*>(words) + row * row_bytes, &texels[stored / layout.planes * layout.texels() * 4],
+                  row_bytes);
     }
   }
   ++engine_->counts.readbacks;

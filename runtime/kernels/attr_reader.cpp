@@ -15,7 +15,8 @@ namespace {
 [[noreturn]] void refuse_attr(std::string_view name, const nlohmann::json& value, std::string_view expected) {
   constexpr std::size_t kShown = 60;
   const std::string text = value.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-  throw invalid_argument("{} is {}{}, expected {}", name, text.substr(0, kShown), text.size() > kShown ? "..." : "", expected);
+  throw invalid_argument("{} is {}{}, expected {}", name, text.substr(0, kShown), text.size() > kShown ? "..." : "",
+                         expected);
 }
 
 double attr_number(std::string_view name, const nlohmann::json& value) {
@@ -29,7 +30,8 @@ double attr_number(std::string_view name, const nlohmann::json& value) {
 
 int attr_int(std::string_view name, const nlohmann::json& value) {
   const double number = value.is_number() ? value.get<double>() : 0.5;
-  if (number != std::floor(number) || number < std::numeric_limits<int>::min() || number > std::numeric_limits<int>::max()) {
+  if (number != std::floor(number) || number < std::numeric_limits<int>::min() ||
+      number > std::numeric_limits<int>::max()) {
     refuse_attr(name, value, "an integer of 32 bits");
   }
   return static_cast<int>(number);
@@ -83,7 +85,9 @@ void AttrReader::read(std::string_view name, std::uint64_t& field) const {
   field = at(name).get<std::uint64_t>();
 }
 
-void AttrReader::read(std::string_view name, float& field) const { field = static_cast<float>(attr_number(name, at(name))); }
+void AttrReader::read(std::string_view name, float& field) const {
+  field = static_cast<float>(attr_number(name, at(name)));
+}
 
 void AttrReader::read(std::string_view name, double& field) const { field = attr_number(name, at(name)); }
 
@@ -96,13 +100,21 @@ void AttrReader::read(std::string_view name, DType& field) const {
   field = kAll[index_among(name, names)];
 }
 
-void AttrReader::read(std::string_view name, std::vector<int>& field) const { read_attr_list(name, at(name), field, attr_int); }
+void AttrReader::read(std::string_view name, std::vector<int>& field) const {
+  read_attr_list(name, at(name), field, attr_int);
+}
 
-void AttrReader::read(std::string_view name, std::vector<float>& field) const { read_attr_list(name, at(name), field, attr_number); }
+void AttrReader::read(std::string_view name, std::vector<float>& field) const {
+  read_attr_list(name, at(name), field, attr_number);
+}
 
-void AttrReader::read(std::string_view name, std::vector<std::string>& field) const { read_attr_list(name, at(name), field, attr_string); }
+void AttrReader::read(std::string_view name, std::vector<std::string>& field) const {
+  read_attr_list(name, at(name), field, attr_string);
+}
 
-void AttrReader::read(std::string_view name, std::vector<std::array<int, 2>>& field) const { read_attr_list(name, at(name), field, attr_pair); }
+void AttrReader::read(std::string_view name, std::vector<std::array<int, 2>>& field) const {
+  read_attr_list(name, at(name), field, attr_pair);
+}
 
 void AttrReader::read(std::string_view name, Shape& field) const {
   std::vector<int> dims;
@@ -112,8 +124,10 @@ void AttrReader::read(std::string_view name, Shape& field) const {
 
 void AttrReader::read_extent(std::string_view name, std::span<int> field) const {
   const nlohmann::json& value = at(name);
-  if (value.is_array() && value.size() != field.size()) refuse_attr(name, value, fmt::format("one number or {}", field.size()));
-  for (std::size_t axis = 0; axis < field.size(); ++axis) field[axis] = attr_int(name, value.is_array() ? value[axis] : value);
+  if (value.is_array() && value.size() != field.size())
+    refuse_attr(name, value, fmt::format("one number or {}", field.size()));
+  for (std::size_t axis = 0; axis < field.size(); ++axis)
+    field[axis] = attr_int(name, value.is_array() ? value[axis] : value);
 }
 
 }  // namespace fragflow

@@ -11,7 +11,8 @@ std::string to_string(DTypes dtypes) {
 }
 
 void expect_shape(std::string_view name, const Tensor& tensor, const Shape& expected) {
-  if (tensor.shape() != expected) throw invalid_argument("{} has shape {}, expected {}", name, tensor.shape(), expected);
+  if (tensor.shape() != expected)
+    throw invalid_argument("{} has shape {}, expected {}", name, tensor.shape(), expected);
 }
 
 void expect_rank(std::string_view name, const Shape& shape, int rank) {

@@ -13,7 +13,8 @@ void Registry::add(KernelConfig config) {
 
 void Registry::add(GradConfig config) {
   const std::string_view name = config.kernel_name;
-  if (!gradients_.emplace(name, std::move(config)).second) throw invalid_argument("{}'s gradient is registered twice", name);
+  if (!gradients_.emplace(name, std::move(config)).second)
+    throw invalid_argument("{}'s gradient is registered twice", name);
 }
 
 const KernelConfig& Registry::kernel(std::string_view name) const {

@@ -33,7 +33,8 @@ Tensors record_on(Tape& tape, const Tensors& xs, const std::function<Tensors()>&
 /// The inputs under new ids, which outer tapes can trace back. One tensor given twice then has two gradients.
 Tensors distinct_inputs(const Tensors& inputs) {
   Tensors xs;
-  for (const Tensor& input : inputs) xs.push_back(is_watched(input) ? reshape(input, input.shape()) : stop_gradient(input));
+  for (const Tensor& input : inputs)
+    xs.push_back(is_watched(input) ? reshape(input, input.shape()) : stop_gradient(input));
   return xs;
 }
 
@@ -79,7 +80,8 @@ Tensor Variable::value() const {
 
 void Variable::assign(const Tensor& value) const {
   const Tensor old = this->value();
-  if (value.backend() != slot_->backend) throw invalid_argument("variable '{}': the value belongs to another backend", name());
+  if (value.backend() != slot_->backend)
+    throw invalid_argument("variable '{}': the value belongs to another backend", name());
   if (value.shape() != old.shape() || value.dtype() != old.dtype()) {
     throw invalid_argument("variable '{}': the value is {}{}, expected {}{}", name(), value.dtype(), value.shape(),
                            old.dtype(), old.shape());
@@ -123,13 +125,12 @@ Tensor stop_gradient(const Tensor& x) { return view_as(x, x.shape()); }
 
 Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, const Tensors& inputs,
                        std::vector<InputGradient> gradients) {
-  static const KernelConfig kernel{
-      .name = "custom_gradient",
-      .inputs = {"inputs..."},
-      .dtypes = kAnyDType,
-      .run = {[](const Backend&, const Tensors&, const std::any& call) {
-        return Tensors{std::any_cast<const CustomGradientCall&>(call).output};
-      }}};
+  static const KernelConfig kernel{.name = "custom_gradient",
+                                   .inputs = {"inputs..."},
+                                   .dtypes = kAnyDType,
+                                   .run = {[](const Backend&, const Tensors&, const std::any& call) {
+                                     return Tensors{std::any_cast<const CustomGradientCall&>(call).output};
+                                   }}};
   static const GradConfig gradient{kernel.name, {{"inputs", {"inputs", "output"}, call_custom_gradient}}};
 
   const Backend backend = shared_backend(kernel.name, inputs);
@@ -141,7 +142,8 @@ Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, con
   for (const Tensor& input : inputs) constants.push_back(stop_gradient(input));
   const Tensor output = forward(constants);
   if (is_watched(output)) {
-    throw invalid_argument("custom_gradient: forward uses a tensor that needs a gradient, expected it among the inputs");
+    throw invalid_argument(
+        "custom_gradient: forward uses a tensor that needs a gradient, expected it among the inputs");
   }
   return run_kernel(backend, kernel, &gradient, inputs, CustomGradientCall{output, std::move(gradients)})[0];
 }

@@ -11,7 +11,8 @@ namespace {
 
 void check_kernel_inputs(const Engine& engine, const KernelConfig& kernel, const Tensors& inputs) {
   const bool has_list = !kernel.inputs.empty() && InputName{kernel.inputs.back()}.is_list;
-  if (inputs.size() + (has_list ? 1 : 0) < kernel.inputs.size() || (!has_list && inputs.size() > kernel.inputs.size())) {
+  if (inputs.size() + (has_list ? 1 : 0) < kernel.inputs.size() ||
+      (!has_list && inputs.size() > kernel.inputs.size())) {
     throw invalid_argument("there are {} inputs, expected {}", inputs.size(), kernel.inputs.size());
   }
   bool is_first = true;
@@ -45,8 +46,8 @@ Tensors call_and_record(const Backend& backend, const KernelConfig& kernel, cons
 
 }  // namespace
 
-Tensors run_kernel(const Backend& backend, const KernelConfig& kernel, const GradConfig* gradient, const Tensors& inputs,
-                   const std::any& attrs) {
+Tensors run_kernel(const Backend& backend, const KernelConfig& kernel, const GradConfig* gradient,
+                   const Tensors& inputs, const std::any& attrs) {
   const Backend::Scope scope{backend};
   Engine& engine = Engine::of(backend);
   const ScopedValue depth{engine.kernel_depth, engine.kernel_depth + 1};

@@ -27,7 +27,8 @@ const GradConfig::Input* gradient_for(const TapeNode& node, std::size_t position
   if (node.gradient == nullptr) return nullptr;
   const std::string_view name = node.input_name(position);
   const auto& gradients = node.gradient->gradients;
-  const auto found = std::find_if(gradients.begin(), gradients.end(), [&](const auto& input) { return input.name == name; });
+  const auto found =
+      std::find_if(gradients.begin(), gradients.end(), [&](const auto& input) { return input.name == name; });
   return found == gradients.end() ? nullptr : &*found;
 }
 
@@ -73,7 +74,8 @@ Tensors take_output_gradients(const TapeNode& node, GradientsById& gradients) {
   if (used == dys.end()) return {};
   for (std::size_t i = 0; i < dys.size() && node.gradient != nullptr && node.gradient->fills_unused_dys; ++i) {
     const TapeNode::Value& output = node.outputs[i];
-    if (!dys[i].defined() && is_differentiable(output.dtype)) dys[i] = used->backend().zeros(output.shape, output.dtype);
+    if (!dys[i].defined() && is_differentiable(output.dtype))
+      dys[i] = used->backend().zeros(output.shape, output.dtype);
   }
   return dys;
 }
@@ -154,7 +156,8 @@ void Tape::record(const KernelConfig& kernel, const GradConfig* gradient, const 
   const GradConfig::Input* last_saved = nullptr;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const GradConfig::Input* function = node.inputs[i].is_watched ? gradient_for(node, i) : nullptr;
-    if (function != nullptr && function != std::exchange(last_saved, function)) save_values(node, *function, inputs, outputs);
+    if (function != nullptr && function != std::exchange(last_saved, function))
+      save_values(node, *function, inputs, outputs);
   }
 }
 
@@ -177,7 +180,8 @@ bool is_watched(const Tensor& tensor) {
   if (!tensor.defined()) return false;
   Engine& engine = *TensorData::of(tensor).engine;
   const std::lock_guard lock{engine.mutex};
-  return std::any_of(engine.tapes.begin(), engine.tapes.end(), [&](const Tape* tape) { return tape->is_watching(tensor); });
+  return std::any_of(engine.tapes.begin(), engine.tapes.end(),
+                     [&](const Tape* tape) { return tape->is_watching(tensor); });
 }
 
 }  // namespace fragflow

@@ -54,7 +54,7 @@ class Tape {
 };
 
 /// `run_kernel` with a gradient that is not in the registry.
-Tensors run_kernel(const Backend& backend, const KernelConfig& kernel, const GradConfig* gradient, const Tensors& inputs,
-                   const std::any& attrs);
+Tensors run_kernel(const Backend& backend, const KernelConfig& kernel, const GradConfig* gradient,
+                   const Tensors& inputs, const std::any& attrs);
 
 }  // namespace fragflow

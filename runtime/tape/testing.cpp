@@ -12,7 +12,9 @@
 namespace fragflow {
 namespace {
 
-bool holds_exact_values(const Tensor& tensor) { return tensor.dtype() == DType::int32 || tensor.dtype() == DType::boolean; }
+bool holds_exact_values(const Tensor& tensor) {
+  return tensor.dtype() == DType::int32 || tensor.dtype() == DType::boolean;
+}
 
 std::vector<double> read_as_doubles(const Tensor& tensor) {
   if (holds_exact_values(tensor)) {
@@ -43,13 +45,15 @@ CheckResult all_close(const Tensor& actual, const Tensor& expected, const Tolera
     if (!within_tolerance(got[i], wanted[i], allowed) && differing++ == 0) first = i;
   }
   if (differing == 0) return {};
-  return {fmt::format("{} of {} values differ; at {} got {:.10g}, expected {:.10g}", differing, got.size(), first, got[first], wanted[first])};
+  return {fmt::format("{} of {} values differ; at {} got {:.10g}, expected {:.10g}", differing, got.size(), first,
+                      got[first], wanted[first])};
 }
 
 CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs,
                             const GradientCheckOptions& options) {
   if (!(options.step > 0) || options.samples < 1) {
-    throw invalid_argument("check_gradients: step is {} and samples {}, expected both above 0", options.step, options.samples);
+    throw invalid_argument("check_gradients: step is {} and samples {}, expected both above 0", options.step,
+                           options.samples);
   }
   const auto is_float = [](const Tensor& input) { return input.dtype() == DType::float32; };
   if (std::none_of(inputs.begin(), inputs.end(), is_float)) {
@@ -77,7 +81,8 @@ CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& functio
       Tensors moved = inputs;
       moved[input] = backend.tensor(inputs[input].shape(), moved_values);
       const std::vector<double> outputs = read_as_doubles(function(moved));
-      if (outputs.size() != weights.size()) throw invalid_argument("check_gradients: the output's shape changes with the input");
+      if (outputs.size() != weights.size())
+        throw invalid_argument("check_gradients: the output's shape changes with the input");
       return std::inner_product(outputs.begin(), outputs.end(), weights.begin(), 0.0);
     };
     std::vector<std::size_t> places(values.size());
@@ -89,7 +94,8 @@ CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& functio
       const float below = values[at] - options.step;
       const double slope = (weighted_output(at, above) - weighted_output(at, below)) / (above - below);
       if (std::isnan(slope) || !within_tolerance(gradient[at], slope, options.tolerance)) {
-        return {fmt::format("input {} at {}: the gradient is {}, but finite differences give {:.7g}", input, at, gradient[at], slope)};
+        return {fmt::format("input {} at {}: the gradient is {}, but finite differences give {:.7g}", input, at,
+                            gradient[at], slope)};
       }
     }
   }

@@ -10,14 +10,15 @@ namespace fragflow::test {
 namespace {
 
 GPGPUProgram on_x(const Shape& shape, std::string code, DType dtype = DType::float32) {
-  return GPGPUProgram{{.name = "Mine", .inputs = {"x"}, .output = {.shape = shape, .dtype = dtype}, .user_code = std::move(code)}};
+  return GPGPUProgram{
+      {.name = "Mine", .inputs = {"x"}, .output = {.shape = shape, .dtype = dtype}, .user_code = std::move(code)}};
 }
 
 /// Copies a rank-3 tensor into the layout that a block of this size writes.
 Tensor copy_in_blocks(const Tensor& x, int block, bool wraps) {
-  return x.backend().run(GPGPUProgram{{.inputs = {"x"},
-                                       .output = {.shape = x.shape(), .block = block, .block_wraps = wraps},
-                                       .user_code = R"glsl(
+  return x.backend().run(
+      GPGPUProgram{
+          {.inputs = {"x"}, .output = {.shape = x.shape(), .block = block, .block_wraps = wraps}, .user_code = R"glsl(
     void main() {
       Block copy;
 #pragma unroll
@@ -27,7 +28,7 @@ Tensor copy_in_blocks(const Tensor& x, int block, bool wraps) {
       }
       store(copy);
     })glsl"}},
-                         {x});
+      {x});
 }
 
 }  // namespace
@@ -50,7 +51,8 @@ TEST_CASE("every layout reads back, and is read by every kind of program", "[pro
   const Tensor stored = copy_in_blocks(x, block, wraps);
   CHECK(matches(stored, expected));
   CHECK(matches(evaluate({.operands = {{"x", stored}}, .code = "result = x;"}), expected));
-  CHECK(matches(gpu().run(on_x({240}, "void main() { set_output(get_x_flat(output_index())); }"), {stored}), {240}, expected.values));
+  CHECK(matches(gpu().run(on_x({240}, "void main() { set_output(get_x_flat(output_index())); }"), {stored}), {240},
+                expected.values));
   for (const Shape& shape : {Shape{3, 10, 8}, Shape{10, 3, 8}, Shape{5, 3, 16}, Shape{8, 10, 3}, Shape{2, 120, 1}}) {
     CAPTURE(shape);
     CHECK(matches(copy_in_blocks(view_as(stored, shape), 4, false), shape, expected.values));
@@ -104,12 +106,14 @@ TEST_CASE("a read out of range gives 0, or NaN in checked mode", "[program]") {
 
 TEST_CASE("loops are held to what a program declares", "[program]") {
   const auto count_to = [](int count, int declared) {
-    return gpu().run(GPGPUProgram{{.name = "Counter",
-                                   .output = {.shape = {5}},
-                                   .uniforms = {{"count", count}},
-                                   .iterations = declared,
-                                   .user_code = "void main() { float s = 0.0; for (int i = 0; i < $count; ++i) s += 1.0; set_output(s); }"}},
-                     {});
+    return gpu().run(
+        GPGPUProgram{
+            {.name = "Counter",
+             .output = {.shape = {5}},
+             .uniforms = {{"count", count}},
+             .iterations = declared,
+             .user_code = "void main() { float s = 0.0; for (int i = 0; i < $count; ++i) s += 1.0; set_output(s); }"}},
+        {});
   };
   CHECK(matches(count_to(8192, 8192), Array{{5}, 8192}));
   CHECK(refuses([&] { count_to(11, 10); }, {"Counter", "declared 10"}));
@@ -126,14 +130,19 @@ TEST_CASE("a faulty shader is refused with its own lines", "[program]") {
                 {"Mine does not compile", ">   5 | set_output(nonsense);"}));
   CHECK(refuses(run_code("void main() { // $fine\nset_output($gain); }"), {"Mine", "line 2", "$gain"}));
   CHECK(refuses(run_code("void main() { while (true) {} }"), {"Mine", "while"}));
-  CHECK(refuses([&] { backend.run(GPGPUProgram{{.uniforms = {{"gain", 1}}, .user_code = "void main() {}"}}, {}); }, {"$gain", "never used"}));
+  CHECK(refuses(
+      [&] {
+        backend.run(GPGPUProgram{{.uniforms = {{"gain", 1}}, .user_code = "void main() {}"}}, {});
+      },
+      {"$gain", "never used"}));
   CHECK(refuses([&] { backend.run(on_x({1}, "void main() {}"), {}); }, {"0 inputs", "expected 1"}));
   CHECK(matches(backend.run(on_x({1}, "void main() { set_output(get_x(0)); }"), {x}), {1}, {1}));
 }
 
 TEST_CASE("a new size compiles nothing", "[program]") {
   const auto add_bias = [](int batch, int width) {
-    evaluate({.operands = {{"x", random_floats({batch, width, 6}, 1)}, {"bias", random_floats({6}, 2)}}, .code = "result = x + bias;"});
+    evaluate({.operands = {{"x", random_floats({batch, width, 6}, 1)}, {"bias", random_floats({6}, 2)}},
+              .code = "result = x + bias;"});
   };
   add_bias(4, 9);
   const std::int64_t compiled = gpu().statistics().programs_compiled;

@@ -16,7 +16,8 @@ void keep_shard(Catch::Session& session, unsigned index, unsigned count) {
   data.testsOrTags.clear();
   for (std::size_t i = index; i < selected.size(); i += count) {
     std::string escaped;
-    for (const char c : selected[i].name) escaped += c == ',' || c == '[' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    for (const char c : selected[i].name)
+      escaped += c == ',' || c == '[' || c == '\\' ? std::string{'\\', c} : std::string{c};
     data.testsOrTags.push_back('"' + escaped + "\",");
   }
   session.useConfigData(data);

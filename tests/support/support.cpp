@@ -65,7 +65,8 @@ void for_each_index(const Shape& shape, const std::function<void(const std::vect
   }
 }
 
-CheckResult matches(const Tensor& actual, const Shape& shape, const std::vector<double>& expected, const Tolerance& tolerance) {
+CheckResult matches(const Tensor& actual, const Shape& shape, const std::vector<double>& expected,
+                    const Tolerance& tolerance) {
   if (actual.shape() != shape || std::ssize(expected) != shape.elements()) {
     return {fmt::format("got shape {}, expected {} with {} values", actual.shape(), shape, expected.size())};
   }
@@ -90,7 +91,8 @@ CheckResult refuses(const std::function<void()>& call, const std::vector<std::st
     call();
   } catch (const Error& error) {
     const std::string_view message = error.what();
-    if (error.code() != code) return {fmt::format("{}, expected {}: {}", to_string(error.code()), to_string(code), message)};
+    if (error.code() != code)
+      return {fmt::format("{}, expected {}: {}", to_string(error.code()), to_string(code), message)};
     for (const std::string& fragment : fragments) {
       if (message.find(fragment) == std::string_view::npos) return {fmt::format("no '{}' in: {}", fragment, message)};
     }
