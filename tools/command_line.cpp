@@ -1,10 +1,10 @@
 #include <CLI/CLI.hpp>
 
 #include <istream>
-#include <map>
 #include <ostream>
 
 #include "fragflow/error.h"
+#include "tools/backend_flags.h"
 #include "tools/commands.h"
 
 namespace fragflow::tools {
@@ -15,37 +15,8 @@ constexpr int kUsageStatus = 2;
 
 /// Adds a subcommand that takes every backend option as a flag.
 CLI::App& add_gpu_command(CLI::App& app, const std::string& name, const std::string& help, BackendOptions& options) {
-  static const std::map<std::string, Precision> precisions{
-      {"auto", Precision::automatic}, {"full", Precision::full}, {"half", Precision::half}};
-  const CLI::Range positive{1, std::numeric_limits<int>::max(), "POSITIVE"};
-
   CLI::App& command = *app.add_subcommand(name, help);
-  CLI::App& flags = *command.add_option_group("Backend");
-  flags.add_option("--device", options.device, "A device, by index or part of its name")->option_text("NAME");
-  flags.add_option("--egl", options.egl_library, "An EGL library to use in place of the system's")->option_text("PATH");
-  flags
-      .add_option_function<std::string>(
-          "--precision", [&](const std::string& choice) { options.precision = precisions.at(choice); },
-          "How floats are stored")
-      ->check(CLI::IsMember(precisions))
-      ->option_text("auto|full|half");
-  flags
-      .add_option_function<int>(
-          "--memory-limit", [&](std::int64_t megabytes) { options.memory_limit = megabytes << 20; },
-          "The most texture memory, idle textures included, in units of 2^20 bytes")
-      ->check(positive)
-      ->option_text("MB");
-  flags.add_option("--max-texture-size", options.max_texture_size, "Act as a device with this texture side")
-      ->check(positive)
-      ->option_text("N");
-  flags.add_option("--max-draw-buffers", options.max_draw_buffers, "Act as a device with this many draw buffers")
-      ->check(positive)
-      ->option_text("N");
-  flags.add_flag("--checked", options.checked, "Expose reads out of range and loops past their declared count");
-  flags.add_flag("--find-nan", options.find_nan, "Fail at the first op that makes a NaN");
-  flags.add_flag_callback(
-      "--no-disk-cache", [&] { options.disk_cache = false; }, "Neither read nor write compiled programs on disk");
-  flags.add_option("--dump-shaders", options.dump_shaders, "Write each shader's source here")->option_text("DIR");
+  add_backend_flags(command, options);
   return command;
 }
 
