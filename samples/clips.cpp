@@ -80,7 +80,7 @@ struct Network {
 
   /// A logit for each direction.
   Tensor operator()(const Tensor& clips) const {
-    Tensor x = conv3d(clips, first);                                                           // 4 x 18 x 18 x 8
+    Tensor x = conv3d(clips, first);                                                         // 4 x 18 x 18 x 8
     x = relu(max_pool3d(x, {.filter_size = {1, 2, 2}, .strides = {1, 2, 2}}) + first_bias);  // 4 x 9 x 9 x 8
     x = max_pool3d(conv3d(x, second), {.filter_size = {2, 7, 7}});                           // 1 x 1 x 1 x 16
     return matmul(relu(reshape(x, {-1, 16}) + second_bias), head);
@@ -100,7 +100,8 @@ void train(const Backend& gpu, const Network& network, int steps) {
     const Clips clips = make_clips(data, kBatchSize, random);
     const Tensor pixels = clips.upload(gpu);
     const Tensor labels = gpu.tensor({kBatchSize}, clips.directions);
-    progress.step(adam.minimize([&] { return sparse_softmax_crossentropy(labels, network(pixels)); }, network.variables()));
+    progress.step(
+        adam.minimize([&] { return sparse_softmax_crossentropy(labels, network(pixels)); }, network.variables()));
   }
 }
 

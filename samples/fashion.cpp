@@ -58,8 +58,8 @@ struct Network {
   }
 
   std::vector<Variable> variables() const {
-    return {stem,        stem_bias,        first.depthwise,  first.pointwise, first.bias,
-            second.depthwise, second.pointwise, second.bias, head,      head_bias};
+    return {stem,        stem_bias, first.depthwise, first.pointwise, first.bias, second.depthwise, second.pointwise,
+            second.bias, head,      head_bias};
   }
 
   Variable stem, stem_bias;

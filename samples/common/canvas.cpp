@@ -28,7 +28,8 @@ void Canvas::draw_text(int x, int y, std::string text, const Color& color) {
   };
   constexpr std::size_t kRectanglesPerLetter = 16;
   const auto scaled = [](float at) { return static_cast<int>(at) * kLine / 12; };
-  std::replace_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   std::vector<std::array<Corner, 4>> rectangles(kRectanglesPerLetter * text.size());
   rectangles.resize(stb_easy_font_print(0, 0, text.data(), nullptr, rectangles.data(),
                                         static_cast<int>(std::span{rectangles}.size_bytes())));

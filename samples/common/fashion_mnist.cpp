@@ -19,7 +19,8 @@ constexpr std::size_t kImagePixels = FashionMnist::kSide * FashionMnist::kSide;
 std::vector<std::uint8_t> read_idx(const std::string& path, std::uint8_t rank) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
   if (!file) {
-    throw std::runtime_error{fmt::format("cannot open {}: install dataset-fashion-mnist, or set FASHION_MNIST_DIR", path)};
+    throw std::runtime_error{
+        fmt::format("cannot open {}: install dataset-fashion-mnist, or set FASHION_MNIST_DIR", path)};
   }
   std::vector<std::uint8_t> bytes;
   std::vector<std::uint8_t> chunk(1 << 20);

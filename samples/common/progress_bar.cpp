@@ -24,9 +24,9 @@ void ProgressBar::step(const fragflow::Tensor& loss) {
   const float value = loss.item();
   last_drawn_ = Clock::now();
   const double seconds = std::chrono::duration<double>{last_drawn_ - start_}.count();
-  const std::string line =
-      fmt::format("[{:<{}}] {}/{}  loss {:<8.3g} {:.0f} {}/s  {:.0f} s", std::string(kWidth * step_ / steps_, '#'), kWidth,
-                  step_, steps_, value, static_cast<double>((step_ - first_step_) * batch_size_) / seconds, items_, seconds);
+  const std::string line = fmt::format(
+      "[{:<{}}] {}/{}  loss {:<8.3g} {:.0f} {}/s  {:.0f} s", std::string(kWidth * step_ / steps_, '#'), kWidth, step_,
+      steps_, value, static_cast<double>((step_ - first_step_) * batch_size_) / seconds, items_, seconds);
   if (is_terminal_) {
     fmt::print("\r{}\x1b[K{}", line, is_last ? "\n" : "");
   } else {
