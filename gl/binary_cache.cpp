@@ -71,7 +71,7 @@ std::string BinaryCache::key_of(std::string_view source) const { return fmt::for
 
 std::filesystem::path BinaryCache::path_of(std::string_view key) const {
   const std::uint64_t hash = stable_hash(key);
-  return folder_ / fmt::format("{:02}/{:016x}", (hash >> 32) % kShards, hash);
+  return folder_ / fmt::format("{:02}/{:016x}", hash % kShards, hash);
 }
 
 std::optional<ProgramBinary> BinaryCache::load(std::string_view source) const {

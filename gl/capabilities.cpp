@@ -10,8 +10,6 @@
 namespace fragflow::gl {
 namespace {
 
-constexpr int kLeastTextureSide = 16;
-
 /// How many targets of this format one draw can write, up to `most`. Extension lists do not tell: some promise no
 /// particular format, and some GPUs cap the bytes of all targets together.
 int renderable_targets(const Functions& gl, Format format, int most) {
@@ -33,11 +31,7 @@ int renderable_targets(const Functions& gl, Format format, int most) {
   return count;
 }
 
-int lowered_limit(std::string_view name, int limit, int wish, int least) {
-  if (wish == 0) return limit;
-  if (wish < least) throw invalid_argument("{} is {}, expected 0 or at least {}", name, wish, least);
-  return std::min(limit, wish);
-}
+int lowered_limit(int limit, int wish) { return wish == 0 ? limit : std::min(limit, wish); }
 
 bool is_software_renderer(std::string_view renderer) {
   constexpr std::string_view kNames[] = {"llvmpipe", "softpipe", "swiftshader", "software", "basic render"};
@@ -54,10 +48,10 @@ Capabilities probe_capabilities(const Functions& gl, const BackendOptions& optio
   GLint viewport[2] = {};
   gl.GetIntegerv(GL_MAX_VIEWPORT_DIMS, viewport);
   const int side = std::min({gl.integer(GL_MAX_TEXTURE_SIZE), viewport[0], viewport[1]});
-  device.max_texture_size = lowered_limit("max_texture_size", side, options.max_texture_size, kLeastTextureSide);
+  device.max_texture_size = lowered_limit(side, options.max_texture_size);
 
   const int listed = std::min({gl.integer(GL_MAX_DRAW_BUFFERS), gl.integer(GL_MAX_COLOR_ATTACHMENTS), kMaxTargets});
-  const int targets = lowered_limit("max_draw_buffers", listed, options.max_draw_buffers, 1);
+  const int targets = lowered_limit(listed, options.max_draw_buffers);
   const int float32_targets = renderable_targets(gl, Format::float32, targets);
   const bool renders_float32 = float32_targets > 0;
   const bool is_half = options.precision == Precision::half || !renders_float32;

@@ -1,6 +1,7 @@
 #include "gl/context.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/errors.h"
 #include "gl/capabilities.h"
@@ -55,9 +56,10 @@ Context::~Context() {
   // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
   State& state = *state_;
   if (state.own || state.gl.IsSync(state.host_marker) == GL_FALSE) return;
-  state.vertex_array = {};
-  state.vertex_shader = {};
-  state.mixed_framebuffer = {};
+  for (Handle* handle : {&state.vertex_array, &state.vertex_shader, &state.host_framebuffer, &state.host_sampler,
+                         &state.mixed_framebuffer}) {
+    *handle = {};
+  }
   state.delete_dropped();
   state.gl.DeleteSync(state.host_marker);
 }
@@ -105,7 +107,7 @@ Handle Context::State::generate(ObjectKind kind, PFNGLGENTEXTURESPROC gen) {
 void Context::State::delete_dropped() noexcept {
   // GL hands a deleted name out again, so `bound` must forget it.
   for (const auto& [kind, name] : dropped.take()) {
-    const GLuint id = name;
+    const auto id = static_cast<GLuint>(name);
     switch (kind) {
       case ObjectKind::texture:
         std::replace(bound.textures.begin(), bound.textures.end(), id, GLuint{0});
@@ -137,6 +139,9 @@ void Context::State::delete_dropped() noexcept {
         break;
       case ObjectKind::vertex_array:
         gl.DeleteVertexArrays(1, &id);
+        break;
+      case ObjectKind::fence:
+        gl.DeleteSync(std::bit_cast<GLsync>(name));
         break;
       case ObjectKind::query:
         gl.DeleteQueries(1, &id);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -42,6 +43,14 @@ struct Capabilities {
 /// GL objects. They may be dropped on any thread, in or out of a scope, but not after their context.
 class Texture;
 class Program;
+/// A texture's texels on their way to the host.
+class Download;
+
+/// What matters about one of the application's textures.
+struct HostFormat {
+  bool is_srgb = false;
+  bool is_renderable = false;
+};
 
 /// Neighbouring layers of a texture, one for each of a shader's outputs.
 struct Target {
@@ -88,6 +97,11 @@ class Context {
   /// Writes or reads the first `rows` whole rows of a layer, at 16 bytes a texel. Reading waits for the GPU.
   void upload(const Texture& texture, int layer, int rows, const void* texels);
   void download(const Texture& texture, int layer, int rows, void* texels);
+  /// Queues the reading of `rows[layer]` rows of each layer, without waiting.
+  std::shared_ptr<Download> start_download(const Texture& texture, std::span<const int> rows);
+  bool has_arrived(const Download& download);
+  /// Waits for that reading alone.
+  void download(const Download& download, int layer, void* texels);
   /// Fills every layer with NaN, or an integer texture with a large odd pattern.
   void poison(const Texture& texture);
 
@@ -97,6 +111,11 @@ class Context {
   void draw(const Draw& draw);
   /// Draws, waits, and says whether any fragment was not discarded.
   bool any_fragment_survives(const Draw& draw);
+
+  /// Checks one of the application's `TEXTURE_2D`s, and binds it for a `sampler2D` on unit 0 until the scope ends.
+  HostFormat bind_host_texture(unsigned name, int width, int height);
+  /// Draws into one of them, in place of the draw's targets and rows.
+  void draw_to_host(const Draw& draw, unsigned name, const std::array<int, 4>& viewport);
 
   /// Ends a submission, so that no single one outlasts the GPU's watchdog.
   void flush();

@@ -23,20 +23,22 @@ void set_uniform(const Functions& gl, Program::Uniform& uniform, const ShaderVal
 
 }  // namespace
 
+void Context::State::run_program(const Draw& draw, const std::array<int, 4>& viewport) {
+  use_program(*draw.program);
+  // Every unit that the program samples is bound anew, so none can still hold a target.
+  for (std::size_t unit = 0; unit < draw.inputs.size(); ++unit)
+    bind_texture(static_cast<int>(unit), *draw.inputs[unit]);
+  for (std::size_t n = 0; n < draw.uniforms.size(); ++n) set_uniform(gl, draw.program->uniforms[n], draw.uniforms[n]);
+  if (std::exchange(bound.viewport, viewport) != viewport)
+    gl.Viewport(viewport[0], viewport[1], viewport[2], viewport[3]);
+  gl.DrawArrays(GL_TRIANGLES, 0, 3);
+}
+
 void Context::draw(const Draw& draw) {
   State& state = *state_;
-  const Functions& gl = state.gl;
   state.throw_if_failed();
   state.bind_targets(draw.targets);
-  state.use_program(*draw.program);
-  // Every unit that the program samples is bound anew, so none can still hold a target.
-  for (std::size_t unit = 0; unit < draw.inputs.size(); ++unit) {
-    state.bind_texture(static_cast<int>(unit), *draw.inputs[unit]);
-  }
-  for (std::size_t n = 0; n < draw.uniforms.size(); ++n) set_uniform(gl, draw.program->uniforms[n], draw.uniforms[n]);
-  const std::array viewport{draw.first_row, draw.targets[0].texture->spec.width, draw.rows};
-  if (std::exchange(state.bound.viewport, viewport) != viewport) gl.Viewport(0, viewport[0], viewport[1], viewport[2]);
-  gl.DrawArrays(GL_TRIANGLES, 0, 3);
+  state.run_program(draw, {0, draw.first_row, draw.targets[0].texture->spec.width, draw.rows});
 }
 
 bool Context::any_fragment_survives(const Draw& draw) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "gl/context.h"
 #include "gl/functions.h"
 
@@ -22,12 +24,15 @@ inline FormatEnums enums_of(Format format) {
   return {static_cast<GLenum>(format == Format::float16 ? GL_RGBA16F : GL_RGBA32F), GL_RGBA, GL_FLOAT};
 }
 
+/// No 32-bit or integer format can be filtered, and with any other filter the texture would read as (0, 0, 0, 1).
+inline constexpr std::pair<GLenum, GLint> kSampling[] = {{GL_TEXTURE_MIN_FILTER, GL_NEAREST},
+                                                         {GL_TEXTURE_MAG_FILTER, GL_NEAREST},
+                                                         {GL_TEXTURE_WRAP_S, GL_CLAMP_TO_EDGE},
+                                                         {GL_TEXTURE_WRAP_T, GL_CLAMP_TO_EDGE}};
+
 /// Gives the bound array texture its parameters and memory.
 inline void allocate_storage(const Functions& gl, const TextureSpec& spec) {
-  gl.TexParameteri(GL_TEXTURE_2D_ARRAY, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
-  gl.TexParameteri(GL_TEXTURE_2D_ARRAY, GL_TEXTURE_MAG_FILTER, GL_NEAREST);
-  gl.TexParameteri(GL_TEXTURE_2D_ARRAY, GL_TEXTURE_WRAP_S, GL_CLAMP_TO_EDGE);
-  gl.TexParameteri(GL_TEXTURE_2D_ARRAY, GL_TEXTURE_WRAP_T, GL_CLAMP_TO_EDGE);
+  for (const auto& [parameter, value] : kSampling) gl.TexParameteri(GL_TEXTURE_2D_ARRAY, parameter, value);
   const auto [internal, layout, type] = enums_of(spec.format);
   if (gl.TexStorage3D != nullptr) {
     gl.TexStorage3D(GL_TEXTURE_2D_ARRAY, 1, internal, spec.width, spec.height, spec.layers);

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
+#include <cstdint>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -11,14 +13,15 @@
 
 namespace fragflow::gl {
 
-enum class ObjectKind { texture, framebuffer, program, shader, buffer, sampler, vertex_array, query };
+enum class ObjectKind { texture, framebuffer, program, shader, buffer, sampler, vertex_array, query, fence };
 
 /// Objects that were dropped, and wait for their context to be current. Any thread may add to it.
 class DeletionQueue {
  public:
-  using Objects = std::vector<std::pair<ObjectKind, GLuint>>;
+  /// A fence's name is a pointer.
+  using Objects = std::vector<std::pair<ObjectKind, std::uintptr_t>>;
 
-  void add(ObjectKind kind, GLuint id) {
+  void add(ObjectKind kind, std::uintptr_t id) {
     const std::lock_guard lock{mutex_};
     objects_.emplace_back(kind, id);
     is_empty_ = false;
@@ -41,6 +44,8 @@ class Handle {
  public:
   Handle() = default;
   Handle(DeletionQueue& queue, ObjectKind kind, GLuint id) : queue_{&queue}, kind_{kind}, id_{id} {}
+  Handle(DeletionQueue& queue, GLsync fence)
+      : queue_{&queue}, kind_{ObjectKind::fence}, id_{std::bit_cast<std::uintptr_t>(fence)} {}
   Handle(Handle&& other) noexcept : queue_{other.queue_}, kind_{other.kind_}, id_{std::exchange(other.id_, 0)} {}
   Handle& operator=(Handle other) noexcept {
     std::swap(queue_, other.queue_);
@@ -52,14 +57,15 @@ class Handle {
     if (id_ != 0) queue_->add(kind_, id_);
   }
 
-  GLuint id() const noexcept { return id_; }
+  GLuint id() const noexcept { return static_cast<GLuint>(id_); }
+  GLsync sync() const noexcept { return std::bit_cast<GLsync>(id_); }
   /// Gives the object up without deleting it.
-  GLuint release() noexcept { return std::exchange(id_, 0); }
+  GLuint release() noexcept { return static_cast<GLuint>(std::exchange(id_, 0)); }
 
  private:
   DeletionQueue* queue_ = nullptr;
   ObjectKind kind_ = ObjectKind::texture;
-  GLuint id_ = 0;
+  std::uintptr_t id_ = 0;
 };
 
 class Texture {
@@ -74,6 +80,17 @@ class Texture {
   TextureSpec spec;
   Handle handle;
   mutable std::vector<Framebuffer> framebuffers;
+};
+
+class Download {
+ public:
+  struct Layer {
+    Handle buffer;
+    GLsizeiptr bytes;
+  };
+
+  std::vector<Layer> layers;
+  Handle fence;
 };
 
 class Program {

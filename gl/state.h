@@ -19,7 +19,7 @@ struct Bindings {
   GLuint framebuffer = 0;
   int active_unit = -1;
   std::array<GLuint, kMaxTextureUnits> textures{};
-  std::array<int, 3> viewport{};
+  std::array<int, 4> viewport{};
 };
 
 /// One layer of a texture, as a framebuffer holds it.
@@ -56,7 +56,11 @@ struct Context::State {
   void bind_framebuffer(GLuint framebuffer);
   void bind_targets(std::span<const Target> targets);
   void bind_target(const Target& target);
+  /// Binds `host_framebuffer`, with this texture attached.
+  void attach_host_texture(GLuint name);
   void use_program(const Program& program);
+  /// Draws into the bound framebuffer.
+  void run_program(const Draw& draw, const std::array<int, 4>& viewport);
 
   /// Compiles a fragment shader and links it into `program`.
   void compile_into(GLuint program, const std::string& text);
@@ -78,6 +82,8 @@ struct Context::State {
   DeletionQueue dropped;
   Handle vertex_array;
   Handle vertex_shader;
+  Handle host_framebuffer;
+  Handle host_sampler;
   /// For draws into several textures, whose combinations are too many to keep a framebuffer for each.
   Handle mixed_framebuffer;
   std::array<Attachment, kMaxTargets> mixed_attachments{};

@@ -13,6 +13,7 @@
 #include "fragflow/image.h"
 #include "fragflow/indexing.h"
 #include "fragflow/initializers.h"
+#include "fragflow/interop.h"
 #include "fragflow/io.h"
 #include "fragflow/losses.h"
 #include "fragflow/matmul.h"

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "glsl/compiler.h"
 #include "programs/repack.h"
 #include "runtime/backend/draw.h"
 #include "runtime/backend/tensors.h"
@@ -51,6 +52,10 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
     throw resource_exhausted("{} declares {} iterations, past the limit of {}", spec.name, spec.iterations, budget);
   }
   check_view(spec, "the output", spec.output.shape);
+}
+
+glsl::Dialect dialect_of(const Engine& engine) {
+  return {engine.context.capabilities().is_desktop, engine.tuning.texel_fetch, engine.options.checked};
 }
 
 glsl::Layout output_layout(const ProgramOutput& output) {
@@ -150,7 +155,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
 
   Tensors results;
   Storages outputs;
-  glsl::Plan plan{spec, {capabilities.is_desktop, engine.tuning.texel_fetch, engine.options.checked}};
+  glsl::Plan plan{spec, dialect_of(engine)};
   for (std::size_t i = 0; i < (epilogue != nullptr ? epilogue->results : 1); ++i) {
     const DType dtype =
         epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
@@ -188,6 +193,22 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     }
   }
   return results;
+}
+
+void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
+                      const std::array<int, 4>& viewport) {
+  Storages sources;
+  const glsl::Plan plan{
+      .spec = spec,
+      .dialect = dialect_of(engine),
+      .inputs = {bind(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)},
+      .outputs = {{output_layout(spec.output)}}};
+  std::vector<ShaderValue> uniforms;
+  glsl::uniform_values(plan, uniforms);
+  const std::array inputs{&sources[0]->texture()};
+  engine.context.draw_to_host({engine.programs.find_or_compile(plan).program.get(), inputs, uniforms}, texture,
+                              viewport);
+  ++engine.counts.draws;
 }
 
 Tensor run(const Backend& backend, const GPGPUProgram& program, const Tensors& inputs) {

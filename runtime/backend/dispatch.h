@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "runtime/backend/formula.h"
@@ -22,6 +23,10 @@ struct EpilogueCall {
 /// tensor of `shape` for each result.
 Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs, const EpilogueCall* epilogue,
                  const Shape& shape);
+
+/// Draws a program of one input and a block of 1 over a viewport in one of the application's textures. Needs a scope.
+void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
+                      const std::array<int, 4>& viewport);
 
 /// The same values in 32 bits, with an id of their own.
 Tensor with_full_precision(const Tensor& tensor);

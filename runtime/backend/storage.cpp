@@ -95,9 +95,12 @@ void Storage::download(void* words) const {
   const glsl::Layout& layout = placement_.layout;
   const std::size_t row_bytes = std::size_t{4} * layout.row_length;
   std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4);
+  const std::shared_ptr<gl::Download> started = started_download_.lock();
   for (int plane = 0; plane < std::min(layout.planes, layout.rows); ++plane) {
-    for_each_page(plane, texels,
-                  [&](int layer, int rows, void* page) { engine_->context.download(*texture_, layer, rows, page); });
+    for_each_page(plane, texels, [&](int layer, int rows, void* page) {
+      started ? engine_->context.download(*started, layer, page)
+              : engine_->context.download(*texture_, layer, rows, page);
+    });
     for (int row = 0; row < layout.rows; ++row) {
       const std::int64_t stored = layout.stored_row(row);
       if ((stored & (layout.planes - 1)) != plane) continue;
@@ -105,7 +108,17 @@ void Storage::download(void* words) const {
                   row_bytes);
     }
   }
+  if (!started) ++engine_->counts.readbacks;
+}
+
+std::shared_ptr<gl::Download> Storage::start_download() {
+  if (auto started = started_download_.lock()) return started;
+  std::vector<int> rows(spec_.layers);
+  for (int layer = 0; layer < spec_.layers; ++layer) rows[layer] = rows_in_page(layer / placement_.layout.planes);
+  std::shared_ptr<gl::Download> started = engine_->context.start_download(*texture_, rows);
+  started_download_ = started;
   ++engine_->counts.readbacks;
+  return started;
 }
 
 glsl::Layout plain_layout(const Shape& shape) {

@@ -28,6 +28,8 @@ class Storage {
   /// Moves the row-major 32-bit words to or from the GPU. Both need a scope.
   void upload(const void* words);
   void download(void* words) const;
+  /// Queues a transfer without waiting. For as long as the result is held, `download` takes its values from there.
+  std::shared_ptr<gl::Download> start_download();
 
  private:
   /// Calls `transfer(layer, rows, first word)` for each page of a plane.
@@ -38,6 +40,7 @@ class Storage {
   glsl::Placement placement_;
   gl::TextureSpec spec_;
   std::shared_ptr<gl::Texture> texture_;
+  std::weak_ptr<gl::Download> started_download_;
 };
 
 /// One plane, with texels along the last axis that is longer than 1.
