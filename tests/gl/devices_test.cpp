@@ -1,0 +1,196 @@
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+#include <thread>
+
+#include "fragflow/fragflow.h"
+#include "gl/binary_cache.h"
+#include "tests/support/faulty_driver.h"
+#include "tests/support/support.h"
+
+namespace fragflow::test {
+namespace {
+
+TEST_CASE("a device is chosen by index or by name", "[gl][devices]") {
+  BackendOptions chosen = options();
+  const std::vector<DeviceInfo> devices = list_devices(chosen.egl_library);
+  REQUIRE_FALSE(devices.empty());
+  CHECK(std::is_partitioned(devices.begin(), devices.end(),
+                            [](const DeviceInfo& device) { return !device.is_software; }));
+  for (std::size_t n = 0; n < devices.size(); ++n) {
+    std::string shouted = devices[n].renderer.substr(1);
+    for (char& letter : shouted) letter = static_cast<char>(std::toupper(letter));
+    for (const std::string& name : {std::to_string(n), shouted}) {
+      chosen.device = name;
+      CHECK(Backend{chosen}.device().renderer == devices[n].renderer);
+    }
+  }
+  for (const std::string& name : {std::to_string(devices.size()), std::string{"abacus"}}) {
+    chosen.device = name;
+    CHECK(refuses([&] { Backend{chosen}; }, {'"' + name + '"', "0: " + devices[0].renderer}));
+  }
+}
+
+TEST_CASE("a software driver is announced, unless it was asked for", "[gl][devices]") {
+  std::vector<std::string> notices;
+  BackendOptions listening{.egl_library = options().egl_library,
+                           .on_notice = [&](auto line) { notices.emplace_back(line); }};
+  const bool is_software = Backend{listening}.device().is_software;
+  listening.device = "0";
+  Backend{listening};
+  REQUIRE(notices.size() == static_cast<std::size_t>(is_software));
+  if (is_software) CHECK_THAT(notices[0], Catch::Contains("software"));
+}
+
+TEST_CASE("a missing or wrong EGL library is named", "[gl][devices]") {
+  CHECK(refuses([] { Backend{{.egl_library = "/no/libEGL.so"}}; }, {"/no/libEGL.so"}, ErrorCode::device));
+  CHECK(refuses([] { list_devices("libm.so.6"); }, {"libm.so.6", "no EGL library"}, ErrorCode::device));
+}
+
+/// Checks what half precision promises: 16 bits in a tensor, and 32 in sums, variables and the optimizer.
+void check_half_precision(const Backend& backend) {
+  REQUIRE(backend.device().precision == Precision::half);
+  const float third = backend.scalar(1.0F / 3).item();
+  CHECK(third != 1.0F / 3);
+  CHECK(std::abs(third - 1.0F / 3) < 0.5F / 1024);
+  CHECK(backend.scalar(std::int32_t{123'456'789}).item<std::int32_t>() == 123'456'789);
+
+  // A half stops counting at 2048, and ends at 65504.
+  const Tensor ones = backend.ones({300, 400});
+  CHECK(mean(ones).item() == 1);
+  CHECK(matmul(backend.ones({1, 6000}), backend.ones({6000, 1})).item() == 6000);
+
+  // Each step is too small to move a half at 1.
+  const Variable weight{backend.scalar(1.0F)};
+  const SGD sgd{{.learning_rate = 1e-5}};
+  for (int step = 0; step < 10; ++step) sgd.minimize([&] { return weight.value() * 1.0F; }, {weight});
+  CHECK(weight.value().item() == Approx(1 - 1e-4).margin(2e-6));
+}
+
+TEST_CASE("half precision halves memory, and keeps 32 bits where they matter", "[gl][half]") {
+  BackendOptions halved = options();
+  halved.precision = Precision::half;
+  const Backend half{halved};
+  const Backend full{options()};
+  const Tensors alive{random_floats({64, 64}, 1, -1, 1, half), random_floats({64, 64}, 1, -1, 1, full)};
+  CHECK(2 * half.statistics().live_bytes == full.statistics().live_bytes);
+  check_half_precision(half);
+}
+
+TEST_CASE("a device without float32 targets runs in half precision, and says so", "[gl][half]") {
+  const HostContext host;
+  FaultyDriver driver{host};
+  driver.unrenderable = {GL_RGBA32F};
+  std::vector<std::string> notices;
+  BackendOptions limited = driver.adopting();
+  limited.on_notice = [&](std::string_view line) { notices.emplace_back(line); };
+  check_half_precision(Backend{limited});
+  REQUIRE(notices.size() == 1);
+  CHECK_THAT(notices[0], Catch::Contains("half precision"));
+
+  limited.precision = Precision::full;
+  CHECK(refuses([&] { Backend{limited}; }, {"GL_EXT_color_buffer_float", "half precision"}, ErrorCode::device));
+  driver.unrenderable.insert(GL_RGBA16F);
+  limited.precision = Precision::automatic;
+  CHECK(refuses([&] { Backend{limited}; }, {"GL_EXT_color_buffer_half_float"}, ErrorCode::device));
+  CHECK(host.objects() == 0);
+}
+
+std::vector<std::filesystem::path> cache_files(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator{folder}) {
+    if (entry.is_regular_file()) files.push_back(entry.path());
+  }
+  return files;
+}
+
+TEST_CASE("a cached binary is found by its driver and source, and only if whole", "[gl][cache]") {
+  const TemporaryFolder folder;
+  const gl::BinaryCache cache{folder.path(), "driver 1"};
+  const gl::ProgramBinary binary{7, std::string{"machine\0code", 12}};
+  CHECK_FALSE(cache.load("source"));
+  cache.store("source", binary);
+  CHECK(cache.load("source") == binary);
+  CHECK_FALSE(cache.load("sourcf"));
+  CHECK_FALSE(gl::BinaryCache(folder.path(), "driver 2").load("source"));
+
+  const std::filesystem::path file = cache_files(folder.path()).at(0);
+  std::ifstream in{file, std::ios::binary};
+  const std::string whole{std::istreambuf_iterator<char>{in}, {}};
+  const auto loads = [&](const std::string& bytes) {
+    std::ofstream{file, std::ios::binary} << bytes;
+    return cache.load("source").has_value();
+  };
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string flipped = whole;
+    flipped[at] ^= 4;
+    CHECK_FALSE(loads(flipped));
+    CHECK_FALSE(loads(whole.substr(0, at)));
+  }
+  CHECK_FALSE(loads(whole + 'x'));
+  CHECK(loads(whole));
+
+  const gl::BinaryCache unwritable{file, "driver 1"};
+  unwritable.store("source", binary);
+  CHECK_FALSE(unwritable.load("source"));
+}
+
+TEST_CASE("version 1 of the cache still reads", "[gl][cache]") {
+  const TemporaryFolder folder;
+  std::filesystem::copy(source_dir() / "tests/gl/cache", folder.path(), std::filesystem::copy_options::recursive);
+  CHECK(gl::BinaryCache(folder.path(), "driver").load("source") == gl::ProgramBinary{7, "binary"});
+}
+
+TEST_CASE("the cache stays within its size while several write to it", "[gl][cache]") {
+  const TemporaryFolder folder;
+  constexpr std::uintmax_t kBytes = gl::BinaryCache::kShards * 2500;
+  std::array<int, 2> wrong{};
+  const auto fill = [&](int writer) {
+    const gl::BinaryCache cache{folder.path(), "driver", kBytes};
+    for (std::uint32_t n = 0; n < 400; ++n) {
+      const gl::ProgramBinary binary{n, std::string(1000, static_cast<char>(n))};
+      cache.store(std::to_string(n), binary);
+      wrong[writer] += static_cast<int>(cache.load(std::to_string(n)).value_or(binary) != binary);
+    }
+  };
+  std::thread other{fill, 1};
+  fill(0);
+  other.join();
+  CHECK(wrong == std::array{0, 0});
+  std::uintmax_t total = 0;
+  for (const auto& file : cache_files(folder.path())) total += std::filesystem::file_size(file);
+  CHECK(total <= kBytes);
+  CHECK(total > kBytes / 4);
+}
+
+TEST_CASE("a second backend loads its programs from disk, or compiles what the driver refuses", "[gl][cache]") {
+  const HostContext host;
+  FaultyDriver driver{host};
+  if (host.gl().integer(GL_NUM_PROGRAM_BINARY_FORMATS) == 0) {
+    WARN("this driver gives no program binaries");
+    return;
+  }
+  const TemporaryFolder folder;
+  const auto compiles = [&](bool disk_cache) {
+    BackendOptions cached = driver.adopting();
+    cached.disk_cache = disk_cache;
+    const char* usual = std::getenv("XDG_CACHE_HOME");
+    const std::string restored = usual != nullptr ? usual : "";
+    setenv("XDG_CACHE_HOME", folder.path().c_str(), 1);
+    const Backend backend{cached};
+    usual != nullptr ? setenv("XDG_CACHE_HOME", restored.c_str(), 1) : unsetenv("XDG_CACHE_HOME");
+    driver.calls.clear();
+    CHECK((backend.scalar(2.0F) * backend.scalar(3.5F)).item() == 7);
+    return driver.calls["glShaderSource"] > 0;
+  };
+  CHECK(compiles(false));
+  CHECK(cache_files(folder.path()).empty());
+  CHECK(compiles(true));
+  CHECK_FALSE(compiles(true));
+  driver.inject(Fault::stale_binaries);
+  CHECK(compiles(true));
+  CHECK(driver.heal());
+}
+
+}  // namespace
+}  // namespace fragflow::test

@@ -1,0 +1,231 @@
+#include <atomic>
+#include <thread>
+
+#include "fragflow/fragflow.h"
+#include "tests/support/faulty_driver.h"
+#include "tests/support/support.h"
+
+namespace fragflow::test {
+namespace {
+
+using VariableValues = std::vector<std::vector<float>>;
+
+/// A layer that learns with Adam, on a batch that each step uploads.
+struct SmallTraining {
+  explicit SmallTraining(const BackendOptions& options) : backend{options} {}
+
+  Tensor step() const {
+    const Tensor x = random_floats({6, 5}, static_cast<std::uint32_t>(adam.steps()), -1, 1, backend);
+    return adam.minimize([&] { return mean(square(matmul(x, variables[0]) + variables[1].value())); }, variables);
+  }
+
+  VariableValues values() const { return {variables[0].value().to_vector(), variables[1].value().to_vector()}; }
+
+  Backend backend;
+  std::vector<Variable> variables{Variable{random_floats({5, 3}, 100, -1, 1, backend), "weights"},
+                                  Variable{random_floats({3}, 101, -1, 1, backend), "bias"}};
+  Adam adam{{.learning_rate = 0.1}};
+};
+
+/// Checked mode waits after draws, and so would find a fault sooner than a real run does.
+BackendOptions unchecked_through(const FaultyDriver& driver) {
+  BackendOptions unchecked = driver.adopting();
+  unchecked.checked = false;
+  unchecked.disk_cache = false;
+  return unchecked;
+}
+
+/// The variables after each of the first steps of a run without faults.
+std::vector<VariableValues> unbroken_run(const BackendOptions& options, int steps) {
+  const SmallTraining training{options};
+  std::vector<VariableValues> history{training.values()};
+  for (int step = 0; step < steps; ++step) {
+    training.step();
+    history.push_back(training.values());
+  }
+  return history;
+}
+
+std::optional<Error> error_of(const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const Error& error) {
+    return error;
+  }
+  return {};
+}
+
+TEST_CASE("a failed allocation or compile anywhere in a step changes nothing", "[gl][faults]") {
+  const Fault fault = GENERATE(Fault::allocation, Fault::compile);
+  CAPTURE(fault);
+  const HostContext host;
+  FaultyDriver driver{host};
+  const std::vector<VariableValues> expected = unbroken_run(unchecked_through(driver), 2);
+  {
+    const SmallTraining training{unchecked_through(driver)};
+    int failures = 0;
+    // The first step also makes the optimizer's state.
+    for (int step = 0; step < 2; ++step) {
+      const std::int64_t live_bytes = training.backend.statistics().live_bytes;
+      for (int point = 0;; ++point) {
+        CAPTURE(step, point);
+        // Programs stay cached, so the next compile is always the next point.
+        driver.inject(fault, fault == Fault::compile ? std::min(point, 1) + static_cast<int>(point == 2) : point);
+        const std::optional<Error> error = error_of([&] { training.step(); });
+        REQUIRE(driver.heal() == error.has_value());
+        if (!error) break;
+        ++failures;
+        CHECK(error->code() == (fault == Fault::compile ? ErrorCode::invalid_argument : ErrorCode::resource_exhausted));
+        CHECK(training.backend.statistics().live_bytes == live_bytes);
+        CHECK(training.adam.steps() == step);
+        REQUIRE(training.values() == expected[step]);
+      }
+      CHECK(training.values() == expected[step + 1]);
+    }
+    CHECK(failures >= 8);
+  }
+  CHECK(host.objects() == 0);
+}
+
+TEST_CASE("after a loss at any draw nothing can be read, and a new backend resumes", "[gl][faults]") {
+  const Fault fault = GENERATE(Fault::context_loss, Fault::draw);
+  const HostContext host;
+  FaultyDriver driver{host};
+  const BackendOptions options = unchecked_through(driver);
+  const std::vector<VariableValues> expected = unbroken_run(options, 2);
+  const TemporaryFolder folder;
+  const std::filesystem::path checkpoint = folder / "state.safetensors";
+  {
+    const SmallTraining first{options};
+    first.step();
+    save_checkpoint(checkpoint, first.variables, first.adam);
+  }
+
+  for (int point = 0;; ++point) {
+    CAPTURE(fault, point);
+    const SmallTraining training{options};
+    load_checkpoint(checkpoint, training.variables, training.adam);
+    driver.inject(fault, point);
+    const std::optional<Error> error = error_of([&] {
+      const Backend::Scope scope{training.backend};
+      training.step().item();
+    });
+    if (!error) {
+      CHECK_FALSE(driver.heal());
+      CHECK(point >= 8);
+      CHECK(training.values() == expected[2]);
+      break;
+    }
+    CHECK(error->code() == ErrorCode::device);
+    CHECK(refuses([&] { save_checkpoint(checkpoint, training.variables, training.adam); }, {}, ErrorCode::device));
+    // Even if the driver forgets, the backend does not.
+    REQUIRE(driver.heal());
+    for (const Variable& variable : training.variables) {
+      CHECK(refuses([&] { variable.value().to_vector(); }, {"make a new backend"}, ErrorCode::device));
+    }
+  }
+  CHECK(host.objects() == 0);
+}
+
+TEST_CASE("a read-back that finds no memory, or whose context is lost, says so", "[gl][faults]") {
+  const HostContext host;
+  FaultyDriver driver{host};
+  const Backend backend{unchecked_through(driver)};
+  const Tensor x = backend.scalar(2.0F);
+  driver.inject(Fault::allocation);
+  CHECK(refuses([&] { Readback{x}; }, {"no memory"}, ErrorCode::resource_exhausted));
+  driver.heal();
+  const Readback pending{x};
+  CHECK(pending.item() == 2);
+
+  driver.inject(Fault::context_loss);
+  square(x);
+  CHECK(refuses([&] { pending.ready(); }, {"lost"}, ErrorCode::device));
+  CHECK(refuses([&] { pending.item(); }, {"lost"}, ErrorCode::device));
+  driver.heal();
+}
+
+void in_parallel(int threads, const std::function<void(int)>& work) {
+  std::vector<std::optional<Error>> errors(threads);
+  std::vector<std::thread> running;
+  running.reserve(threads);
+  for (int n = 0; n < threads; ++n) running.emplace_back([&, n] { errors[n] = error_of([&] { work(n); }); });
+  for (std::thread& thread : running) thread.join();
+  for (const std::optional<Error>& error : errors) {
+    if (error) FAIL(error->what());
+  }
+}
+
+TEST_CASE("backends train at once, in one thread or in several", "[gl][threads]") {
+  constexpr int kSteps = 5;
+  const VariableValues expected = unbroken_run(options(), kSteps).back();
+
+  std::vector<VariableValues> results(3);
+  in_parallel(3, [&](int n) { results[n] = unbroken_run(options(), kSteps).back(); });
+  CHECK(results == std::vector<VariableValues>(3, expected));
+
+  const SmallTraining outer{options()};
+  std::optional<SmallTraining> inner{options()};
+  const Backend::Scope scope{outer.backend};
+  for (int step = 0; step < kSteps; ++step) {
+    outer.step();
+    if (inner) inner->step();
+    if (step == 2) inner.reset();
+  }
+  CHECK(outer.values() == expected);
+}
+
+TEST_CASE("threads share a backend, each with a tape of its own", "[gl][threads]") {
+  const Tensor shared = random_floats({4, 4}, 1);
+  const std::vector<float> values = shared.to_vector();
+  std::atomic<int> wrong = 0;
+  in_parallel(4, [&](int n) {
+    const Tensor factor = gpu().scalar(static_cast<float>(1 << n));
+    for (int round = 0; round < 20; ++round) {
+      const Tensor slope = grad([&](const Tensors& x) { return sum(x[0] * shared * factor); }, {shared + factor})[0];
+      const std::vector<float> found = round % 2 == 0 ? slope.to_vector() : Readback{slope}.to_vector();
+      for (std::size_t i = 0; i < values.size(); ++i) wrong += static_cast<int>(found[i] != values[i] * (1 << n));
+    }
+  });
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("tensors outlive their Backend object, and are dropped on any thread", "[gl][threads]") {
+  Tensors tensors;
+  {
+    const Backend backend{options()};
+    for (int n = 0; n < 64; ++n) tensors.push_back(backend.scalar(static_cast<float>(n)));
+  }
+  Tensor kept = tensors[5];
+  {
+    // Dropping needs no turn at the backend.
+    const Backend::Scope busy{kept.backend()};
+    in_parallel(4, [&](int thread) {
+      for (int n = thread; n < 64; n += 4) tensors[n] = {};
+    });
+  }
+  const Statistics memory = kept.backend().statistics();
+  CHECK(memory.idle_bytes == 63 * memory.live_bytes);
+  CHECK((kept + kept).item() == 10);
+  in_parallel(1, [&](int) { kept = {}; });
+  CHECK(gpu().scalar(1.0F).item() == 1);
+}
+
+TEST_CASE("tensors of two backends do not mix", "[gl][threads]") {
+  const Tensor here = random_floats({2, 2}, 1);
+  const Tensor there = random_floats({2, 2}, 1, -1, 1, small_gpu());
+  const Variable variable{here};
+  const auto call = GENERATE_REF(
+      as<std::function<void()>>{}, [=] { here + there; }, [=] { matmul(here, there); },
+      [=] {
+        concat({here, there}, 0);
+      },
+      [=] { variable.assign(there); },
+      [=] {
+        SGD{}.step({{variable, there}});
+      });
+  CHECK(refuses(call, {"backend"}));
+}
+
+}  // namespace
+}  // namespace fragflow::test

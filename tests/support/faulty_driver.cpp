@@ -1,0 +1,102 @@
+#include "tests/support/faulty_driver.h"
+
+#include <utility>
+
+namespace fragflow::test {
+namespace {
+
+FaultyDriver* faulty = nullptr;
+
+}  // namespace
+
+FaultyDriver::FaultyDriver(const HostContext& host) : host_{host}, real_{host.gl()} { faulty = this; }
+
+FaultyDriver::~FaultyDriver() { faulty = nullptr; }
+
+BackendOptions FaultyDriver::adopting() const {
+  BackendOptions adopted = host_.adopting();
+  adopted.adopt_context = [loader = host_.loader()](const char* name) {
+    const GLADapiproc ours = intercept(name);
+    return ours != nullptr ? ours : loader(name);
+  };
+  return adopted;
+}
+
+void FaultyDriver::inject(Fault fault, int successes) {
+  fault_ = fault;
+  successes_ = successes;
+}
+
+bool FaultyDriver::heal() {
+  fault_ = Fault::none;
+  error_ = GL_NO_ERROR;
+  return std::exchange(struck_, false);
+}
+
+bool FaultyDriver::strikes(std::string_view call, Fault kind, GLenum error) {
+  ++calls[call];
+  if (is_lost()) return true;
+  if (fault_ != kind || kind == Fault::none || successes_-- > 0) return false;
+  struck_ = true;
+  if (error_ == GL_NO_ERROR) error_ = error;
+  return true;
+}
+
+GLADapiproc FaultyDriver::intercept(std::string_view name) {
+  const auto entry = [](auto lambda) { return reinterpret_cast<GLADapiproc>(+lambda); };
+  static const std::map<std::string_view, GLADapiproc> kFunctions{
+      {"glGetError", entry([]() -> GLenum {
+         ++faulty->calls["glGetError"];
+         if (faulty->is_lost()) return GL_CONTEXT_LOST;
+         return faulty->error_ != GL_NO_ERROR ? std::exchange(faulty->error_, GL_NO_ERROR) : faulty->real_.GetError();
+       })},
+      {"glIsSync",
+       entry([](GLsync sync) -> GLboolean { return faulty->is_lost() ? GL_FALSE : faulty->real_.IsSync(sync); })},
+      {"glTexStorage3D",
+       entry([](GLenum target, GLsizei levels, GLenum format, GLsizei width, GLsizei height, GLsizei layers) {
+         if (faulty->strikes("glTexStorage3D", Fault::allocation, GL_OUT_OF_MEMORY)) return;
+         // ES cannot render to this format, so the real driver reports an incomplete framebuffer.
+         if (faulty->unrenderable.contains(format)) format = GL_RGB32UI;
+         faulty->real_.TexStorage3D(target, levels, format, width, height, layers);
+       })},
+      {"glTexSubImage3D", entry([](GLenum target, GLint level, GLint x, GLint y, GLint z, GLsizei width, GLsizei height,
+                                   GLsizei layers, GLenum format, GLenum type, const void* texels) {
+         if (faulty->strikes("glTexSubImage3D", Fault::allocation, GL_OUT_OF_MEMORY)) return;
+         faulty->real_.TexSubImage3D(target, level, x, y, z, width, height, layers, format, type, texels);
+       })},
+      {"glBufferData", entry([](GLenum target, GLsizeiptr size, const void* data, GLenum usage) {
+         if (faulty->strikes("glBufferData", Fault::allocation, GL_OUT_OF_MEMORY)) return;
+         faulty->real_.BufferData(target, size, data, usage);
+       })},
+      {"glShaderSource", entry([](GLuint shader, GLsizei count, const GLchar* const* texts, const GLint* lengths) {
+         const GLchar* broken = "#error injected fault\n";
+         if (faulty->strikes("glShaderSource", Fault::compile))
+           return faulty->real_.ShaderSource(shader, 1, &broken, nullptr);
+         faulty->real_.ShaderSource(shader, count, texts, lengths);
+       })},
+      {"glProgramBinary", entry([](GLuint program, GLenum format, const void* bytes, GLsizei size) {
+         if (faulty->strikes("glProgramBinary", Fault::stale_binaries, GL_INVALID_ENUM)) return;
+         faulty->real_.ProgramBinary(program, format, bytes, size);
+       })},
+      {"glDrawArrays", entry([](GLenum mode, GLint first, GLsizei count) {
+         const Fault kind = faulty->fault_ == Fault::context_loss ? Fault::context_loss : Fault::draw;
+         if (!faulty->strikes("glDrawArrays", kind, GL_OUT_OF_MEMORY)) faulty->real_.DrawArrays(mode, first, count);
+       })},
+      {"glReadPixels",
+       entry([](GLint x, GLint y, GLsizei width, GLsizei height, GLenum format, GLenum type, void* pixels) {
+         if (!faulty->strikes("glReadPixels", Fault::none))
+           faulty->real_.ReadPixels(x, y, width, height, format, type, pixels);
+       })},
+      {"glFinish", entry([] {
+         if (!faulty->strikes("glFinish", Fault::none)) faulty->real_.Finish();
+       })},
+      {"glGenFramebuffers", entry([](GLsizei count, GLuint* names) {
+         ++faulty->calls["glGenFramebuffers"];
+         faulty->real_.GenFramebuffers(count, names);
+       })},
+  };
+  const auto found = kFunctions.find(name);
+  return found != kFunctions.end() ? found->second : nullptr;
+}
+
+}  // namespace fragflow::test

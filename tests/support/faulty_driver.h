@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "tests/support/host_context.h"
+
+namespace fragflow::test {
+
+enum class Fault {
+  none,
+  allocation,      ///< Textures, uploads and buffers run out of memory.
+  compile,         ///< Shaders do not compile.
+  draw,            ///< Draws run out of memory, as on drivers that allocate late.
+  context_loss,    ///< A draw resets the GPU.
+  stale_binaries,  ///< Program binaries are refused.
+};
+
+/// Stands between a backend and the real driver, through the function table. There is one at a time.
+class FaultyDriver {
+ public:
+  explicit FaultyDriver(const HostContext& host);
+  ~FaultyDriver();
+  FaultyDriver(const FaultyDriver&) = delete;
+  FaultyDriver& operator=(const FaultyDriver&) = delete;
+
+  /// The test run's options, adopting the host's context through this driver.
+  BackendOptions adopting() const;
+
+  /// Lets `successes` more calls of this kind work, and fails all that follow.
+  void inject(Fault fault, int successes = 0);
+  /// Ends the fault, and says whether it struck.
+  bool heal();
+
+  /// Formats that this device cannot render to.
+  std::set<GLenum> unrenderable;
+  /// How often each of the functions that it intercepts was called.
+  std::map<std::string_view, int> calls;
+
+ private:
+  static GLADapiproc intercept(std::string_view name);
+  /// Counts a call, and says whether it is to fail.
+  bool strikes(std::string_view call, Fault kind, GLenum error = GL_NO_ERROR);
+  bool is_lost() const { return fault_ == Fault::context_loss && struck_; }
+
+  const HostContext& host_;
+  const gl::Functions& real_;
+  Fault fault_ = Fault::none;
+  int successes_ = 0;
+  bool struck_ = false;
+  GLenum error_ = GL_NO_ERROR;
+};
+
+}  // namespace fragflow::test
