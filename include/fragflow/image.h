@@ -19,16 +19,16 @@ struct ResizeOptions {
 };
 
 /// Resizes by linear interpolation, to float32. One image may come without its batch axis.
-Tensor resize_bilinear(const Tensor& images, const Extent<2>& size, const ResizeOptions& options = {});
+Tensor resize_bilinear(const Tensor& images, const Extent2& size, const ResizeOptions& options = {});
 /// Resizes by taking the nearest pixel, and keeps the dtype. One image may come without its batch axis.
-Tensor resize_nearest_neighbor(const Tensor& images, const Extent<2>& size, const ResizeOptions& options = {});
+Tensor resize_nearest_neighbor(const Tensor& images, const Extent2& size, const ResizeOptions& options = {});
 
 /// How an image is read between its pixels.
 enum class Interpolation { nearest, bilinear };
 
 /// Options of `crop_and_resize`.
 struct CropAndResizeOptions {
-  Extent<2> crop_size;
+  Extent2 crop_size;
   Interpolation method = Interpolation::bilinear;
   float extrapolation_value = 0;  ///< What lies outside an image, and in an image whose index is out of range.
 };
@@ -53,7 +53,7 @@ Tensor rotate(const Tensor& images, float radians, const RotateOptions& options 
 enum class FillMode {
   constant,  ///< `k k | a b c | k k`
   reflect,   ///< `b a | a b c | c b`
-  wrap,      ///< `b c | a b c | a b`
+  wrap,      ///< `c | a b c | a`, and further out as in TensorFlow
   nearest,   ///< `a a | a b c | c c`
 };
 
@@ -62,7 +62,7 @@ struct TransformOptions {
   Interpolation interpolation = Interpolation::nearest;
   FillMode fill_mode = FillMode::constant;
   float fill_value = 0;
-  std::optional<Extent<2>> output_size{};  ///< By default that of the images.
+  std::optional<Extent2> output_size{};  ///< By default that of the images.
 };
 
 /// Warps by rows `{a0, a1, a2, b0, b1, b2, c0, c1}`, one for all images or one each: output pixel (x, y) is read at

@@ -7,6 +7,15 @@ void register_slicing(Registry& registry);
 void register_joining(Registry& registry);
 void register_block_moves(Registry& registry);
 void register_random(Registry& registry);
+void register_gather(Registry& registry);
+void register_scatter(Registry& registry);
+void register_sorting(Registry& registry);
+void register_resize(Registry& registry);
+void register_selection(Registry& registry);
+void register_warp(Registry& registry);
+void register_fft(Registry& registry);
+void register_sparse(Registry& registry);
+void register_ragged(Registry& registry);
 
 // Each family is called by name: a static library would drop self-registering globals.
 const Registry& builtin_registry() {
@@ -17,6 +26,15 @@ const Registry& builtin_registry() {
     register_joining(registry);
     register_block_moves(registry);
     register_random(registry);
+    register_gather(registry);
+    register_scatter(registry);
+    register_sorting(registry);
+    register_resize(registry);
+    register_selection(registry);
+    register_warp(registry);
+    register_fft(registry);
+    register_sparse(registry);
+    register_ragged(registry);
     return registry;
   }();
   return builtin;

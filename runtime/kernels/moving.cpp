@@ -71,6 +71,24 @@ Shape with_length(Shape shape, int axis, int length) {
   return shape;
 }
 
+Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old) {
+  std::vector<int> lengths = requested.dims();
+  const auto open = std::find(lengths.begin(), lengths.end(), -1);
+  if (open != lengths.end()) *open = 1;
+  if (std::any_of(lengths.begin(), lengths.end(), [](int length) { return length < 0; })) {
+    throw invalid_argument("{} is {}, expected no negative length but one -1", name, requested);
+  }
+  if (open != lengths.end()) {
+    const std::int64_t known = Shape{lengths}.elements();
+    if (known == 0) throw invalid_argument("{} is {}, whose -1 could be any length", name, requested);
+    *open = checked_length("the open length", old.elements() / known);
+  }
+  if (Shape{lengths}.elements() != old.elements()) {
+    throw invalid_argument("{} is {}, expected the {} elements of {}", name, requested, old.elements(), old);
+  }
+  return lengths;
+}
+
 Tensor slice_axis(const Tensor& x, int axis, int begin, int length) {
   const Shape origin = std::vector<int>(x.rank());
   return slice(x, with_length(origin, axis, begin).dims(), with_length(x.shape(), axis, length).dims());
@@ -96,6 +114,20 @@ void expect_one_per_axis(std::string_view name, std::size_t entries, int rank) {
   if (entries != static_cast<std::size_t>(rank)) {
     throw invalid_argument("{} has length {}, expected {}: one entry for each axis", name, entries, rank);
   }
+}
+
+void expect_entry_below(std::string_view name, std::size_t position, int entry, int limit) {
+  if (entry < 0 || entry >= limit) {
+    throw invalid_argument("entry {} of {} is {}, expected 0 or more and below {}", position, name, entry, limit);
+  }
+}
+
+int expect_host_entries(std::string_view name, std::int64_t entries) {
+  constexpr int kMaxHostEntries = 1 << 27;
+  if (entries > kMaxHostEntries) {
+    throw resource_exhausted("{} would have {} entries, past the limit of {}", name, entries, kMaxHostEntries);
+  }
+  return static_cast<int>(entries);
 }
 
 void expect_fits(std::string_view name, double number, DType dtype) {

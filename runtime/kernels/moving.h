@@ -38,6 +38,8 @@ Shape axes_of(const Shape& shape, int first, int last = kMaxRank);
 Shape join_shapes(std::initializer_list<Shape> parts);
 /// The shape with one length replaced.
 Shape with_length(Shape shape, int axis, int length);
+/// A shape with the elements of `old`, whose -1, if it has one, is worked out. Throws if there is none.
+Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old);
 
 /// `length` positions of one axis, from `begin` on.
 Tensor slice_axis(const Tensor& x, int axis, int begin, int length);
@@ -51,6 +53,10 @@ std::vector<int> read_ints(std::string_view name, const Tensor& tensor);
 
 /// Throws unless a list has an entry for each of `rank` axes.
 void expect_one_per_axis(std::string_view name, std::size_t entries, int rank);
+/// Throws unless an index that was read back is at least 0 and below `limit`.
+void expect_entry_below(std::string_view name, std::size_t position, int entry, int limit);
+/// Gives back the length of a list that the host is about to build, or throws if a few numbers ask for too long a one.
+int expect_host_entries(std::string_view name, std::int64_t entries);
 /// Throws if `dtype` is int32 and `number` is outside its range.
 void expect_fits(std::string_view name, double number, DType dtype);
 

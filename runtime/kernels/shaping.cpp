@@ -20,21 +20,7 @@ void fields(AttrReader& in, TargetShapeAttrs& attrs) {
 }
 
 Tensor reshape_kernel(const Tensor& x, const TargetShapeAttrs& attrs) {
-  std::vector<int> lengths = attrs.shape.dims();
-  const auto open = std::find(lengths.begin(), lengths.end(), -1);
-  if (open != lengths.end()) *open = 1;
-  if (std::any_of(lengths.begin(), lengths.end(), [](int length) { return length < 0; })) {
-    throw invalid_argument("shape is {}, expected no negative length but one -1", attrs.shape);
-  }
-  if (open != lengths.end()) {
-    const std::int64_t known = Shape{lengths}.elements();
-    if (known == 0) throw invalid_argument("shape is {}, whose -1 could be any length", attrs.shape);
-    *open = static_cast<int>(x.elements() / known);
-  }
-  const Shape shape = lengths;
-  if (shape.elements() != x.elements()) {
-    throw invalid_argument("shape is {}, expected the {} elements of x {}", attrs.shape, x.elements(), x.shape());
-  }
+  const Shape shape = resolve_shape("shape", attrs.shape, x.shape());
   check_shape("shape", shape);
   return view_as(x, shape);
 }
