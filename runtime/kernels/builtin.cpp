@@ -2,6 +2,14 @@
 
 namespace fragflow {
 
+void register_elementwise(Registry& registry);
+void register_creation(Registry& registry);
+void register_reductions(Registry& registry);
+void register_scans(Registry& registry);
+void register_softmax(Registry& registry);
+void register_batch_norm(Registry& registry);
+void register_local_response(Registry& registry);
+void register_einsum(Registry& registry);
 void register_shaping(Registry& registry);
 void register_slicing(Registry& registry);
 void register_joining(Registry& registry);
@@ -21,6 +29,14 @@ void register_ragged(Registry& registry);
 const Registry& builtin_registry() {
   static const Registry builtin = [] {
     Registry registry;
+    register_elementwise(registry);
+    register_creation(registry);
+    register_reductions(registry);
+    register_scans(registry);
+    register_softmax(registry);
+    register_batch_norm(registry);
+    register_local_response(registry);
+    register_einsum(registry);
     register_shaping(registry);
     register_slicing(registry);
     register_joining(registry);

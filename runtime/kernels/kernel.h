@@ -20,6 +20,10 @@ class DTypes {
     for (const DType dtype : dtypes) bits_ |= 1U << static_cast<unsigned>(dtype);
   }
   constexpr bool contains(DType dtype) const { return ((bits_ >> static_cast<unsigned>(dtype)) & 1U) != 0; }
+  constexpr DTypes operator|(DTypes others) const {
+    others.bits_ |= bits_;
+    return others;
+  }
 
  private:
   unsigned bits_ = 0;
