@@ -9,6 +9,7 @@
 #include "samples/common/accuracy.h"
 #include "samples/common/canvas.h"
 #include "samples/common/fashion_mnist.h"
+#include "samples/common/garment_network.h"
 #include "samples/common/progress_bar.h"
 #include "samples/common/sample.h"
 
@@ -17,6 +18,7 @@ namespace {
 using namespace fragflow;
 using samples::Canvas;
 using samples::FashionMnist;
+using samples::GarmentNetwork;
 
 struct Settings {
   int steps = 2000;
@@ -26,55 +28,7 @@ struct Settings {
   double min_accuracy = 0;
 };
 
-/// A 3 x 3 filter for each channel, then a 1 x 1 convolution that mixes them.
-struct SeparableLayer {
-  SeparableLayer(const Backend& gpu, const std::string& name, int in, int out)
-      : depthwise{gpu.truncated_normal({3, 3, in, 1}, {.stddev = 0.35F}), name + "/depthwise"},
-        pointwise{he_normal(gpu, {1, 1, in, out}), name + "/pointwise"},
-        bias{gpu.zeros({out}), name + "/bias"} {}
-
-  Tensor operator()(const Tensor& x) const {
-    return relu(separable_conv2d(x, depthwise, pointwise, {.pad = Padding::same()}) + bias);
-  }
-
-  Variable depthwise, pointwise, bias;
-};
-
-struct Network {
-  explicit Network(const Backend& gpu)
-      : stem{he_normal(gpu, {4, 4, 1, 16}), "stem/filter"},
-        stem_bias{gpu.zeros({16}), "stem/bias"},
-        first{gpu, "first", 16, 32},
-        second{gpu, "second", 32, 64},
-        head{glorot_uniform(gpu, {3 * 3 * 64, 10}), "head/matrix"},
-        head_bias{gpu.zeros({10}), "head/bias"} {}
-
-  /// A logit for each class.
-  Tensor operator()(const Tensor& images) const {
-    Tensor x = relu(conv2d(images, stem, {.strides = 2, .pad = Padding::same()}) + stem_bias);  // 14 x 14 x 16
-    x = avg_pool(first(x), {.filter_size = 2, .strides = 2});                                   // 7 x 7 x 32
-    x = avg_pool(second(x), {.filter_size = 3, .strides = 2});                                  // 3 x 3 x 64
-    return matmul(reshape(x, {x.shape()[0], -1}), head) + head_bias;
-  }
-
-  std::vector<Variable> variables() const {
-    return {stem,        stem_bias, first.depthwise, first.pointwise, first.bias, second.depthwise, second.pointwise,
-            second.bias, head,      head_bias};
-  }
-
-  Variable stem, stem_bias;
-  SeparableLayer first, second;
-  Variable head, head_bias;
-};
-
-ValueAndGrad loss_and_gradients(const Backend& gpu, const Network& network, const FashionMnist& data,
-                                const std::vector<int>& batch) {
-  const Tensor images = data.images(gpu, batch);
-  const Tensor labels = data.labels(gpu, batch);
-  return value_and_grad([&] { return sparse_softmax_crossentropy(labels, network(images)); }, network.variables());
-}
-
-void train(const Backend& gpu, const Network& network, const Settings& settings, const std::filesystem::path& folder) {
+void train(const Backend& gpu, const GarmentNetwork& network, const Settings& settings, const std::filesystem::path& folder) {
   const FashionMnist data = FashionMnist::training();
   const Adam adam{{.learning_rate = cosine_decay(0.01, settings.steps)}};
   const std::filesystem::path checkpoint = folder / "checkpoint.safetensors";
@@ -88,7 +42,7 @@ void train(const Backend& gpu, const Network& network, const Settings& settings,
   samples::ProgressBar progress{settings.steps, settings.batch_size, "images", first_step};
   std::int64_t early_peak = 0;
   while (adam.steps() < settings.steps) {
-    const auto [loss, gradients] = loss_and_gradients(gpu, network, data, batches.at(adam.steps()));
+    const auto [loss, gradients] = network.loss_and_gradients(data, batches.at(adam.steps()));
     adam.step(gradients);
     progress.step(loss);
     if (adam.steps() % settings.checkpoint_every == 0) save_checkpoint(checkpoint, network.variables(), adam);
@@ -102,12 +56,12 @@ void train(const Backend& gpu, const Network& network, const Settings& settings,
   fmt::print("GPU memory: a peak of {} bytes by the second step, and {} more by the last\n", early_peak,
              trained.peak_bytes - early_peak);
   const int other_size = std::min(settings.batch_size * 3 / 4 + 3, data.size());
-  loss_and_gradients(gpu, network, data, samples::consecutive(0, other_size));
+  network.loss_and_gradients(data, samples::consecutive(0, other_size));
   fmt::print("Shaders: {} for training, and {} more for a batch of {}\n", trained.programs_compiled,
              gpu.statistics().programs_compiled - trained.programs_compiled, other_size);
 }
 
-std::vector<std::int32_t> predict(const Backend& gpu, const Network& network, const FashionMnist& data) {
+std::vector<std::int32_t> predict(const Backend& gpu, const GarmentNetwork& network, const FashionMnist& data) {
   constexpr int kBatchSize = 100;
   std::vector<std::int32_t> classes;
   for (int first = 0; first < data.size(); first += kBatchSize) {
@@ -153,7 +107,7 @@ int main(int argc, char** argv) {
   };
   return samples::run_sample(argc, argv, "Learns to name garments.", flags, [&](const samples::Setup& setup) {
     const Backend gpu{setup.backend};
-    const Network network{gpu};
+    const GarmentNetwork network{gpu};
     train(gpu, network, settings, setup.output);
 
     const FashionMnist test = FashionMnist::test();

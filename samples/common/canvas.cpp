@@ -38,8 +38,12 @@ void Canvas::draw_text(int x, int y, std::string text, const Color& color) {
   }
 }
 
+fragflow::Tensor Canvas::tensor(const fragflow::Backend& backend) const {
+  return backend.tensor({height_, width_, 3}, values_);
+}
+
 void Canvas::save(const fragflow::Backend& backend, const std::filesystem::path& path) const {
-  fragflow::save_image(path, backend.tensor({height_, width_, 3}, values_));
+  fragflow::save_image(path, tensor(backend));
   fmt::print("Wrote {}\n", path.string());
 }
 

@@ -25,12 +25,13 @@ class Canvas {
   /// Draws rows of `width` grey levels from 0 to 1, each as a square of `scale` pixels.
   void draw_picture(int x, int y, std::span<const float> levels, int width, int scale);
   void draw_text(int x, int y, std::string text, const Color& color = kWhite);
+  void fill(int left, int top, int right, int bottom, const Color& color);
+  /// float32 `[height, width, 3]`.
+  fragflow::Tensor tensor(const fragflow::Backend& backend) const;
   /// Writes an image file, and says so on standard output.
   void save(const fragflow::Backend& backend, const std::filesystem::path& path) const;
 
  private:
-  void fill(int left, int top, int right, int bottom, const Color& color);
-
   int width_;
   int height_;
   std::vector<float> values_;
