@@ -115,13 +115,12 @@ void EglContext::make_current() {
     previous_.draw = egl_.GetCurrentSurface(EGL_DRAW);
     previous_.read = egl_.GetCurrentSurface(EGL_READ);
   }
-  if (egl_.MakeCurrent(display_, surface_, surface_, context_) == EGL_TRUE) return;
+  const auto bind = [&] { return egl_.MakeCurrent(display_, surface_, surface_, context_) == EGL_TRUE; };
+  if (bind()) return;
   const EGLint error = egl_.GetError();
-  if (error == EGL_BAD_ACCESS) {
-    throw device_error(
-        "a GLX context is current on this thread, and EGL cannot replace it. "
-        "Set BackendOptions::adopt_context to work in it, or use another thread");
-  }
+  if (error == EGL_BAD_ACCESS) previous_.glx = SuspendedGlx::suspend();
+  if (previous_.glx && bind()) return;
+  if (previous_.glx) previous_.glx->resume();
   throw device_error("the GL context was lost (EGL error {:#x}); make a new backend", error);
 }
 
@@ -129,6 +128,7 @@ void EglContext::restore_previous() noexcept {
   if (egl_.MakeCurrent(previous_.display, previous_.draw, previous_.read, previous_.context) == EGL_FALSE) {
     egl_.MakeCurrent(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
   }
+  if (previous_.glx) previous_.glx->resume();
 }
 
 }  // namespace fragflow::gl

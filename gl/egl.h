@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "fragflow/backend_options.h"
+#include "gl/glx.h"
 
 namespace fragflow::gl {
 
@@ -79,6 +80,7 @@ class EglContext {
     EGLSurface draw = EGL_NO_SURFACE;
     EGLSurface read = EGL_NO_SURFACE;
     EGLContext context = EGL_NO_CONTEXT;
+    std::optional<SuspendedGlx> glx{};
   };
 
   Egl egl_;

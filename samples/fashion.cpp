@@ -28,7 +28,8 @@ struct Settings {
   double min_accuracy = 0;
 };
 
-void train(const Backend& gpu, const GarmentNetwork& network, const Settings& settings, const std::filesystem::path& folder) {
+void train(const Backend& gpu, const GarmentNetwork& network, const Settings& settings,
+           const std::filesystem::path& folder) {
   const FashionMnist data = FashionMnist::training();
   const Adam adam{{.learning_rate = cosine_decay(0.01, settings.steps)}};
   const std::filesystem::path checkpoint = folder / "checkpoint.safetensors";

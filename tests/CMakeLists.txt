@@ -6,3 +6,10 @@ target_link_libraries(fragflow_tests PRIVATE fragflow_tools fragflow_objects Cat
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS FRAGFLOW_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The GPU does the work, and optimising Catch2's macros takes longer than the tests run.
 target_compile_options(fragflow_tests PRIVATE -O0)
+
+# It needs a display, so .ci/desktop runs it.
+find_package(glfw3 QUIET)
+if(glfw3_FOUND)
+  add_executable(fragflow_window_test EXCLUDE_FROM_ALL desktop/window_context.cpp)
+  target_link_libraries(fragflow_window_test PRIVATE fragflow::fragflow glfw)
+endif()

@@ -48,7 +48,8 @@ Tensor garment_sheet(const Backend& gpu) {
     const int x = i % kCells * kCell + 12;
     const int y = i / kCells * kCell + 12;
     canvas.draw_picture(x, y, test.image(i), FashionMnist::kSide, 2);
-    canvas.draw_text(x, y + 64, std::string{FashionMnist::kClasses[test.label(i)]}, i % 3 == 0 ? canvas.kGreen : canvas.kWhite);
+    canvas.draw_text(x, y + 64, std::string{FashionMnist::kClasses[test.label(i)]},
+                     i % 3 == 0 ? canvas.kGreen : canvas.kWhite);
   }
   return canvas.tensor(gpu);
 }
@@ -126,7 +127,8 @@ bool read_frame(const Surface& frame, std::vector<unsigned char>& rgb) {
   const std::size_t count = std::fread(rgb.data(), 1, rgb.size(), stdin);
   if (count == 0) return false;
   if (count < rgb.size()) {
-    throw std::runtime_error{fmt::format("the video ends {} bytes into a frame of {}; check --width and --height", count, rgb.size())};
+    throw std::runtime_error{
+        fmt::format("the video ends {} bytes into a frame of {}; check --width and --height", count, rgb.size())};
   }
   frame.upload(rgb);
   return true;
@@ -135,7 +137,8 @@ bool read_frame(const Surface& frame, std::vector<unsigned char>& rgb) {
 void play(const samples::Setup& setup, const Settings& settings) {
   constexpr int kPanelSide = 480;
   const double scale = 1.0 * kPanelSide / std::max(settings.width, settings.height);
-  const TextureRegion before{0, 0, static_cast<int>(std::ceil(settings.width * scale)), static_cast<int>(std::ceil(settings.height * scale))};
+  const TextureRegion before{0, 0, static_cast<int>(std::ceil(settings.width * scale)),
+                             static_cast<int>(std::ceil(settings.height * scale))};
   const TextureRegion after{before.width + 8, 0, before.width, before.height};
   samples::Window window{"fragflow: before and after", after.x + after.width, after.height, settings.window};
   const Surface screen{after.x + after.width, after.height};

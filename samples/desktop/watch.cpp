@@ -54,7 +54,9 @@ void draw_losses(Canvas& canvas, const std::vector<float>& losses) {
   constexpr float kHighest = 2.5F;  // Guessing among ten classes costs ln 10.
   const auto [x, y, width, height] = kCurve;
   canvas.fill(x, y, x + width, y + height, {0.07F, 0.08F, 0.1F});
-  const auto row_of = [](float loss) { return static_cast<int>((kCurve.height - 2) * (1 - std::min(kHighest, loss) / kHighest)); };
+  const auto row_of = [&](float loss) {
+    return static_cast<int>((kCurve.height - 2) * (1 - std::min(kHighest, loss) / kHighest));
+  };
   for (const int level : {1, 2}) {
     const int row = y + row_of(static_cast<float>(level));
     canvas.fill(x, row, x + width, row + 1, {0.25F, 0.26F, 0.3F});
@@ -87,7 +89,8 @@ void draw_filters(const Tensor& filters, const GlTexture& screen) {
   constexpr float kRange = 1;
   const Tensor tiles = pad(reshape(filters, {4, 4, 2, 8}), {{1, 0}, {1, 0}, {0, 0}, {0, 0}}, -kRange);
   const Tensor sheet = pad(reshape(transpose(tiles, {2, 0, 3, 1}), {10, 40}), {{0, 1}, {0, 1}}, -kRange);
-  to_texture(sheet, screen, {.region = kFilters, .low = -kRange, .high = kRange, .interpolation = Interpolation::nearest});
+  to_texture(sheet, screen,
+             {.region = kFilters, .low = -kRange, .high = kRange, .interpolation = Interpolation::nearest});
 }
 
 void watch(const samples::Setup& setup, const samples::WindowSettings& settings) {
@@ -128,7 +131,8 @@ void watch(const samples::Setup& setup, const samples::WindowSettings& settings)
       draw_losses(canvas, training.losses);
       draw_test_images(canvas, test, training.predictions);
       canvas.draw_text(kFilters.x, kFilters.y - 28, "The first layer's filters");
-      canvas.draw_text(kFilters.x, kHeight - 30, paused ? "Space: go on   R: reset   S: save" : "Space: pause   R: reset   S: save");
+      canvas.draw_text(kFilters.x, kHeight - 30,
+                       paused ? "Space: go on   R: reset   S: save" : "Space: pause   R: reset   S: save");
       to_texture(canvas.tensor(gpu), screen.texture());
     }
     draw_filters(training.network.stem, screen.texture());

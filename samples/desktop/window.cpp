@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "fragflow/error.h"
 #include "fragflow/io.h"
 #include "fragflow/shaping.h"
 
