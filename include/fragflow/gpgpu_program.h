@@ -28,7 +28,7 @@ class ShaderValue {
   ShaderValue(bool value);
   ShaderValue(int value);
   ShaderValue(float value);
-  ShaderValue(double value) : ShaderValue{static_cast<float>(value)} {}
+  ShaderValue(double value) : ShaderValue(static_cast<float>(value)) {}
   ShaderValue(const char*) = delete;
   ShaderValue(std::span<const int> list);
   ShaderValue(std::span<const float> list);
