@@ -46,6 +46,8 @@ struct CallContext {
   bool training = false;
   /// Committed together, once the whole run has succeeded.
   std::vector<StateUpdate> updates{};
+  /// Scalars that regularizers of activations add to a training loss.
+  Tensors penalties{};
 };
 
 /// A node written in public ops, such as a whole RNN. It takes its weights as inputs, so that `cut` keeps them.
@@ -63,6 +65,10 @@ struct Weight {
   bool frozen = false;
   std::optional<Variable> variable{};
   HostTensor constant{};
+  /// If set, gives the scalar that a regularizer adds to a training loss.
+  std::function<Tensor(const Tensor& value)> penalty{};
+  /// If set, gives what replaces the value after each training step.
+  std::function<Tensor(const Tensor& value)> constraint{};
 };
 
 struct Node {
@@ -117,6 +123,8 @@ struct Graph {
   /// One for each argument and result of `main`.
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
+  /// For each output of a layers model, the mask of the steps that count in a loss, if it has one. Or else empty.
+  std::vector<std::optional<Edge>> output_masks;
   /// What users can ask for: a graph model's nodes, or each layer's output (`layer`, `layer:1`, ...).
   std::map<std::string, Edge, std::less<>> names;
   /// Signature keys, which stand for names.

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "fragflow/conv_info.h"
+#include "fragflow/losses.h"
+#include "fragflow/model.h"
+#include "fragflow/optimizers.h"
+
+namespace FRAGFLOW_API fragflow {
+
+/// Examples along the first axis of a tensor for each input of a model, and one for each of its outputs.
+struct Batch {
+  Tensors inputs;
+  Tensors targets;
+};
+
+/// Examples that stay on the host until a batch of them is needed.
+struct Dataset {
+  int size = 0;  ///< The number of examples.
+  /// Uploads the examples with these indices.
+  std::function<Batch(const Backend& backend, std::span<const int> indices)> load{};
+};
+
+/// Row-major values on the host. Bytes, such as pixels, are uploaded as float32.
+struct HostArray {
+  Shape shape;
+  std::variant<std::vector<float>, std::vector<std::int32_t>, std::vector<std::uint8_t>> values;
+};
+
+/// The examples along the first axis of some arrays.
+Dataset array_dataset(std::vector<HostArray> inputs, std::vector<HostArray> targets);
+
+/// Options of `image_folder`.
+struct ImageFolderOptions {
+  Extent2 size;      ///< The height and width that every image is stretched to.
+  int channels = 3;  ///< 1 for grey, 2 with alpha, 3 for RGB, 4 with alpha.
+  float low = 0;     ///< The value of black.
+  float high = 1;    ///< The value of white.
+};
+
+/// The result of `image_folder`.
+struct ImageFolder {
+  Dataset dataset;                   ///< Images, with the int32 index of each one's class as its target.
+  std::vector<std::string> classes;  ///< The names of the subfolders, sorted.
+};
+
+/// Lists the PNG, JPEG and BMP files under each subfolder, but for hidden ones. They are read a batch at a time.
+ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options);
+
+/// The result of `split_dataset`.
+struct DatasetSplit {
+  Dataset training;
+  Dataset validation;
+};
+
+/// Sets a random fraction of the examples aside. The same seed picks the same ones.
+DatasetSplit split_dataset(const Dataset& dataset, double validation_fraction, std::uint64_t seed = 0);
+
+/// The share of right predictions: of the top class, for class indices or one-hot targets; or, for predictions with a
+/// last axis of 1, of the side of 0.5. It has the form of a loss, as every metric does.
+Tensor accuracy(const Tensor& targets, const Tensor& predictions, const LossOptions& options = {});
+
+/// Means over a dataset: "loss" and each metric. A model with several outputs has "output_metric" for each, and the
+/// scores of validation start with "val_".
+using Scores = std::map<std::string, double>;
+
+/// Options of `evaluate`.
+struct EvaluateOptions {
+  std::vector<Loss> losses{};             ///< One for all outputs, or one for each. They add up, with regularizers.
+  std::map<std::string, Loss> metrics{};  ///< By the names that they get in the scores.
+  int batch_size = 32;
+};
+
+/// Scores a model in inference mode.
+Scores evaluate(const Model& model, const Dataset& dataset, const EvaluateOptions& options);
+
+/// Options of `fit`.
+struct FitOptions {
+  std::vector<Loss> losses{};             ///< One for all outputs, or one for each. They add up, with regularizers.
+  std::map<std::string, Loss> metrics{};  ///< By the names that they get in the scores.
+  int batch_size = 32;
+  int epochs = 1;
+  Optimizer optimizer = Adam{};
+  bool shuffle = true;                  ///< Each epoch takes its order from the backend's random sequence.
+  std::optional<Dataset> validation{};  ///< Scored after each epoch.
+  /// Where the progress bar goes: by default standard error, and nowhere if null.
+  std::optional<std::ostream*> progress{};
+  /// Called after each epoch, counted from 1. Training stops if it gives false.
+  std::function<bool(int epoch, const Scores& scores)> on_epoch{};
+};
+
+/// Trains the model's trainable variables, and gives the scores of each epoch.
+std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOptions& options);
+
+}  // namespace fragflow
