@@ -20,6 +20,33 @@ CLI::App& add_gpu_command(CLI::App& app, const std::string& name, const std::str
   return command;
 }
 
+void add_run_flags(CLI::App& command, RunCommand& run) {
+  using Range = std::array<float, 2>;
+  command.add_option("model", run.model, "A model's JSON file, or its folder")->required();
+  command.add_option("--input", run.inputs, "A PNG, JPEG or .npy file; repeat it for each input")
+      ->type_name("[NAME=]FILE")
+      ->allow_extra_args(false);
+  command.add_option("--output", run.folder, "A folder for each output as .npy, and as PNG if it is an image")
+      ->type_name("DIR");
+  command.add_option("--node", run.nodes, "A node or layer to compute in place of the outputs; it may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<Range>(
+          "--range", [&](const Range& range) { run.range = range; },
+          "The values of black and white in the input images")
+      ->type_name("LOW HIGH");
+  command
+      .add_option_function<Range>(
+          "--output-range", [&](const Range& range) { run.output_range = range; },
+          "The same in the output images (0 1)")
+      ->type_name("LOW HIGH");
+  command.add_option("--top", run.top, "How many classes to print of an output that is a vector")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  command.add_flag("--profile", run.profile, "Run again, and print the time of each program");
+}
+
 }  // namespace
 
 int run_command_line(const std::vector<std::string>& arguments, std::istream& in, std::ostream& out,
@@ -36,6 +63,16 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
     print_info(options, out);
   });
   add_gpu_command(app, "ops", "List the kernels", options).callback([&] { print_ops(out); });
+
+  RunCommand run;
+  bool list_nodes = false;
+  CLI::App& inspect = add_gpu_command(app, "inspect", "Show a model's inputs, outputs, ops and parameters", options);
+  inspect.add_option("model", run.model, "A model's JSON file, or its folder")->required();
+  inspect.add_flag("--nodes", list_nodes, "List every node or layer");
+  inspect.callback([&] { inspect_model(Backend{options}, run.model, list_nodes, out); });
+  CLI::App& run_command = add_gpu_command(app, "run", "Run a model on images or arrays", options);
+  add_run_flags(run_command, run);
+  run_command.callback([&] { run_model(Backend{options}, run, out); });
 
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <filesystem>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +22,24 @@ void serve_batch(const Backend& backend, std::istream& in, std::ostream& out);
 
 /// `fragflow info`: the devices, and the driver and limits of the chosen one.
 void print_info(const BackendOptions& options, std::ostream& out);
+
+/// `fragflow inspect`: a model's inputs, outputs, ops and parameters.
+void inspect_model(const Backend& backend, const std::filesystem::path& path, bool list_nodes, std::ostream& out);
+
+/// The flags of `fragflow run`. A range is the values of black and of white.
+struct RunCommand {
+  std::filesystem::path model;
+  std::vector<std::string> inputs;
+  std::filesystem::path folder;
+  std::vector<std::string> nodes;
+  std::optional<std::array<float, 2>> range;
+  std::optional<std::array<float, 2>> output_range;
+  int top = 5;
+  bool profile = false;
+};
+
+/// `fragflow run`: runs a model on files.
+void run_model(const Backend& backend, const RunCommand& command, std::ostream& out);
 
 /// `fragflow ops`: the kernels, as a Markdown table.
 void print_ops(std::ostream& out);

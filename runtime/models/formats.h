@@ -25,6 +25,9 @@ WeightList save_graph_model(const Graph& graph, nlohmann::json& document);
 /// For any other document with a `modelTopology`.
 Graph load_layers_model(const Backend& backend, const nlohmann::json& document, WeightTable weights);
 
+/// The error for a document whose JSON does not have the structure of a model.
+Error malformed_model(const std::exception& cause);
+
 /// The layers behind a graph. Each method gets that graph, which has the variables and says which are frozen.
 class Architecture {
  public:

@@ -85,6 +85,19 @@ struct Node {
   Call call{};
 };
 
+/// The names of the functions that a node calls, const if the node is.
+template <typename AnyNode>
+auto callees(AnyNode& node) {
+  std::vector<std::conditional_t<std::is_const_v<AnyNode>, const std::string*, std::string*>> names;
+  for (auto& [name, attr] : node.attrs) {
+    if (auto* one = std::get_if<FunctionName>(&attr)) names.push_back(&one->name);
+    if (auto* many = std::get_if<std::vector<FunctionName>>(&attr)) {
+      for (auto& each : *many) names.push_back(&each.name);
+    }
+  }
+  return names;
+}
+
 /// Nodes in any order. Its arguments are "Placeholder" nodes.
 struct Function {
   std::string name{};
@@ -130,12 +143,20 @@ struct Graph {
   /// Signature keys, which stand for names.
   std::map<std::string, std::string, std::less<>> input_aliases;
   std::map<std::string, std::string, std::less<>> output_aliases;
+  /// A graph model's `userDefinedMetadata` as JSON text, to be saved with it.
+  std::string metadata;
   /// The layers that the graph was made from, or null for a graph model.
   std::shared_ptr<const Architecture> architecture;
 };
 
+/// `node:2` as `node` and 2. Without such a suffix, the output is 0.
+std::pair<std::string_view, int> split_edge_name(std::string_view name);
+
 /// The graph with these outputs, less the nodes, inputs and weights that they do not depend on. It has no architecture.
 Graph cut_graph(const Graph& graph, const std::vector<std::string>& outputs);
+
+/// The graph less what its outputs do not depend on.
+Graph prune_graph(Graph graph);
 
 /// `head` fed with the outputs of `base`. Clashing names of the head get the prefix "head/". It has no architecture.
 Graph join_graphs(const Graph& base, const Graph& head);

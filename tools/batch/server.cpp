@@ -11,6 +11,7 @@
 #include "fragflow/io.h"
 #include "runtime/files/json.h"
 #include "runtime/kernels/attr_reader.h"
+#include "tools/batch/model_requests.h"
 #include "tools/batch/request.h"
 #include "tools/commands.h"
 
@@ -49,7 +50,7 @@ class BatchServer {
       const nlohmann::json request = parse_json(line);
       if (!request.is_object()) throw invalid_argument("the request is {}, expected an object", json_excerpt(request));
       if (const nlohmann::json* given = find_field(request, "id")) id = dump_json(*given);
-      return fmt::format(R"({{"id":{},{}}})", id, serve(request));
+      return fmt::format(R"({{"id":{},{}}})", id, serve_making_room(request));
     } catch (const Error& error) {
       return refusal(error.code(), error.what());
     } catch (const std::bad_alloc&) {
@@ -60,6 +61,16 @@ class BatchServer {
   }
 
  private:
+  /// The models that earlier requests left behind never cost a request its memory.
+  std::string serve_making_room(const nlohmann::json& request) {
+    try {
+      return serve(request);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::resource_exhausted || !models_.release()) throw;
+      return serve(request);
+    }
+  }
+
   /// The fields of the reply that follow its id.
   std::string serve(const nlohmann::json& request) {
     int repeat = 0;
@@ -114,9 +125,11 @@ class BatchServer {
   }
 
   Backend backend_;
+  ModelCache models_;
   std::vector<RequestKind> kinds_ = {
       {"kernel", prepare_kernel_request},
       {"gradient", prepare_gradient_request},
+      {"model", std::bind_front(prepare_model_request, std::ref(models_))},
   };
   /// Keeps the files of servers that share a folder apart.
   unsigned run_tag_ = std::random_device{}();

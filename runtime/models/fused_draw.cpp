@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/kernels/elementwise.h"
+#include "runtime/models/fusion.h"
+
+namespace fragflow {
+namespace {
+
+/// A group as a formula. Its names count up in order of use, so groups that do the same share a shader.
+struct GroupFormula {
+  Formula formula{.name = "FusedElementwiseProgram"};
+  /// The argument behind each operand.
+  std::vector<std::size_t> operand_arguments{};
+  /// The uniforms that stand for scalars on the host, each with its argument.
+  std::vector<std::pair<std::size_t, std::size_t>> scalar_arguments{};
+
+  Term bind(std::size_t argument, const Value& value) {
+    if (value.is_host_scalar()) {
+      const std::string name = fmt::format("scalar{}", scalar_arguments.size());
+      scalar_arguments.emplace_back(formula.uniforms.size(), argument);
+      formula.uniforms.push_back({name, 0});
+      return {"$" + name, value.dtype()};
+    }
+    operand_arguments.push_back(argument);
+    formula.operands.push_back({fmt::format("operand{}", formula.operands.size()), {}});
+    return {formula.operands.back().name, value.dtype()};
+  }
+
+  Formula with_values(const Inputs& in) const {
+    Formula bound = formula;
+    for (std::size_t i = 0; i < operand_arguments.size(); ++i) bound.operands[i].tensor = in[operand_arguments[i]];
+    for (const auto& [uniform, argument] : scalar_arguments) {
+      const HostTensor& scalar = in.values[argument].host();
+      bound.uniforms[uniform].value =
+          scalar.dtype == DType::float32 ? ShaderValue{scalar.floats[0]} : ShaderValue{scalar.ints[0]};
+    }
+    return bound;
+  }
+};
+
+/// Nothing if the dtypes do not suit a formula.
+std::optional<GroupFormula> write_group_formula(const StepList& group, const Values& arguments) {
+  GroupFormula written;
+  std::unordered_map<int, Term> terms;
+  bool has_product = false;
+  int count = 0;
+  for (const Step& step : group.steps) {
+    if (step.product) {
+      terms[step.outputs[0]] = {"value"};
+      has_product = true;
+      continue;
+    }
+    std::vector<int> slots = step.inputs;
+    const bool commutes = step.kernel == "Add" || step.kernel == "Multiply";
+    if (commutes && !terms.contains(slots[0]) && terms.contains(slots[1])) std::swap(slots[0], slots[1]);
+    std::vector<Term> inputs;
+    for (const int slot : slots) {
+      if (!terms.contains(slot)) {
+        const auto argument = std::find(group.arguments.begin(), group.arguments.end(), slot) - group.arguments.begin();
+        terms[slot] = written.bind(argument, arguments[argument]);
+      }
+      inputs.push_back(terms[slot]);
+    }
+    const std::optional<Term> term = elementwise_term(step.kernel, inputs, step.kernel_attrs, written.formula.uniforms);
+    if (!term) return {};
+    const std::string name = fmt::format("term{}", count++);
+    written.formula.code +=
+        fmt::format("{} {} = {};\n", term->dtype == DType::float32 ? "float" : "int", name, term->expression);
+    terms[step.outputs[0]] = {name, term->dtype};
+  }
+  const Term& result = terms[group.results[0]];
+  if (has_product ? result.dtype != DType::float32 : written.formula.operands.empty()) return {};
+  written.formula.code += fmt::format("result = {};", result.expression);
+  written.formula.results[0].dtype = result.dtype;
+  return written;
+}
+
+class FusedDraw {
+ public:
+  explicit FusedDraw(const StepList& group) : group_{group}, step_by_step_{group, false} {}
+
+  Values operator()(Inputs& in) {
+    std::vector<std::pair<DType, bool>> kinds;
+    for (const Value& value : in.values) kinds.emplace_back(value.dtype(), value.is_host_scalar());
+    if (kinds != written_for_) {
+      written_ = write_group_formula(group_, in.values);
+      written_for_ = std::move(kinds);
+    }
+    if (!written_) return step_by_step_.run(in);
+    const auto product = std::find_if(group_.steps.begin(), group_.steps.end(),
+                                      [](const Step& step) { return step.product.has_value(); });
+    try {
+      const Formula formula = written_->with_values(in);
+      if (product == group_.steps.end()) return evaluate(formula);
+      return product->product->run(inputs_of(*product, group_.arguments, in), &formula);
+    } catch (const Error& error) {
+      throw within(product == group_.steps.end() ? group_.steps.back().label : product->label, error);
+    }
+  }
+
+ private:
+  StepList group_;
+  Plan step_by_step_;
+  std::optional<GroupFormula> written_;
+  std::vector<std::pair<DType, bool>> written_for_;
+};
+
+}  // namespace
+
+Op fused_draw(const StepList& group) { return FusedDraw{group}; }
+
+}  // namespace fragflow

@@ -1,0 +1,63 @@
+#include "tools/batch/model_requests.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "runtime/files/json.h"
+#include "runtime/models/model_files.h"
+
+namespace fragflow::tools {
+namespace {
+
+constexpr std::size_t kMaxCachedModels = 4;
+
+}  // namespace
+
+ModelCache::FileStamp::FileStamp(const std::filesystem::path& file) : path{file} {
+  std::error_code ignored;  // A file that is gone gets a stamp that no file has.
+  written = std::filesystem::last_write_time(file, ignored);
+  size = std::filesystem::file_size(file, ignored);
+}
+
+Model ModelCache::get(const Backend& backend, const std::filesystem::path& path) {
+  const auto found =
+      std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.path == path; });
+  if (found != entries_.end()) {
+    if (std::all_of(found->files.begin(), found->files.end(),
+                    [](const FileStamp& file) { return file == FileStamp{file.path}; })) {
+      entries_.splice(entries_.begin(), entries_, found);
+      return found->model;
+    }
+    entries_.erase(found);
+  }
+  if (entries_.size() == kMaxCachedModels) entries_.pop_back();
+  std::vector<FileStamp> files;
+  Model model = load_model_files(backend, path, [&](const std::filesystem::path& file) { files.emplace_back(file); });
+  entries_.push_front({path, std::move(files), model});
+  return model;
+}
+
+bool ModelCache::release() { return !std::exchange(entries_, {}).empty(); }
+
+NamedTensors named_tensors_field(const Backend& backend, const nlohmann::json& request, std::string_view name) {
+  const nlohmann::json& field = required_field(request, name);
+  if (!field.is_object()) throw invalid_argument("{} is {}, expected an object", name, json_excerpt(field));
+  NamedTensors tensors;
+  for (const auto& [key, tensor] : field.items()) tensors[key] = tensor_from_json(backend, key, tensor);
+  return tensors;
+}
+
+Job prepare_model_request(ModelCache& models, const Backend& backend, const nlohmann::json& request) {
+  const Model model = models.get(backend, string_field(request, "model"));
+  return [model, inputs = named_tensors_field(backend, request, "inputs")] {
+    Outputs outputs{.names = std::vector<std::string>{}};
+    for (const auto& [name, tensor] : model.run(inputs)) {
+      outputs.names->push_back(name);
+      outputs.tensors.push_back(tensor);
+    }
+    return outputs;
+  };
+}
+
+}  // namespace fragflow::tools

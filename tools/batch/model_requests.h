@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <list>
+
+#include "fragflow/model.h"
+#include "tools/batch/request.h"
+
+namespace fragflow::tools {
+
+/// The models of the last few requests.
+class ModelCache {
+ public:
+  /// The model at `path`, which is loaded again if any of its files has changed.
+  Model get(const Backend& backend, const std::filesystem::path& path);
+  /// Frees them all. False if there were none.
+  bool release();
+
+ private:
+  struct FileStamp {
+    explicit FileStamp(const std::filesystem::path& file);
+    bool operator==(const FileStamp&) const = default;
+
+    std::filesystem::path path;
+    std::filesystem::file_time_type written;
+    std::uintmax_t size = 0;
+  };
+  struct Entry {
+    std::filesystem::path path;
+    std::vector<FileStamp> files;
+    Model model;
+  };
+
+  /// The latest first.
+  std::list<Entry> entries_;
+};
+
+/// Uploads a field of a request that holds tensors by name.
+NamedTensors named_tensors_field(const Backend& backend, const nlohmann::json& request, std::string_view name);
+
+Job prepare_model_request(ModelCache& models, const Backend& backend, const nlohmann::json& request);
+
+}  // namespace fragflow::tools

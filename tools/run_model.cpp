@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <cctype>
+#include <ostream>
+#include <set>
+
+#include "base/errors.h"
+#include "fragflow/elementwise.h"
+#include "fragflow/image.h"
+#include "fragflow/indexing.h"
+#include "fragflow/io.h"
+#include "fragflow/model.h"
+#include "fragflow/shaping.h"
+#include "tools/commands.h"
+
+namespace fragflow::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_channel_count(int length) { return length == 1 || length == 3 || length == 4; }
+
+/// Whether the last three axes can only be channels, height and width.
+bool has_channels_first(const Shape& shape) { return is_channel_count(shape[-3]) && shape[-1] > 4; }
+
+Tensor load_model_image(const Backend& backend, const fs::path& file, const TensorSpec& input,
+                        const RunCommand& command) {
+  const Shape declared = input.shape.value_or(Shape{-1, -1, -1, 3});
+  if (declared.rank() != 3 && declared.rank() != 4) {
+    throw invalid_argument("input {} has shape {}, which is no image's: give it as .npy", input.name, declared);
+  }
+  if (!command.range && input.dtype == DType::float32) {
+    throw invalid_argument("input {} is an image, so say which values the model expects, as in --range 0 1",
+                           input.name);
+  }
+  const auto [low, high] = command.range.value_or(std::array{0.0F, 255.0F});
+  const bool channels_first = has_channels_first(declared);
+  const int channels = declared[channels_first ? -3 : -1];
+  if (channels == 0 || channels > 4) {
+    throw invalid_argument("input {} has {} channels, more than an image: give it as .npy", input.name, channels);
+  }
+  Tensor image = load_image(backend, file, {.channels = channels < 0 ? 3 : channels, .low = low, .high = high});
+  Extent2 size;
+  for (int axis = 0; axis < 2; ++axis) {
+    const int length = declared[axis - (channels_first ? 2 : 3)];
+    size[axis] = length < 0 ? image.shape()[axis] : length;
+  }
+  if (size != Extent2{image.shape()[0], image.shape()[1]})
+    image = resize_bilinear(image, size, {.half_pixel_centers = true});
+  if (channels_first) image = transpose(image, {2, 0, 1});
+  if (input.dtype != DType::float32) image = cast(round(image), input.dtype);
+  return declared.rank() == 4 ? expand_dims(image) : image;
+}
+
+/// From `NAME=FILE`, or from a `FILE` for the first input that has none yet.
+std::pair<TensorSpec, fs::path> match_input(const Model& model, const std::string& argument,
+                                            const NamedTensors& given) {
+  for (const TensorSpec& input : model.inputs()) {
+    if (!argument.starts_with(input.name + '=')) continue;
+    if (given.contains(input.name)) throw invalid_argument("input {} is given twice", input.name);
+    return {input, argument.substr(input.name.size() + 1)};
+  }
+  std::error_code ignored;
+  if (const std::size_t equals = argument.find('='); equals != std::string::npos && !fs::exists(argument, ignored)) {
+    throw invalid_argument("the model has no input named {}; `fragflow inspect` lists them",
+                           argument.substr(0, equals));
+  }
+  for (const TensorSpec& input : model.inputs()) {
+    if (!given.contains(input.name)) return {input, argument};
+  }
+  throw invalid_argument("{} is one input too many: the model has {}", argument, model.inputs().size());
+}
+
+NamedTensors load_model_inputs(const Model& model, const RunCommand& command) {
+  NamedTensors inputs;
+  for (const std::string& argument : command.inputs) {
+    const auto [input, file] = match_input(model, argument, inputs);
+    if (file.extension() != ".npy" && file.extension() != ".NPY") {
+      inputs[input.name] = load_model_image(model.backend(), file, input, command);
+      continue;
+    }
+    Tensor array = load_npy(model.backend(), file);
+    if (input.shape && input.shape->rank() == array.rank() + 1) array = expand_dims(array);
+    inputs[input.name] =
+        array.dtype() == DType::int32 && input.dtype == DType::float32 ? cast(array, input.dtype) : array;
+  }
+  return inputs;
+}
+
+/// An output's name comes from the model's file, so only its letters and digits reach a path.
+std::string output_file_stem(std::string name, std::set<std::string>& taken) {
+  constexpr std::size_t kLongest = 120;
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  name.resize(std::clamp<std::size_t>(name.size(), 1, kLongest), '_');
+  while (!taken.insert(name).second) name += fmt::format("_{}", taken.size());
+  return name;
+}
+
+/// The output as `[height, width, channels]`, if it is a batch of one picture.
+Tensor as_picture(const Tensor& output) {
+  constexpr int kLeastSide = 4;
+  if (output.rank() != 4 || output.shape()[0] != 1 || output.dtype() != DType::float32) return {};
+  Tensor picture = squeeze(output, {0});
+  if (has_channels_first(picture.shape())) picture = transpose(picture, {1, 2, 0});
+  const Shape& shape = picture.shape();
+  return is_channel_count(shape[2]) && std::min(shape[0], shape[1]) >= kLeastSide ? picture : Tensor{};
+}
+
+void print_top_classes(const Tensor& output, int count, std::ostream& out) {
+  if (output.rank() == 0 || output.dtype() != DType::float32 || output.shape()[-1] < 2) return;
+  if (output.elements() != output.shape()[-1]) return;
+  const TopKResult top = top_k(reshape(output, {-1}), std::min(count, output.shape()[-1]));
+  const std::vector<float> scores = top.values.to_vector();
+  const std::vector<std::int32_t> classes = top.indices.to_vector<std::int32_t>();
+  for (std::size_t i = 0; i < scores.size(); ++i) out << fmt::format("  class {}: {:.6g}\n", classes[i], scores[i]);
+}
+
+void print_profile(const std::vector<ProgramTime>& programs, std::ostream& out) {
+  ProgramTime total{"total"};
+  const auto print = [&](const ProgramTime& row) {
+    out << fmt::format("{:>10.3f} {:>6}  {}\n", row.milliseconds, row.draws, row.name);
+  };
+  out << fmt::format("{:>10} {:>6}  program\n", "ms", "draws");
+  for (const ProgramTime& program : programs) {
+    print(program);
+    total.milliseconds += program.milliseconds;
+    total.draws += program.draws;
+  }
+  print(total);
+}
+
+}  // namespace
+
+void inspect_model(const Backend& backend, const fs::path& path, bool list_nodes, std::ostream& out) {
+  const Model model = Model::load(backend, path);
+  out << model.summary();
+  if (!list_nodes) return;
+  out << "Nodes:\n";
+  for (const std::string& name : model.nodes()) out << "  " << name << '\n';
+}
+
+void run_model(const Backend& backend, const RunCommand& command, std::ostream& out) {
+  const Model model = Model::load(backend, command.model);
+  const NamedTensors inputs = load_model_inputs(model, command);
+  const RunOptions options{.outputs = command.nodes};
+  const auto [black, white] = command.output_range.value_or(std::array{0.0F, 1.0F});
+  std::set<std::string> stems;
+  for (const auto& [name, output] : model.run(inputs, options)) {
+    out << fmt::format("{}: {} {}\n", name, output.dtype(), output.shape());
+    if (command.top > 0) print_top_classes(output, command.top, out);
+    if (command.folder.empty()) continue;
+    const std::string stem = (command.folder / output_file_stem(name, stems)).string();
+    save_npy(stem + ".npy", output);
+    out << "  wrote " << stem << ".npy\n";
+    if (const Tensor picture = as_picture(output); picture.defined()) {
+      save_image(stem + ".png", picture, {black, white});
+      out << "  wrote " << stem << ".png\n";
+    }
+  }
+  if (command.profile) print_profile(backend.profile([&] { model.run(inputs, options); }), out);
+}
+
+}  // namespace fragflow::tools
