@@ -47,8 +47,10 @@ Tensor segment_sum_kernel(const Backend& backend, const Tensor& x, const Tensor&
 
 // Updates to the slices of a tensor, with both as lists of slices.
 struct SliceUpdates {
-  SliceUpdates(const Tensor& indices, const Tensor& updates, const Shape& shape) {
-    const int depth = coordinate_depth("indices", indices, shape);
+  SliceUpdates(Tensor indices, const Tensor& updates, const Shape& shape) {
+    // As in TensorFlow, a vector may list positions on the first axis.
+    if (indices.rank() == 1 && updates.rank() == shape.rank()) indices = expand_dims(indices, 1);
+    depth = coordinate_depth("indices", indices, shape);
     expect_shape("updates", updates,
                  join_shapes({axes_of(indices.shape(), 0, indices.rank() - 1), axes_of(shape, depth)}));
     targets = flatten_coordinates(indices, axes_of(shape, 0, depth));
@@ -59,6 +61,7 @@ struct SliceUpdates {
   Tensor targets;
   Tensor slices;
   int segments;
+  int depth;  // The axes that an index covers.
 };
 
 struct ScatterAttrs {
@@ -83,7 +86,7 @@ Tensor overwrite_slices(const Tensor& background, const Tensor& indices, const T
   const SegmentRuns runs{list.targets, list.segments};
   const Tensor winners = run(LastUpdateProgram{list.segments}, {runs.order, runs.starts});
   Shape per_slice = shape;
-  for (int axis = indices.shape()[-1]; axis < shape.rank(); ++axis) per_slice[axis] = 1;
+  for (int axis = list.depth; axis < shape.rank(); ++axis) per_slice[axis] = 1;
   return where(reshape(winners >= 0, per_slice), reshape(gather(list.slices, winners), shape), background);
 }
 

@@ -17,7 +17,9 @@ namespace {
 
 Tensor int_vector(const Index& values) { return gpu().tensor({static_cast<int>(values.size())}, values); }
 
-Tensor float_vector(const std::vector<float>& values) { return gpu().tensor({static_cast<int>(values.size())}, values); }
+Tensor float_vector(const std::vector<float>& values) {
+  return gpu().tensor({static_cast<int>(values.size())}, values);
+}
 
 Array segment_sums(const Tensor& x, const Tensor& ids, int segments) {
   const Array values{x};
@@ -37,7 +39,8 @@ Array stable_order(const Tensor& x, int count, bool descending) {
     const double* first = &values.values[values.offset({row, 0})];
     Index order(x.shape()[1]);
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return descending ? first[a] > first[b] : first[a] < first[b]; });
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int a, int b) { return descending ? first[a] > first[b] : first[a] < first[b]; });
     for (int i = 0; i < count; ++i) result[{row, i}] = order[i];
   }
   return result;
@@ -69,12 +72,14 @@ TEST_CASE("gather picks along any axis, and gives zeros out of range", "[indexin
 TEST_CASE("gather reads a table taller than any texture", "[indexing][reports]") {
   const Tensor table = random_floats({70'001, 6}, 1, -1, 1, small_gpu());
   const Index rows{70'000, 0, 16'385, INT_MAX, INT_MIN, 65'537};
-  CHECK(matches(gather(table, small_gpu().tensor({6}, rows)),
-                moved(table, {6, 6}, 0, [&](const Index& at) { return Index{rows[at[0]], at[1]}; })));
+  CHECK(matches(gather(table, small_gpu().tensor({6}, rows)), moved(table, {6, 6}, 0, [&](const Index& at) {
+                  return Index{rows[at[0]], at[1]};
+                })));
 }
 
 TEST_CASE("segment sums match a host reference", "[indexing]") {
-  const auto [count, segments, width] = GENERATE(table<int, int, int>({{1, 1, 1}, {37, 5, 1}, {300, 3, 6}, {4096, 50'000, 4}}));
+  const auto [count, segments, width] =
+      GENERATE(table<int, int, int>({{1, 1, 1}, {37, 5, 1}, {300, 3, 6}, {4096, 50'000, 4}}));
   const Backend& backend = count == 300 ? small_gpu() : gpu();
   const Tensor ids = random_ints({count}, 1, count == 1 ? 0 : -1, segments, backend);
   const Tensor x = random_floats({count, width}, 2, -1, 1, backend);
@@ -95,7 +100,8 @@ TEST_CASE("scatters add or replace, and skip what is out of range", "[indexing]"
   const Tensor indices = gpu().tensor({4, 2}, {0, 1, 1, 2, 0, 1, 0, 3});
   const Tensor updates = int_vector({INT_MAX - 3, 2, 3, 4});
   CHECK(matches(scatter_nd(indices, updates, {2, 3}), {2, 3}, {0, INT_MAX, 0, 0, 0, 2}));
-  CHECK(matches(tensor_scatter_update(gpu().full({2, 3}, 9, DType::int32), indices, updates), {2, 3}, {9, 3, 9, 9, 9, 2}));
+  CHECK(matches(tensor_scatter_update(gpu().full({2, 3}, 9, DType::int32), indices, updates), {2, 3},
+                {9, 3, 9, 9, 9, 2}));
   CHECK(matches(sparse_to_dense(indices, updates, {2, 3}, gpu().scalar(-1)), {2, 3}, {-1, 3, -1, -1, -1, 2}));
   CHECK(matches(sparse_to_dense(int_vector({2, 0}), gpu().scalar(true), {4}), {4}, {1, 0, 1, 0}));
   const Tensor z = complex(float_vector({1, 2}), float_vector({3, 4}));
@@ -127,7 +133,9 @@ TEST_CASE("top_k tells large integers apart in a long row", "[indexing][reports]
   const TopKResult top = top_k(x, 100);
   const Array order = stable_order(x, 100, true);
   CHECK(matches(top.indices, order));
-  CHECK(matches(top.values, moved(x, {1, 100}, 0, [&](const Index& at) { return Index{0, static_cast<int>(order[at])}; })));
+  CHECK(matches(top.values, moved(x, {1, 100}, 0, [&](const Index& at) {
+                  return Index{0, static_cast<int>(order[at])};
+                })));
 }
 
 TEST_CASE("NaN sorts last, and both zeros are equal", "[indexing]") {
@@ -154,7 +162,8 @@ TEST_CASE("sparse segments, rows and reshapes", "[indexing][sparse]") {
   CHECK(matches(sparse_segment_mean(data, int_vector({2, 0, 1}), int_vector({0, 0, 2})), {3, 2}, {3, 4, 0, 0, 3, 4}));
 
   const Tensor indices = gpu().tensor({3, 2}, {2, 1, 0, 3, 2, 0});
-  const FilledSparseRows filled = sparse_fill_empty_rows(indices, float_vector({1, 2, 3}), int_vector({3, 4}), gpu().scalar(9.0F));
+  const FilledSparseRows filled =
+      sparse_fill_empty_rows(indices, float_vector({1, 2, 3}), int_vector({3, 4}), gpu().scalar(9.0F));
   CHECK(matches(filled.indices, {4, 2}, {0, 3, 1, 0, 2, 1, 2, 0}));
   CHECK(matches(filled.values, {4}, {2, 9, 1, 3}));
   CHECK(matches(filled.empty_rows, {3}, {0, 1, 0}));
@@ -194,16 +203,26 @@ TEST_CASE("the gradients of indexing ops match finite differences", "[indexing][
       [&](const Tensor& x) { return gather(x, pairs, {.axis = 2, .batch_dims = 1}); },
       [&](const Tensor& x) { return gather_nd(x, pairs); },
       [&](const Tensor& x) { return unsorted_segment_sum(x, ids, 2); },
-      [&](const Tensor& x) { return scatter_nd(pairs, x, {3, 2, 2, 4}); },
+      [&](const Tensor& x) {
+        return scatter_nd(pairs, x, {3, 2, 2, 4});
+      },
       [&](const Tensor& x) { return tensor_scatter_update(x, pairs, sum(x, 1)); },
-      [&](const Tensor& x) { return sparse_to_dense(pairs, sum(x, {1, 2}), {3, 2}, mean(x)); },
+      [&](const Tensor& x) {
+        return sparse_to_dense(pairs, sum(x, {1, 2}), {3, 2}, mean(x));
+      },
       [&](const Tensor& x) { return dense_bincount(pairs, 3, {.weights = sum(x, 2)}); },
       [&](const Tensor& x) { return top_k(x, 2).values; },
       [&](const Tensor& x) { return sort(x, {.axis = 0}); },
       [&](const Tensor& x) { return unique(x).values; },
-      [&](const Tensor& x) { return sparse_segment_mean(x, int_vector({2, 2, 0}), int_vector({0, 1, 1})); },
-      [&](const Tensor& x) { return sparse_fill_empty_rows(pairs, sum(x, {1, 2}), int_vector({3, 2}), mean(x)).values; },
-      [&](const Tensor& x) { return ragged_to_dense(ragged_gather({rows.splits, x}, int_vector({1, 0, 1}))); },
+      [&](const Tensor& x) {
+        return sparse_segment_mean(x, int_vector({2, 2, 0}), int_vector({0, 1, 1}));
+      },
+      [&](const Tensor& x) {
+        return sparse_fill_empty_rows(pairs, sum(x, {1, 2}), int_vector({3, 2}), mean(x)).values;
+      },
+      [&](const Tensor& x) {
+        return ragged_to_dense(ragged_gather({rows.splits, x}, int_vector({1, 0, 1})));
+      },
   };
   for (std::size_t i = 0; i < ops.size(); ++i) {
     CAPTURE(i);
@@ -229,8 +248,8 @@ TEST_CASE("indexing ops refuse bad arguments", "[indexing]") {
   CHECK(refuses([&] { ragged_gather({{int_vector({0, 1, 2})}, x}, ids); }, {"RaggedGather", "indices is 4"}));
   CHECK(refuses([&] { ragged_to_dense({{int_vector({0, 3})}, x}); }, {"RaggedTensorToTensor", "at most 2"}));
   CHECK(refuses([&] { ragged_range(ids, ids, ids); }, {"RaggedRange", "row 1"}));
-  CHECK(refuses([&] { ragged_range(gpu().scalar(0), gpu().scalar(INT_MAX), gpu().scalar(1)); }, {"RaggedRange", "limit"},
-                ErrorCode::resource_exhausted));
+  CHECK(refuses([&] { ragged_range(gpu().scalar(0), gpu().scalar(INT_MAX), gpu().scalar(1)); },
+                {"RaggedRange", "limit"}, ErrorCode::resource_exhausted));
 }
 
 }  // namespace fragflow::test

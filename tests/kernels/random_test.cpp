@@ -40,12 +40,14 @@ void check_frequencies(const std::vector<int>& draws, int first_class, const std
 
 TEST_CASE("the generator is Threefry-4x32-20", "[random]") {
   // The published answer for a key and a counter of zeros, less the low 8 bits of each word.
-  CHECK(matches(gpu().random_uniform({4}, {.high = 1 << 24, .seed = 0}), {4}, {0x9c6ca9, 0xe17eae, 0xfc10ec, 0x5256a7}, {0, 0}));
+  CHECK(matches(gpu().random_uniform({4}, {.high = 1 << 24, .seed = 0}), {4}, {0x9c6ca9, 0xe17eae, 0xfc10ec, 0x5256a7},
+                {0, 0}));
 }
 
 TEST_CASE("random values follow their distributions", "[random]") {
   const Shape shape{kRandomSamples};
-  CHECK(distance_from([](double x) { return (x + 2) / 5; }, gpu().random_uniform(shape, {.low = -2, .high = 3, .seed = 1})) < 1.95);
+  CHECK(distance_from([](double x) { return (x + 2) / 5; },
+                      gpu().random_uniform(shape, {.low = -2, .high = 3, .seed = 1})) < 1.95);
   CHECK(distance_from([](double x) { return standard_normal_cdf((x - 1) / 3); },
                       gpu().random_normal(shape, {.mean = 1, .stddev = 3, .seed = 2})) < 1.95);
   const Tensor truncated = gpu().truncated_normal(shape, {.seed = 3});
@@ -54,12 +56,14 @@ TEST_CASE("random values follow their distributions", "[random]") {
   const std::vector<float> values = truncated.to_vector();
   CHECK(std::all_of(values.begin(), values.end(), [](float z) { return std::abs(z) < 2; }));
 
-  check_frequencies(gpu().random_uniform(shape, {.low = -1, .high = 2, .dtype = DType::int32, .seed = 4}).to_vector<int>(), -1,
-                    {1.0 / 3, 1.0 / 3, 1.0 / 3});
+  check_frequencies(
+      gpu().random_uniform(shape, {.low = -1, .high = 2, .dtype = DType::int32, .seed = 4}).to_vector<int>(), -1,
+      {1.0 / 3, 1.0 / 3, 1.0 / 3});
   // A remainder of 32 bits would make the lowest third of this range twice as likely.
   const Tensor wide = gpu().random_uniform(shape, {.low = INT_MIN, .high = 1 << 30, .dtype = DType::int32, .seed = 5});
   CHECK(distance_from([](double x) { return (x - INT_MIN) / (3.0 * (1 << 30)); }, wide) < 1.95);
-  CHECK(matches(gpu().random_uniform({99}, {.low = 1, .high = std::nextafter(1.0F, 2.0F), .seed = 6}), Array{{99}, 1}, {0, 0}));
+  CHECK(matches(gpu().random_uniform({99}, {.low = 1, .high = std::nextafter(1.0F, 2.0F), .seed = 6}), Array{{99}, 1},
+                {0, 0}));
 }
 
 TEST_CASE("neighbours and neighbouring seeds are uncorrelated", "[random]") {
@@ -86,12 +90,14 @@ TEST_CASE("random values depend on the seed and the element's index alone", "[ra
 
 TEST_CASE("multinomial draws each class as often as its probability says", "[random]") {
   const std::vector<float> logits{1000, -INFINITY, 1000 + std::log(3.0F), -INFINITY, -INFINITY, 0, 0, 0};
-  const std::vector<int> draws = multinomial(gpu().tensor({2, 4}, logits), kRandomSamples, {.seed = 1}).to_vector<int>();
+  const std::vector<int> draws =
+      multinomial(gpu().tensor({2, 4}, logits), kRandomSamples, {.seed = 1}).to_vector<int>();
   check_frequencies({draws.begin(), draws.begin() + kRandomSamples}, 0, {0.25, 0, 0.75, 0});
   check_frequencies({draws.begin() + kRandomSamples, draws.end()}, 0, {0, 1.0 / 3, 1.0 / 3, 1.0 / 3});
   CHECK(multinomial(small_gpu().tensor({2, 4}, logits), kRandomSamples, {.seed = 1}).to_vector<int>() == draws);
   const Tensor probabilities = gpu().tensor({3}, {0.1F, 0.0F, 0.9F});
-  check_frequencies(multinomial(probabilities, kRandomSamples, {.normalized = true, .seed = 2}).to_vector<int>(), 0, {0.1, 0, 0.9});
+  check_frequencies(multinomial(probabilities, kRandomSamples, {.normalized = true, .seed = 2}).to_vector<int>(), 0,
+                    {0.1, 0, 0.9});
 }
 
 TEST_CASE("random ops refuse bad arguments", "[random]") {

@@ -104,7 +104,8 @@ TEST_CASE("index maps match a host reference on random geometry", "[shaping]") {
   CHECK(matches(transpose(x, perm), transposed(x, perm)));
   CHECK(matches(slice(x, begin, size.dims()), moved_by_axis(x, size, [&](int a, int i) { return begin[a] + i; })));
   CHECK(matches(tile(x, reps), moved_by_axis(x, tiled, [&](int a, int i) { return i % in[a]; })));
-  CHECK(matches(pad(x, paddings, 2.5), moved_by_axis(x, padded, [&](int a, int i) { return i - paddings[a][0]; }, 2.5)));
+  CHECK(matches(pad(x, paddings, 2.5), moved_by_axis(
+                                           x, padded, [&](int a, int i) { return i - paddings[a][0]; }, 2.5)));
   CHECK(matches(reverse(x, flipped), moved_by_axis(x, in, [&](int a, int i) {
                   return std::count(flipped.begin(), flipped.end(), a) > 0 ? in[a] - 1 - i : i;
                 })));
@@ -113,7 +114,8 @@ TEST_CASE("index maps match a host reference on random geometry", "[shaping]") {
       i -= borders[a][0];
       return i < 0 ? -i - repeated : i >= in[a] ? 2 * in[a] - 2 + repeated - i : i;
     };
-    CHECK(matches(mirror_pad(x, borders, repeated == 1 ? MirrorMode::symmetric : MirrorMode::reflect), moved_by_axis(x, mirrored, mirror)));
+    CHECK(matches(mirror_pad(x, borders, repeated == 1 ? MirrorMode::symmetric : MirrorMode::reflect),
+                  moved_by_axis(x, mirrored, mirror)));
   }
 }
 
@@ -128,15 +130,20 @@ TEST_CASE("moves work at high ranks, and keep int32 exact", "[shaping][reports]"
   const Tensor x = random_ints({2, 3, 2, 2, 3, 2, 2, 3}, 1, INT_MIN, INT_MAX);
   CHECK(matches(transpose(x), transposed(x, {7, 6, 5, 4, 3, 2, 1, 0})));
   const Tensor y = random_floats({2, 3, 5, 1, 5, 1}, 2);
-  CHECK(matches(tile(y, {1, 1, 1, 2, 1, 3}), moved_by_axis(y, {2, 3, 5, 2, 5, 3}, [&](int a, int i) { return i % y.shape()[a]; })));
+  CHECK(matches(tile(y, {1, 1, 1, 2, 1, 3}),
+                moved_by_axis(y, {2, 3, 5, 2, 5, 3}, [&](int a, int i) { return i % y.shape()[a]; })));
   const Tensor z = random_ints({2, 3, 2, 3, 3}, 3, INT_MIN, INT_MAX);
-  CHECK(matches(pad(z, Paddings(5, {1, 0}), INT_MAX), moved_by_axis(z, {3, 4, 3, 4, 4}, [](int, int i) { return i - 1; }, INT_MAX)));
+  CHECK(matches(pad(z, Paddings(5, {1, 0}), INT_MAX),
+                moved_by_axis(
+                    z, {3, 4, 3, 4, 4}, [](int, int i) { return i - 1; }, INT_MAX)));
 }
 
 TEST_CASE("moves take complex, empty and long tensors", "[shaping]") {
   const Tensor re = random_floats({3, 5}, 1);
   const Tensor im = random_floats({3, 5}, 2);
-  const auto move = [](const Tensor& x, double fill) { return concat({transpose(x), pad(transpose(x), {{0, 0}, {1, 0}}, fill)}, 1); };
+  const auto move = [](const Tensor& x, double fill) {
+    return concat({transpose(x), pad(transpose(x), {{0, 0}, {1, 0}}, fill)}, 1);
+  };
   const Tensor z = move(complex(re, im), 7);
   CHECK(matches(real(z), Array{move(re, 7)}));
   CHECK(matches(imag(z), Array{move(im, 0)}));
@@ -158,12 +165,20 @@ TEST_CASE("broadcast_to repeats unit and missing axes", "[shaping]") {
 TEST_CASE("strided_slice indexes as Python does", "[shaping]") {
   const Tensor x = reshape(gpu().arange(0, 24), {2, 3, 4});
   // x[1, ::-2, 1:99:2], x[..., None, -1] and x[:, 2:1]
-  CHECK(matches(strided_slice(x, {.begin = {1, 0, 1}, .end = {0, 0, 99}, .strides = {1, -2, 2}, .begin_mask = 2, .end_mask = 2, .shrink_axis_mask = 1}),
+  CHECK(matches(strided_slice(x, {.begin = {1, 0, 1},
+                                  .end = {0, 0, 99},
+                                  .strides = {1, -2, 2},
+                                  .begin_mask = 2,
+                                  .end_mask = 2,
+                                  .shrink_axis_mask = 1}),
                 {2, 2}, {21, 23, 13, 15}));
-  CHECK(matches(strided_slice(x, {.begin = {0, 0, -1}, .end = {0, 0, 0}, .ellipsis_mask = 1, .new_axis_mask = 2, .shrink_axis_mask = 4}),
-                {2, 3, 1}, {3, 7, 11, 15, 19, 23}));
+  CHECK(matches(
+      strided_slice(
+          x, {.begin = {0, 0, -1}, .end = {0, 0, 0}, .ellipsis_mask = 1, .new_axis_mask = 2, .shrink_axis_mask = 4}),
+      {2, 3, 1}, {3, 7, 11, 15, 19, 23}));
   CHECK(strided_slice(x, {.begin = {0, 2}, .end = {2, 1}}).shape() == Shape{2, 0, 4});
-  CHECK(matches(strided_slice(x, {.begin = {INT_MAX, 0}, .end = {INT_MIN, 1}, .strides = {INT_MIN, INT_MAX}}), {1, 1, 4}, {12, 13, 14, 15}));
+  CHECK(matches(strided_slice(x, {.begin = {INT_MAX, 0}, .end = {INT_MIN, 1}, .strides = {INT_MIN, INT_MAX}}),
+                {1, 1, 4}, {12, 13, 14, 15}));
 }
 
 TEST_CASE("concat joins any lengths, and split parts them again", "[shaping]") {
@@ -222,23 +237,54 @@ TEST_CASE("blocks move between space, depth and batch", "[shaping]") {
 TEST_CASE("the gradients of moves match finite differences", "[shaping][grad]") {
   const Tensor input = random_floats({2, 4, 2, 4}, 1);
   const std::vector<std::function<Tensor(const Tensor&)>> ops{
-      [](const Tensor& x) { return expand_dims(reshape(x, {8, -1}), 1); },
-      [](const Tensor& x) { return transpose(x, {2, 0, 3, 1}); },
-      [](const Tensor& x) { return broadcast_to(expand_dims(x, 1), {2, 3, 4, 2, 4}); },
-      [](const Tensor& x) { return tile(x, {2, 1, 1, 3}); },
-      [](const Tensor& x) { return reverse(x, {1, 3}); },
-      [](const Tensor& x) { return slice(x, {0, 1, 0, 1}, {2, 2, -1, 3}); },
-      [](const Tensor& x) { return strided_slice(x, {.begin = {1, 3, 0, 0}, .end = {0, 0, 2, 4}, .strides = {1, -2, 1, 3}, .shrink_axis_mask = 1}); },
-      [](const Tensor& x) { return pad(x, {{0, 0}, {1, 2}, {0, 1}, {3, 0}}, 0.5); },
-      [](const Tensor& x) { return mirror_pad(x, {{0, 0}, {3, 2}, {0, 0}, {0, 1}}); },
-      [](const Tensor& x) { return mirror_pad(x, {{1, 0}, {0, 4}, {0, 0}, {0, 0}}, MirrorMode::symmetric); },
-      [](const Tensor& x) { return concat({x, slice(x, {0, 3}), x}, 1); },
-      [](const Tensor& x) { return stack({x, unstack(stack({x, x})).at(1)}, 2); },
-      [](const Tensor& x) { return split_sizes(x, {1, -1}, 1).at(1); },
+      [](const Tensor& x) {
+        return expand_dims(reshape(x, {8, -1}), 1);
+      },
+      [](const Tensor& x) {
+        return transpose(x, {2, 0, 3, 1});
+      },
+      [](const Tensor& x) {
+        return broadcast_to(expand_dims(x, 1), {2, 3, 4, 2, 4});
+      },
+      [](const Tensor& x) {
+        return tile(x, {2, 1, 1, 3});
+      },
+      [](const Tensor& x) {
+        return reverse(x, {1, 3});
+      },
+      [](const Tensor& x) {
+        return slice(x, {0, 1, 0, 1}, {2, 2, -1, 3});
+      },
+      [](const Tensor& x) {
+        return strided_slice(
+            x, {.begin = {1, 3, 0, 0}, .end = {0, 0, 2, 4}, .strides = {1, -2, 1, 3}, .shrink_axis_mask = 1});
+      },
+      [](const Tensor& x) {
+        return pad(x, {{0, 0}, {1, 2}, {0, 1}, {3, 0}}, 0.5);
+      },
+      [](const Tensor& x) {
+        return mirror_pad(x, {{0, 0}, {3, 2}, {0, 0}, {0, 1}});
+      },
+      [](const Tensor& x) {
+        return mirror_pad(x, {{1, 0}, {0, 4}, {0, 0}, {0, 0}}, MirrorMode::symmetric);
+      },
+      [](const Tensor& x) {
+        return concat({x, slice(x, {0, 3}), x}, 1);
+      },
+      [](const Tensor& x) {
+        return stack({x, unstack(stack({x, x})).at(1)}, 2);
+      },
+      [](const Tensor& x) {
+        return split_sizes(x, {1, -1}, 1).at(1);
+      },
       [](const Tensor& x) { return depth_to_space(x, 2); },
       [](const Tensor& x) { return space_to_depth(x, 2); },
-      [](const Tensor& x) { return space_to_batch(x, {3}, {{1, 1}}); },
-      [](const Tensor& x) { return batch_to_space(x, {2}, {{1, 0}}); },
+      [](const Tensor& x) {
+        return space_to_batch(x, {3}, {{1, 1}});
+      },
+      [](const Tensor& x) {
+        return batch_to_space(x, {2}, {{1, 0}});
+      },
       [](const Tensor& x) { return diag(slice(reshape(x, {-1}), {0}, {8})); },
   };
   for (std::size_t i = 0; i < ops.size(); ++i) {
