@@ -94,7 +94,7 @@ TEST_CASE("a pixel may be enlarged more times than a shader may loop", "[image][
 
 TEST_CASE("crop_and_resize samples boxes, flipped and overhanging ones too", "[image]") {
   const Tensor x = random_floats({2, 7, 6, 5}, 1);
-  const std::vector<float> corners{0, 0, 1, 1, 0.9F, 0.8F, 0.1F, 0.3F, -0.3F, 0.45F, 0.6F, 1.4F, 0, 0, 1, 1};
+  const std::vector<float> corners{0, 0, 1, 1, 0.9F, 0.8F, 0.1F, 0.3F, -0.35F, 0.45F, 0.6F, 1.4F, 0, 0, 1, 1};
   const Tensor boxes = gpu().tensor({4, 4}, corners);
   const Index images{1, 0, 1, 2};
   const Interpolation method = GENERATE(Interpolation::bilinear, Interpolation::nearest);
