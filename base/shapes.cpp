@@ -70,6 +70,13 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   return result;
 }
 
+void expect_broadcast(std::string_view name, const Shape& shape, const Shape& target) {
+  const auto fits = [](int length, int wanted) { return length == 1 || length == wanted; };
+  if (shape.rank() > target.rank() || !std::equal(shape.begin(), shape.end(), target.end() - shape.rank(), fits)) {
+    throw invalid_argument("{} has shape {}, expected one that broadcasts to {}", name, shape, target);
+  }
+}
+
 Shape with_rank(const Shape& shape, int rank) {
   std::vector<int> dims(std::max(rank, shape.rank()), 1);
   std::copy_backward(shape.begin(), shape.end(), dims.end());

@@ -32,6 +32,9 @@ int normalize_axis(std::string_view name, int axis, int rank);
 /// The shape that both broadcast to, by NumPy's rule. Throws, naming both, if there is none.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
+/// Throws unless `shape` broadcasts to `target`.
+void expect_broadcast(std::string_view name, const Shape& shape, const Shape& target);
+
 /// The shape with unit axes put in front, up to `rank`.
 Shape with_rank(const Shape& shape, int rank);
 

@@ -182,9 +182,8 @@ std::string declare_targets(const Plan& plan) {
 OutputCode output_code(const Plan& plan) {
   const int rank = std::max(plan.spec.output.shape.rank(), 1);
   const std::string_view probe = plan.dialect.checked ? kProbe : "";
-  const bool in_runs = plan.outputs[0].layout.run != 0;
   const std::string start =
-      declare_targets(plan) + fill(kFindPlace, {{"run", in_runs ? "quotient(block, output_layout.w)" : "0"}});
+      declare_targets(plan) + fill(kFindPlace, {{"run", plan.in_runs() ? "quotient(block, output_layout.w)" : "0"}});
   if (plan.spec.output.block == 0) {
     return {start + fill(kElementOutput, {{"axis", rank > 1 ? "[axis]" : ""}}),
             fill(kElementMain, {{"unravel", unravel("output_shape", rank)},

@@ -66,6 +66,8 @@ struct Plan {
   std::vector<Placement> outputs{};
   const Epilogue* epilogue = nullptr;
 
+  /// Whether blocks stop at the end of their axis, where there are further axes.
+  bool in_runs() const { return spec.output.block > 1 && !spec.output.block_wraps && spec.output.shape.rank() > 2; }
   /// The planes of each output.
   int block() const { return spec.output.block == 0 ? 1 : spec.output.block; }
 };

@@ -131,7 +131,7 @@ std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, st
                              : "value"},
        {"row checked", dialect.checked ? "<row inside>" : "true"},
        {"find row", divides_rows(sampler) ? "<x>_skip_gaps" : ""},
-       {"row", each(rank - 1, " + ", "i<i> * <x>_strides[<i>]", "0")},
+       {"row", rank == 1 ? "0" : each(rank - 2, "", "i<i> * <x>_strides[<i>] + ") + fmt::format("i{}", rank - 2)},
        {"row parameters", each(rank - 1, ", ", "int i<i>")},
        {"row items", each(rank - 1, ", ", "i<i>")},
        {"row inside", each(rank - 1, " && ", kInside, "true")},

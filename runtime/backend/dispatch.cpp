@@ -58,14 +58,11 @@ glsl::Dialect dialect_of(const Engine& engine) {
   return {engine.context.capabilities().is_desktop, engine.tuning.texel_fetch, engine.options.checked};
 }
 
-glsl::Layout output_layout(const ProgramOutput& output) {
-  if (output.block == 0) return plain_layout(output.shape);
-  const Shape shape = with_rank(output.shape, 2);
-  const bool in_runs = output.block > 1 && !output.block_wraps && shape.rank() > 2;
-  return {.rows = static_cast<int>(shape.elements() / shape[-1]),
-          .row_length = shape[-1],
-          .planes = output.block,
-          .run = in_runs ? shape[-2] : 0};
+glsl::Layout output_layout(const glsl::Plan& plan) {
+  const Shape& shape = plan.spec.output.shape;
+  if (plan.spec.output.block == 0 || shape.rank() == 0) return plain_layout(shape);
+  const auto rows = static_cast<int>(shape.elements() / shape[-1]);
+  return {rows, shape[-1], plan.block(), plan.in_runs() && shape[-2] != rows ? shape[-2] : 0};
 }
 
 std::shared_ptr<Storage> repacked(const Tensor& tensor, int row_length, bool full_precision) {
@@ -160,7 +157,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     const DType dtype =
         epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
     if (shape.elements() != 0) {
-      outputs.push_back(std::make_shared<Storage>(engine, output_layout(spec.output), dtype != DType::float32,
+      outputs.push_back(std::make_shared<Storage>(engine, output_layout(plan), dtype != DType::float32,
                                                   spec.output.full_precision));
       plan.outputs.push_back(outputs.back()->placement());
     }
@@ -228,20 +225,14 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* ep
 
   EpilogueCall call{*epilogue, shape};
   for (const auto& [name, tensor] : epilogue->operands) {
-    if (broadcast_shapes(shape, tensor.shape()) != shape) {
-      throw invalid_argument("{} has shape {}, expected one that broadcasts to {}", name, tensor.shape(), shape);
-    }
+    expect_broadcast(name, tensor.shape(), shape);
     call.operand_shapes.push_back(tensor.shape());
   }
   if (spec.output.block != 0 && with_rank(shape, 1)[-1] == with_rank(spec.output.shape, 1)[-1]) {
     return dispatch(engine, spec, inputs, &call, shape)[0];
   }
   // The program's texels are not those of the result, so the epilogue takes a draw of its own.
-  Formula alone = *epilogue;
-  alone.operands.push_back({"computed", run(program, inputs, nullptr, shape)});
-  alone.code =
-      fmt::format("{{ {} value = computed;\n{}\n}}", spec.output.dtype == DType::float32 ? "float" : "int", alone.code);
-  return evaluate(alone);
+  return evaluate_after(run(program, inputs, nullptr, shape), *epilogue);
 }
 
 Tensor with_full_precision(const Tensor& tensor) {

@@ -40,7 +40,10 @@ struct Formula {
 /// Runs a formula with one result over the broadcast shape of its operands, of which it needs at least one.
 Tensor evaluate(const Formula& formula);
 
-/// The same for several results, in one draw where the device has the draw buffers.
+/// Runs an epilogue in a draw of its own, on values that are already computed.
+Tensor evaluate_after(const Tensor& values, Formula epilogue);
+
+/// The same as `evaluate` for several results, in one draw where the device has the draw buffers.
 Tensors evaluate_all(const Formula& formula);
 
 }  // namespace fragflow

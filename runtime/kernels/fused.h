@@ -9,6 +9,9 @@
 
 namespace fragflow {
 
+class AttrReader;
+void fields(AttrReader& in, MatMulOptions& options);
+
 Tensor conv2d_then(const Tensor& x, const Tensor& filter, const Conv2DOptions& options, const Formula& epilogue);
 Tensor conv3d_then(const Tensor& x, const Tensor& filter, const Conv3DOptions& options, const Formula& epilogue);
 Tensor depthwise_conv2d_then(const Tensor& x, const Tensor& filter, const Conv2DOptions& options,

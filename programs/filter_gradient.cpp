@@ -1,0 +1,203 @@
+#include "programs/filter_gradient.h"
+
+#include <algorithm>
+
+#include "base/shapes.h"
+
+namespace fragflow {
+namespace {
+
+/// Columns of dy in each pass of the inner loop.
+constexpr int kColumnsPerPass = 4;
+
+constexpr std::string_view kPatchCode = R"glsl(
+// The lines and columns of dy that a part sums, each from x up to y.
+struct Patch { ivec2 lines; ivec2 columns; };
+
+Patch patch_of(int part) {
+  int band = quotient(part, $column_split.x);
+  ivec2 first = ivec2(band * $lines_per_part, (part - band * $column_split.x) * $column_split.y);
+  ivec2 last = min(first + ivec2($lines_per_part, $column_split.y), dy_shape.xy);
+  return Patch(ivec2(first.x, last.x), ivec2(first.y, last.y));
+}
+
+vec4 dy_or_zero(int line, int column, int texel) {
+  return select(bvec4(column < dy_shape.y), dy_texel(line, min(column, dy_shape.y - 1), texel), vec4(0));
+}
+)glsl";
+
+constexpr std::string_view kInputLineCode = R"glsl(
+// The line of x that a tap's depth and height pair with a line of dy, or -1 in the padding.
+int input_line(int line, ivec2 tap) {
+  int image = quotient(line, $out_size.y);
+  int batch = $has_depth ? quotient(image, $out_size.x) : image;
+  ivec2 o = ivec2($has_depth ? image - batch * $out_size.x : 0, line - image * $out_size.y);
+  ivec2 p = o * $strides.xy + tap * $dilations.xy - $pad.xy;
+  return ((batch * $in_size.x + p.x) * $in_size.y + p.y) | -int(!all(lessThan(uvec2(p), uvec2($in_size.xy))));
+}
+
+vec4 x_or_zero(int line, int column, int texel) {
+  bool inside = line >= 0 && uint(column) < uint($in_size.z);
+  return select(bvec4(inside), x_texel(max(line, 0), column & -int(inside), texel), vec4(0));
+}
+)glsl";
+
+// A block is rows of [taps * padded channels]: the lanes of one or two texels of x, each with a tap of its own.
+constexpr std::string_view kDenseFilterCode = R"glsl(
+void main() {
+  ivec3 at = block_origin();
+  Patch area = patch_of(at.x);
+  ivec3 tap[$x_texels];
+  int texel[$x_texels];
+#pragma unroll
+  for (int t = 0; t < $x_texels; ++t) {
+    int texels = (x_shape.z + 3) >> 2;
+    int number = min(at.y + 4 * t, output_shape.y - 1) >> 2;
+    int k = quotient(number, texels);
+    int line = quotient(k, $window.z);
+    int plane = quotient(line, $window.y);
+    tap[t] = ivec3(plane, line - plane * $window.y, k - line * $window.z);
+    texel[t] = number - k * texels;
+  }
+  Block sums = filled_block(vec4(0));
+  for (int line = area.lines.x; line < area.lines.y; ++line) {
+    ivec2 start[$x_texels];
+#pragma unroll
+    for (int t = 0; t < $x_texels; ++t) { start[t] = ivec2(input_line(line, tap[t].xy), tap[t].z * $dilations.z - $pad.z); }
+    for (int column = area.columns.x; column < area.columns.y; column += $columns) {
+#pragma unroll
+      for (int u = 0; u < $columns; ++u) {
+        vec4 dy = dy_or_zero(line, column + u, at.z);
+        int past_end = -int(column + u >= dy_shape.y);
+        vec4 x[$x_texels];
+#pragma unroll
+        for (int t = 0; t < $x_texels; ++t) { x[t] = x_or_zero(start[t].x | past_end, start[t].y + (column + u) * $strides.z, texel[t]); }
+#pragma unroll
+        for (int n = 0; n < BLOCK; ++n) {
+          if ((n & 3) < $lanes) sums[n] += (BLOCK < 4 ? lane(x[0], (at.y + n) & 3) : x[n / 4][n & 3]) * dy;
+        }
+      }
+    }
+  }
+  store(sums);
+})glsl";
+
+// A block is neighbouring taps of one line. Where they slide over the same columns of x, they share its slots.
+constexpr std::string_view kDepthwiseFilterCode = R"glsl(
+void main() {
+  ivec3 at = block_origin();
+  int part = quotient(at.x, $window.y);
+  Patch area = patch_of(part);
+  Block sums = filled_block(vec4(0));
+  for (int line = area.lines.x; line < area.lines.y; ++line) {
+    int x_line = input_line(line, ivec2(0, at.x - part * $window.y));
+    for (int column = area.columns.x; column < area.columns.y; column += $columns) {
+      int first = column * $strides.z + at.y * $dilations.z - $pad.z;
+      vec4 x[$slots];
+#pragma unroll
+      for (int q = 0; q < $slots; ++q) {
+        x[q] = x_or_zero(x_line, first + ($slides ? q : q / $taps * $strides.z + q % $taps * $dilations.z), at.z);
+      }
+#pragma unroll
+      for (int u = 0; u < $columns; ++u) {
+        vec4 dy = dy_texel(line, min(column + u, dy_shape.y - 1), at.z);
+#pragma unroll
+        for (int n = 0; n < $taps; ++n) {
+          sums[n] += select(bvec4(u == 0 || column + u < dy_shape.y), x[u * $slot_step + n] * dy, vec4(0));
+        }
+      }
+    }
+  }
+  store(sums);
+})glsl";
+
+constexpr std::string_view kDilationFilterCode = R"glsl(
+void main() {
+  ivec3 at = block_origin();
+  Patch area = patch_of(at.x);
+  Block sums = filled_block(vec4(0));
+  for (int line = area.lines.x; line < area.lines.y; ++line) {
+    for (int column = area.columns.x; column < area.columns.y; column += $columns) {
+#pragma unroll
+      for (int u = 0; u < $columns; ++u) {
+        vec4 dy = dy_or_zero(line, column + u, at.z);
+        ivec4 won = winners_texel(line, min(column + u, dy_shape.y - 1), at.z) - at.y;
+#pragma unroll
+        for (int n = 0; n < BLOCK; ++n) { sums[n] += select(equal(won, ivec4(n)), dy, vec4(0)); }
+      }
+    }
+  }
+  store(sums);
+})glsl";
+
+/// Completes a program whose output is that of one part: splits dy into patches, and repeats the output for each.
+ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning) {
+  const Shape dy = as_lines(conv.out_shape);
+  Shape& output = spec.output.shape;
+  const std::int64_t fragments = std::int64_t{output[0]} * ceil_div(output[1], spec.output.block) * texels_for(output[2]);
+  const int passes_per_line = ceil_div(dy[1], kColumnsPerPass);
+  const int passes = split_long_sum(tuning, fragments, dy[0] * passes_per_line, output.elements(), dy.elements()).steps_per_part;
+  const int passes_per_part = std::min(passes, passes_per_line);
+  const int lines_per_part = passes / passes_per_part;
+  const int column_parts = ceil_div(passes_per_line, passes_per_part);
+
+  output[0] = checked_length("the number of partial sums", std::int64_t{output[0]} * ceil_div(dy[0], lines_per_part) * column_parts);
+  spec.output.full_precision = true;
+  spec.inputs.emplace_back("dy", dy);
+  spec.iterations = std::int64_t{lines_per_part} * (passes_per_part + 1);
+  spec.constants.push_back({"columns", kColumnsPerPass});
+  spec.uniforms.push_back({"lines_per_part", lines_per_part});
+  spec.uniforms.push_back({"column_split", {column_parts, passes_per_part * kColumnsPerPass}});
+  spec.user_code.insert(0, kPatchCode);
+  return spec;
+}
+
+/// The same for a program that pairs dy with x.
+ProgramSpec over_patches_of_x(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning) {
+  spec.inputs = {{"x", as_lines(conv.in_shape)}};
+  spec.constants.push_back({"has_depth", conv.in_shape.rank() == 5});
+  spec.uniforms = {{"in_size", conv.in_size}, {"out_size", conv.out_size},   {"window", conv.filter_size},
+                   {"strides", conv.strides}, {"dilations", conv.dilations}, {"pad", conv.pad_before}};
+  spec.user_code.insert(0, kInputLineCode);
+  return over_patches(std::move(spec), conv, tuning);
+}
+
+ProgramSpec dense_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {
+  const int rows = checked_length("the filter's size", std::int64_t{taps_of(conv)} * texels_for(conv.in_channels) * 4);
+  return over_patches_of_x(
+      {.name = conv.in_shape.rank() == 5 ? "Conv3DDerFilterProgram" : "Conv2DDerFilterProgram",
+       .output = {.shape = {1, rows, conv.out_channels}, .block = tuning.block},
+       .constants = {{"x_texels", texels_for(tuning.block)}, {"lanes", tuning.block < 4 ? 4 : std::min(conv.in_channels, 4)}},
+       .user_code = std::string{kDenseFilterCode}},
+      conv, tuning);
+}
+
+ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {
+  const int block = block_for(tuning, conv.filter_size[2]);
+  const int taps = std::min(block, conv.filter_size[2]);
+  const bool slides = conv.dilations[2] == 1 && conv.strides[2] < taps;
+  const int slot_step = slides ? conv.strides[2] : taps;
+  return over_patches_of_x(
+      {.name = "DepthwiseConv2DDerFilterProgram",
+       .output = {.shape = {conv.filter_size[1], conv.filter_size[2], conv.out_channels}, .block = block},
+       .constants = {{"taps", taps}, {"slides", slides}, {"slot_step", slot_step}, {"slots", (kColumnsPerPass - 1) * slot_step + taps}},
+       .user_code = std::string{kDepthwiseFilterCode}},
+      conv, tuning);
+}
+
+}  // namespace
+
+Conv3DDerFilterProgram::Conv3DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning)
+    : GPGPUProgram{dense_filter_spec(conv, tuning)} {}
+
+DepthwiseConv2DDerFilterProgram::DepthwiseConv2DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning)
+    : GPGPUProgram{depthwise_filter_spec(conv, tuning)} {}
+
+Dilation2DBackpropFilterProgram::Dilation2DBackpropFilterProgram(const Conv3DInfo& conv, const Tuning& tuning)
+    : GPGPUProgram{over_patches({.name = "Dilation2DBackpropFilterProgram",
+                                 .inputs = {{"winners", as_lines(conv.out_shape)}},
+                                 .output = {.shape = {1, taps_of(conv), conv.out_channels}, .block = tuning.block},
+                                 .user_code = std::string{kDilationFilterCode}},
+                                conv, tuning)} {}
+
+}  // namespace fragflow

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "programs/window_walk.h"
+
+// A filter's gradient has few values, each a sum over every output pixel. Each program here writes partial sums, over
+// some lines and columns each: its output is `[parts, taps, ...]` under another shape.
+
+namespace fragflow {
+
+/// dw[k, c, m] = sum over b, o of x[b, o * stride + k * dilation - pad, c] * dy[b, o, m], for images and volumes.
+/// It reads x and dy. The output's c is padded to a multiple of 4, with any values.
+class Conv3DDerFilterProgram final : public GPGPUProgram {
+ public:
+  Conv3DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning);
+};
+
+/// dw[k, c] = sum over b, o of x[b, o * stride + k * dilation - pad, c] * dy[b, o, c]. It reads x and dy.
+class DepthwiseConv2DDerFilterProgram final : public GPGPUProgram {
+ public:
+  DepthwiseConv2DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning);
+};
+
+/// dw[k, c] = the sum of dy over the windows that tap k won. It reads the winners and dy.
+class Dilation2DBackpropFilterProgram final : public GPGPUProgram {
+ public:
+  Dilation2DBackpropFilterProgram(const Conv3DInfo& conv, const Tuning& tuning);
+};
+
+}  // namespace fragflow

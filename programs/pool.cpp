@@ -1,0 +1,204 @@
+#include "programs/pool.h"
+
+#include "base/shapes.h"
+
+namespace fragflow {
+namespace {
+
+// Floats are compared as integers of the same order. That is exact on every driver, puts NaN on top, and leaves a
+// value below -Infinity for padding.
+constexpr std::string_view kOrderCode = R"glsl(
+const ivec4 PADDING = ivec4(-0x7fffffff);
+
+ivec4 order_of(vec4 v) {
+  ivec4 size = floatBitsToInt(v) & 0x7fffffff;
+  ivec4 flip = floatBitsToInt(v) >> 31 & (size - 0x7f800001) >> 31;
+  return (size ^ flip) - flip;
+}
+
+vec4 value_of(ivec4 order) {
+  return intBitsToFloat(abs(max(order, -0x7f800000)) | (order >> 31) << 31);
+}
+)glsl";
+
+constexpr std::string_view kMaxPoolCandidates = R"glsl(
+vec4 offset_of(int tap, int texel) { return vec4(0); }
+vec4 candidate(vec4 cell, vec4 offset) { return cell; }
+)glsl";
+
+constexpr std::string_view kDilationCandidates = R"glsl(
+vec4 offset_of(int tap, int texel) { return w_texel(tap, 0, texel); }
+vec4 candidate(vec4 cell, vec4 offset) { return cell + offset; }
+)glsl";
+
+constexpr std::string_view kAnyCellWins = "ivec4 bar(Walk walk, int n) { return PADDING; }\n";
+
+constexpr std::string_view kOnlyTheMaxWins = R"glsl(
+ivec4 bar(Walk walk, int n) {
+  int line = (walk.batch * $target_size.x + walk.at.x) * $target_size.y + walk.at.y;
+  return order_of(peak_texel(line, min(walk.at.z + n, peak_shape.y - 1), walk.texel)) - 1;
+}
+)glsl";
+
+constexpr std::string_view kMaxCode = R"glsl(
+void main() {
+  Walk walk = begin_walk();
+  ivec4 best[BLOCK];
+  ivec4 winner[BLOCK];
+#pragma unroll
+  for (int n = 0; n < BLOCK; ++n) {
+    best[n] = bar(walk, n);
+    winner[n] = ivec4(0x7fffffff);
+  }
+  for (int number = walk.first; number < walk.last; ++number) {
+    Step s = take_step(walk, number);
+    vec4 cells[$slots];
+#pragma unroll
+    for (int q = 0; q < $slots; ++q) { cells[q] = x_texel(slot_row(x_row, s, q), walk.texel); }
+#pragma unroll
+    for (int j = 0; j < $taps; ++j) {
+      vec4 offset = offset_of(s.tap + j, walk.texel);
+#pragma unroll
+      for (int n = 0; n < BLOCK; ++n) {
+        ivec4 order = min(order_of(candidate(cells[SLOT(n, j)], offset)), PADDING.x * (1 - 2 * int(slot_inside(s, SLOT(n, j)))));
+        if ($finds_winner) winner[n] = select(greaterThan(order, best[n]), ivec4(s.tap + j), winner[n]);
+        best[n] = max(best[n], order);
+      }
+    }
+  }
+  Block result;
+#pragma unroll
+  for (int n = 0; n < BLOCK; ++n) { result[n] = $finds_winner ? Texel(winner[n]) : Texel(value_of(best[n])); }
+  store(result);
+})glsl";
+
+constexpr std::string_view kMaxBackpropCode = R"glsl(
+void main() {
+  Walk walk = begin_walk();
+  Block sums = filled_block(vec4(0));
+  for (int number = walk.first; number < walk.last; ++number) {
+    Step s = take_step(walk, number);
+    vec4 dy[$slots];
+    ivec4 won[$slots];
+#pragma unroll
+    for (int q = 0; q < $slots; ++q) {
+      dy[q] = select(bvec4(slot_inside(s, q)), dy_texel(slot_row(dy_row, s, q), walk.texel), vec4(0));
+      won[q] = winners_texel(slot_row(winners_row, s, q), walk.texel) - s.tap;
+    }
+#pragma unroll
+    for (int j = 0; j < $taps; ++j) {
+#pragma unroll
+      for (int n = 0; n < BLOCK; ++n) {
+        if (REACHES(n, j)) sums[n] += select(equal(won[SLOT(n, j)], ivec4(j)), dy[SLOT(n, j)], vec4(0));
+      }
+    }
+  }
+  store(sums);
+})glsl";
+
+constexpr std::string_view kAverageCode = R"glsl(
+// The cells of an output's window that lie inside the input, or 1 if there is none.
+float cells_inside(ivec3 o) {
+  ivec3 start = o * $strides - $pad;
+  ivec3 cells = max(min(start + $window, $backward ? $target_size : $source_size) - max(start, 0), 1);
+  return float(cells.x * cells.y * cells.z);
+}
+
+void main() {
+  Walk walk = begin_walk();
+  Block sums = filled_block(vec4(0));
+  for (int number = walk.first; number < walk.last; ++number) {
+    Step s = take_step(walk, number);
+    vec4 cells[$slots];
+#pragma unroll
+    for (int q = 0; q < $slots; ++q) {
+      cells[q] = select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), walk.texel), vec4(0));
+      if ($backward) cells[q] *= 1.0 / cells_inside(ivec3(s.cell.xy, slot_column(s, q)));
+    }
+#pragma unroll
+    for (int j = 0; j < $taps; ++j) {
+#pragma unroll
+      for (int n = 0; n < BLOCK; ++n) {
+        if (REACHES(n, j)) sums[n] += cells[SLOT(n, j)];
+      }
+    }
+  }
+#pragma unroll
+  for (int n = 0; n < BLOCK; ++n) {
+    if (!$backward) sums[n] /= cells_inside(walk.at + ivec3(0, 0, n));
+  }
+  store(sums);
+})glsl";
+
+constexpr std::string_view kWinnerIndexCode = R"glsl(
+void main() {
+  int[5] at = output_coords();
+  int winner = get_winners(at);
+  int line = quotient(winner, $window.z);
+  int plane = quotient(line, $window.y);
+  ivec3 tap = ivec3(plane, line - plane * $window.y, winner - line * $window.z);
+  ivec3 cell = ivec3(at[1], at[2], at[3]) * $strides + tap * $dilations - $pad;
+  int in_input = ((at[0] * $in_batch * $in_size.x + cell.x) * $in_size.y + cell.y) * $in_size.z + cell.z;
+  set_output(winner == 0x7fffffff ? -1 : ($in_filter ? winner : in_input) * output_shape[4] + at[4]);
+})glsl";
+
+ProgramSpec max_spec(const WindowWalk& walk, PoolResult result, bool adds_filter) {
+  const Shape source = as_lines(walk.source_shape());
+  const bool finds_winner = result != PoolResult::max;
+  ProgramSpec spec{.name = adds_filter ? "Dilation2DProgram" : "Pool3DProgram",
+                   .inputs = {{"x", source}},
+                   .output = {.dtype = finds_winner ? DType::int32 : DType::float32},
+                   .constants = {{"finds_winner", finds_winner}},
+                   .user_code = std::string{kOrderCode}
+                                    .append(adds_filter ? kDilationCandidates : kMaxPoolCandidates)
+                                    .append(result == PoolResult::winner_given_max ? kOnlyTheMaxWins : kAnyCellWins)
+                                    .append(kMaxCode)};
+  if (adds_filter) spec.inputs.emplace_back("w", Shape{taps_of(walk.conv()), 1, source[-1]});
+  if (result == PoolResult::winner_given_max) spec.inputs.emplace_back("peak", as_lines(walk.target_shape()));
+  return walk.complete(std::move(spec));
+}
+
+ProgramSpec average_spec(std::string name, const WindowWalk& walk) {
+  return walk.complete({.name = std::move(name), .inputs = {{"x", as_lines(walk.source_shape())}}, .user_code = std::string{kAverageCode}});
+}
+
+Shape output_volume(const Conv3DInfo& pool) {
+  return {pool.batch, pool.out_size[0], pool.out_size[1], pool.out_size[2], pool.out_channels};
+}
+
+}  // namespace
+
+Pool3DProgram::Pool3DProgram(const WindowWalk& forward, PoolResult result) : GPGPUProgram{max_spec(forward, result, false)} {}
+
+Dilation2DProgram::Dilation2DProgram(const WindowWalk& forward, PoolResult result) : GPGPUProgram{max_spec(forward, result, true)} {}
+
+MaxPool3DBackpropProgram::MaxPool3DBackpropProgram(const WindowWalk& backward)
+    : GPGPUProgram{backward.complete({.name = "MaxPool3DBackpropProgram",
+                                      .inputs = {{"dy", as_lines(backward.source_shape())}, {"winners", as_lines(backward.source_shape())}},
+                                      .user_code = std::string{kMaxBackpropCode}})} {}
+
+AvgPoolProgram::AvgPoolProgram(const WindowWalk& forward) : GPGPUProgram{average_spec("AvgPoolProgram", forward)} {}
+
+AvgPool2DBackpropProgram::AvgPool2DBackpropProgram(const WindowWalk& backward)
+    : GPGPUProgram{average_spec("AvgPool2DBackpropProgram", backward)} {}
+
+WinnerIndexProgram::WinnerIndexProgram(const Conv3DInfo& pool, WinnerIndex kind)
+    : GPGPUProgram{{.name = "WinnerIndexProgram",
+                    .inputs = {{"winners", output_volume(pool)}},
+                    .output = {.shape = output_volume(pool), .dtype = DType::int32},
+                    .uniforms = {{"window", pool.filter_size},
+                                 {"strides", pool.strides},
+                                 {"dilations", pool.dilations},
+                                 {"pad", pool.pad_before},
+                                 {"in_size", pool.in_size},
+                                 {"in_batch", kind == WinnerIndex::in_batch ? 1 : 0},
+                                 {"in_filter", kind == WinnerIndex::in_filter}},
+                    .user_code = std::string{kWinnerIndexCode}}} {}
+
+PickProgram::PickProgram(const Shape& x_shape, const Shape& indices_shape)
+    : GPGPUProgram{{.name = "PickProgram",
+                    .inputs = {{"x", Shape{span_of(x_shape, 0, x_shape.rank())}}, {"indices"}},
+                    .output = {.shape = indices_shape},
+                    .user_code = "void main() { set_output(get_x_or_zero(get_indices_flat(output_index()))); }"}} {}
+
+}  // namespace fragflow
