@@ -137,8 +137,8 @@ void write_key(const Plan& plan, std::string& key) {
   out.text(plan.spec.user_code);
   out.parameters(plan.spec.constants, true);
   out.parameters(plan.spec.uniforms, false);
-  out.bytes(output.shape.rank(), output.dtype == DType::float32, output.block, plan.in_runs(),
-            plan.outputs.size(), plan.inputs.size(), plan.epilogue != nullptr);
+  out.bytes(output.shape.rank(), output.dtype == DType::float32, output.block, plan.in_runs(), plan.outputs.size(),
+            plan.inputs.size(), plan.epilogue != nullptr);
   for (const Placement& placement : plan.outputs) out.bytes(placement.encoding);
   if (const Epilogue* epilogue = plan.epilogue) {
     out.text(epilogue->code);

@@ -88,12 +88,13 @@ ProgramSpec conv_spec(const ConvWalk& plan) {
   const WindowWalk& walk = plan.walk;
   const Conv3DInfo& conv = walk.conv();
   const int channels = walk.source_shape()[-1];
-  return walk.complete(
-      {.name = std::string{conv.in_shape.rank() == 5 ? "Conv3D" : "Conv2D"} + (walk.is_backward() ? "DerInputProgram" : "Program"),
-       .inputs = {{"x", as_lines(walk.source_shape())}, {"w", Shape{taps_of(conv), conv.in_channels, conv.out_channels}}},
-       .constants = {{"has_whole_texels", channels >= 4}, {"tail", channels % 4}},
-       .uniforms = {{"channel_texels", plan.channels.steps_per_part}},
-       .user_code = std::string{kTileCode}.append(kConvCode)});
+  return walk.complete({.name = std::string{conv.in_shape.rank() == 5 ? "Conv3D" : "Conv2D"} +
+                                (walk.is_backward() ? "DerInputProgram" : "Program"),
+                        .inputs = {{"x", as_lines(walk.source_shape())},
+                                   {"w", Shape{taps_of(conv), conv.in_channels, conv.out_channels}}},
+                        .constants = {{"has_whole_texels", channels >= 4}, {"tail", channels % 4}},
+                        .uniforms = {{"channel_texels", plan.channels.steps_per_part}},
+                        .user_code = std::string{kTileCode}.append(kConvCode)});
 }
 
 ProgramSpec depthwise_spec(std::string name, const WindowWalk& walk) {
@@ -106,7 +107,8 @@ ProgramSpec depthwise_spec(std::string name, const WindowWalk& walk) {
 }  // namespace
 
 ConvWalk::ConvWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning)
-    : channels{split_channels(conv, direction, tuning)}, walk{conv, direction, tuning, channels.steps_per_part, channels.parts} {}
+    : channels{split_channels(conv, direction, tuning)},
+      walk{conv, direction, tuning, channels.steps_per_part, channels.parts} {}
 
 ConvProgram::ConvProgram(const ConvWalk& conv) : GPGPUProgram{conv_spec(conv)} {}
 

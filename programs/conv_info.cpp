@@ -23,7 +23,9 @@ void expect_window_range(std::string_view name, const Extent<N>& extent) {
 
 /// `numerator / stride` rounded as asked, also below 0.
 std::int64_t rounded_ratio(std::int64_t numerator, std::int64_t stride, Rounding rounding) {
-  const std::int64_t doubled = 2 * numerator + (rounding == Rounding::ceil ? 2 * stride - 2 : rounding == Rounding::round ? stride : 0);
+  const std::int64_t doubled = 2 * numerator + (rounding == Rounding::ceil    ? 2 * stride - 2
+                                                : rounding == Rounding::round ? stride
+                                                                              : 0);
   const auto [whole, rest] = std::div(doubled, 2 * stride);
   return rest < 0 ? whole - 1 : whole;
 }
@@ -53,13 +55,17 @@ ConvInfo<N> compute_conv_info(const Shape& in_shape, const Window<N>& window, in
     const std::int64_t stride = window.strides[axis];
     const std::int64_t span = std::int64_t{window.filter_size[axis] - 1} * window.dilations[axis] + 1;
     const auto [before, after] = cells.empty() ? std::array{0, 0} : cells[cells.size() == 1 ? 0 : axis];
-    if (before < 0 || after < 0) throw invalid_argument("pad has [{},{}], expected 0 or more on each side", before, after);
+    if (before < 0 || after < 0)
+      throw invalid_argument("pad has [{},{}], expected 0 or more on each side", before, after);
     if (const std::int64_t reach = std::max<std::int64_t>({span, before, after}); reach > kMaxWindowReach) {
-      throw resource_exhausted("the window or its padding spans {} cells, past the limit of {}", reach, kMaxWindowReach);
+      throw resource_exhausted("the window or its padding spans {} cells, past the limit of {}", reach,
+                               kMaxWindowReach);
     }
-    const std::int64_t out = window.pad.is_same ? ceil_div(size, stride)
-                                                : rounded_ratio(size + before + after - span, stride, window.pad.rounding) + 1;
-    conv.out_shape[axis + 1] = conv.out_size[axis] = checked_length("the output's length", std::max<std::int64_t>(out, 0));
+    const std::int64_t out = window.pad.is_same
+                                 ? ceil_div(size, stride)
+                                 : rounded_ratio(size + before + after - span, stride, window.pad.rounding) + 1;
+    conv.out_shape[axis + 1] = conv.out_size[axis] =
+        checked_length("the output's length", std::max<std::int64_t>(out, 0));
     conv.pad_before[axis] =
         window.pad.is_same ? static_cast<int>(std::max<std::int64_t>(0, (out - 1) * stride + span - size) / 2) : before;
     taps = checked_length("the number of taps", taps * window.filter_size[axis]);

@@ -134,14 +134,17 @@ void main() {
 ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning) {
   const Shape dy = as_lines(conv.out_shape);
   Shape& output = spec.output.shape;
-  const std::int64_t fragments = std::int64_t{output[0]} * ceil_div(output[1], spec.output.block) * texels_for(output[2]);
+  const std::int64_t fragments =
+      std::int64_t{output[0]} * ceil_div(output[1], spec.output.block) * texels_for(output[2]);
   const int passes_per_line = ceil_div(dy[1], kColumnsPerPass);
-  const int passes = split_long_sum(tuning, fragments, dy[0] * passes_per_line, output.elements(), dy.elements()).steps_per_part;
+  const int passes =
+      split_long_sum(tuning, fragments, dy[0] * passes_per_line, output.elements(), dy.elements()).steps_per_part;
   const int passes_per_part = std::min(passes, passes_per_line);
   const int lines_per_part = passes / passes_per_part;
   const int column_parts = ceil_div(passes_per_line, passes_per_part);
 
-  output[0] = checked_length("the number of partial sums", std::int64_t{output[0]} * ceil_div(dy[0], lines_per_part) * column_parts);
+  output[0] = checked_length("the number of partial sums",
+                             std::int64_t{output[0]} * ceil_div(dy[0], lines_per_part) * column_parts);
   spec.output.full_precision = true;
   spec.inputs.emplace_back("dy", dy);
   spec.iterations = std::int64_t{lines_per_part} * (passes_per_part + 1);
@@ -164,12 +167,12 @@ ProgramSpec over_patches_of_x(ProgramSpec spec, const Conv3DInfo& conv, const Tu
 
 ProgramSpec dense_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {
   const int rows = checked_length("the filter's size", std::int64_t{taps_of(conv)} * texels_for(conv.in_channels) * 4);
-  return over_patches_of_x(
-      {.name = conv.in_shape.rank() == 5 ? "Conv3DDerFilterProgram" : "Conv2DDerFilterProgram",
-       .output = {.shape = {1, rows, conv.out_channels}, .block = tuning.block},
-       .constants = {{"x_texels", texels_for(tuning.block)}, {"lanes", tuning.block < 4 ? 4 : std::min(conv.in_channels, 4)}},
-       .user_code = std::string{kDenseFilterCode}},
-      conv, tuning);
+  return over_patches_of_x({.name = conv.in_shape.rank() == 5 ? "Conv3DDerFilterProgram" : "Conv2DDerFilterProgram",
+                            .output = {.shape = {1, rows, conv.out_channels}, .block = tuning.block},
+                            .constants = {{"x_texels", texels_for(tuning.block)},
+                                          {"lanes", tuning.block < 4 ? 4 : std::min(conv.in_channels, 4)}},
+                            .user_code = std::string{kDenseFilterCode}},
+                           conv, tuning);
 }
 
 ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {
@@ -180,7 +183,10 @@ ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) 
   return over_patches_of_x(
       {.name = "DepthwiseConv2DDerFilterProgram",
        .output = {.shape = {conv.filter_size[1], conv.filter_size[2], conv.out_channels}, .block = block},
-       .constants = {{"taps", taps}, {"slides", slides}, {"slot_step", slot_step}, {"slots", (kColumnsPerPass - 1) * slot_step + taps}},
+       .constants = {{"taps", taps},
+                     {"slides", slides},
+                     {"slot_step", slot_step},
+                     {"slots", (kColumnsPerPass - 1) * slot_step + taps}},
        .user_code = std::string{kDepthwiseFilterCode}},
       conv, tuning);
 }

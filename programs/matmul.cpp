@@ -70,7 +70,8 @@ void main() {
 
 ProgramSpec matmul_spec(const MatMulInfo& product, const Tuning& tuning) {
   const auto [batch, rows, inner, columns, shares_a, shares_b, transpose_a, transpose_b, dtype] = product;
-  const int block = std::int64_t{inner} * columns < kWeightsWorthASmallerBlock && batch == 1 ? tuning.block : block_for(tuning, rows);
+  const int block =
+      std::int64_t{inner} * columns < kWeightsWorthASmallerBlock && batch == 1 ? tuning.block : block_for(tuning, rows);
   const std::int64_t fragments = std::int64_t{batch} * ceil_div(rows, block) * texels_for(columns);
   const Split split = split_long_sum(tuning, fragments, inner / 4, std::int64_t{batch} * rows * columns,
                                      std::int64_t{batch} * inner * std::max(rows, columns));
@@ -79,7 +80,8 @@ ProgramSpec matmul_spec(const MatMulInfo& product, const Tuning& tuning) {
   return {.name = "MatMulPackedProgram",
           .inputs = {{"a", transpose_a ? Shape{a_batch, inner, rows} : Shape{a_batch * rows, inner}},
                      {"b", transpose_b ? Shape{b_batch, columns, inner} : Shape{b_batch, inner, columns}}},
-          .output = {.shape = {checked_length("the number of partial sums", std::int64_t{split.parts} * batch), rows, columns},
+          .output = {.shape = {checked_length("the number of partial sums", std::int64_t{split.parts} * batch), rows,
+                               columns},
                      .dtype = dtype,
                      .block = block,
                      .full_precision = split.parts > 1},

@@ -159,7 +159,9 @@ ProgramSpec max_spec(const WindowWalk& walk, PoolResult result, bool adds_filter
 }
 
 ProgramSpec average_spec(std::string name, const WindowWalk& walk) {
-  return walk.complete({.name = std::move(name), .inputs = {{"x", as_lines(walk.source_shape())}}, .user_code = std::string{kAverageCode}});
+  return walk.complete({.name = std::move(name),
+                        .inputs = {{"x", as_lines(walk.source_shape())}},
+                        .user_code = std::string{kAverageCode}});
 }
 
 Shape output_volume(const Conv3DInfo& pool) {
@@ -168,14 +170,17 @@ Shape output_volume(const Conv3DInfo& pool) {
 
 }  // namespace
 
-Pool3DProgram::Pool3DProgram(const WindowWalk& forward, PoolResult result) : GPGPUProgram{max_spec(forward, result, false)} {}
+Pool3DProgram::Pool3DProgram(const WindowWalk& forward, PoolResult result)
+    : GPGPUProgram{max_spec(forward, result, false)} {}
 
-Dilation2DProgram::Dilation2DProgram(const WindowWalk& forward, PoolResult result) : GPGPUProgram{max_spec(forward, result, true)} {}
+Dilation2DProgram::Dilation2DProgram(const WindowWalk& forward, PoolResult result)
+    : GPGPUProgram{max_spec(forward, result, true)} {}
 
 MaxPool3DBackpropProgram::MaxPool3DBackpropProgram(const WindowWalk& backward)
-    : GPGPUProgram{backward.complete({.name = "MaxPool3DBackpropProgram",
-                                      .inputs = {{"dy", as_lines(backward.source_shape())}, {"winners", as_lines(backward.source_shape())}},
-                                      .user_code = std::string{kMaxBackpropCode}})} {}
+    : GPGPUProgram{backward.complete(
+          {.name = "MaxPool3DBackpropProgram",
+           .inputs = {{"dy", as_lines(backward.source_shape())}, {"winners", as_lines(backward.source_shape())}},
+           .user_code = std::string{kMaxBackpropCode}})} {}
 
 AvgPoolProgram::AvgPoolProgram(const WindowWalk& forward) : GPGPUProgram{average_spec("AvgPoolProgram", forward)} {}
 

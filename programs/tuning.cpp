@@ -64,9 +64,11 @@ Split split_steps(const Tuning& tuning, std::int64_t fragments, int steps, int m
   return {.parts = ceil_div(steps, steps_per_part), .steps_per_part = steps_per_part};
 }
 
-Split split_long_sum(const Tuning& tuning, std::int64_t fragments, int steps, std::int64_t outputs, std::int64_t inputs) {
+Split split_long_sum(const Tuning& tuning, std::int64_t fragments, int steps, std::int64_t outputs,
+                     std::int64_t inputs) {
   const std::int64_t affordable_parts = std::max<std::int64_t>(1, inputs / std::max<std::int64_t>(4 * outputs, 1));
-  const auto max_steps = std::clamp<std::int64_t>(ceil_div<std::int64_t>(steps, affordable_parts), tuning.cached_steps, kMaxSummedSteps);
+  const auto max_steps =
+      std::clamp<std::int64_t>(ceil_div<std::int64_t>(steps, affordable_parts), tuning.cached_steps, kMaxSummedSteps);
   return split_steps(tuning, fragments, steps, static_cast<int>(max_steps));
 }
 

@@ -42,7 +42,8 @@ Split split_steps(const Tuning& tuning, std::int64_t fragments, int steps, int m
 
 /// The same for a sum that reads `inputs` values into `outputs`. Parts are short enough for what they read to stay in a
 /// cache, unless their results would then outgrow the inputs.
-Split split_long_sum(const Tuning& tuning, std::int64_t fragments, int steps, std::int64_t outputs, std::int64_t inputs);
+Split split_long_sum(const Tuning& tuning, std::int64_t fragments, int steps, std::int64_t outputs,
+                     std::int64_t inputs);
 
 /// The device's block, or a smaller one that covers an axis of this length.
 int block_for(const Tuning& tuning, int length);

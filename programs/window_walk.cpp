@@ -118,7 +118,8 @@ Conv3DInfo as_volume(const Conv2DInfo& conv) {
 
 Shape as_lines(const Shape& shape) { return {span_of(shape, 0, shape.rank() - 2), shape[-2], shape[-1]}; }
 
-WindowWalk::WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int step_iterations, int copies)
+WindowWalk::WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int step_iterations,
+                       int copies)
     : conv_{conv}, direction_{direction}, step_iterations_{step_iterations}, copies_{copies} {
   for (int axis = 0; axis < 3; ++axis) axes_[axis] = plan_axis(axis);
   plan_columns(tuning);
@@ -133,7 +134,8 @@ WindowWalk::Axis WindowWalk::plan_axis(int axis) const {
   const int tap_step = conv_.strides[axis] / gcd;
   const int inverse = modular_inverse(dilation / gcd, tap_step);
   checked_length("the stride times the dilation's inverse", std::int64_t{inverse} * tap_step);
-  const int steps = std::min(ceil_div(conv_.filter_size[axis], tap_step), ceil_div(conv_.out_size[axis], dilation / gcd));
+  const int steps =
+      std::min(ceil_div(conv_.filter_size[axis], tap_step), ceil_div(conv_.out_size[axis], dilation / gcd));
   return {steps, -dilation / gcd, tap_step, gcd, inverse};
 }
 
@@ -141,7 +143,8 @@ void WindowWalk::plan_columns(const Tuning& tuning) {
   const int width = conv_.filter_size[2];
   const int stride = conv_.strides[2];
   const int pad = conv_.pad_before[2];
-  const bool is_narrow = conv_.dilations[2] == 1 && (width > 1 || is_backward()) && width <= kMaxUnrolledTaps && stride <= kMaxUnrolledStride;
+  const bool is_narrow = conv_.dilations[2] == 1 && (width > 1 || is_backward()) && width <= kMaxUnrolledTaps &&
+                         stride <= kMaxUnrolledStride;
   block_ = block_for(tuning, target_shape()[-2]);
 
   if (!is_backward()) {
@@ -173,7 +176,9 @@ std::int64_t WindowWalk::fragments() const {
 }
 
 ProgramSpec WindowWalk::complete(ProgramSpec spec) const {
-  const auto per_axis = [&](int Axis::*member) { return ShaderValue{axes_[0].*member, axes_[1].*member, axes_[2].*member}; };
+  const auto per_axis = [&](int Axis::*member) {
+    return ShaderValue{axes_[0].*member, axes_[1].*member, axes_[2].*member};
+  };
   spec.output.shape = as_lines(target_shape());
   spec.output.shape[0] = checked_length("the number of partial results", std::int64_t{parts()} * spec.output.shape[0]);
   spec.output.block = block_;

@@ -37,7 +37,8 @@ enum class Direction {
 class WindowWalk {
  public:
   /// `step_iterations` is what the program loops within a step, and `copies` how often it repeats the parts itself.
-  WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int step_iterations = 0, int copies = 1);
+  WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int step_iterations = 0,
+             int copies = 1);
 
   const Conv3DInfo& conv() const { return conv_; }
   bool is_backward() const { return direction_ == Direction::backward; }

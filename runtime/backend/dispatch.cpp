@@ -157,8 +157,8 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     const DType dtype =
         epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
     if (shape.elements() != 0) {
-      outputs.push_back(std::make_shared<Storage>(engine, output_layout(plan), dtype != DType::float32,
-                                                  spec.output.full_precision));
+      outputs.push_back(
+          std::make_shared<Storage>(engine, output_layout(plan), dtype != DType::float32, spec.output.full_precision));
       plan.outputs.push_back(outputs.back()->placement());
     }
     results.push_back(TensorData::make(engine, shape, dtype, outputs.empty() ? nullptr : outputs.back()));
@@ -195,11 +195,10 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
 void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
                       const std::array<int, 4>& viewport) {
   Storages sources;
-  const glsl::Plan plan{
-      .spec = spec,
-      .dialect = dialect_of(engine),
-      .inputs = {bind(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)},
-      .outputs = {{output_layout(spec.output)}}};
+  glsl::Plan plan{.spec = spec,
+                  .dialect = dialect_of(engine),
+                  .inputs = {bind(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)}};
+  plan.outputs = {{output_layout(plan)}};
   std::vector<ShaderValue> uniforms;
   glsl::uniform_values(plan, uniforms);
   const std::array inputs{&sources[0]->texture()};

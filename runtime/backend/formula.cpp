@@ -71,7 +71,8 @@ Tensors evaluate_all(const Formula& formula) {
 Tensor evaluate_after(const Tensor& values, Formula epilogue) {
   for (const auto& [name, tensor] : epilogue.operands) expect_broadcast(name, tensor.shape(), values.shape());
   epilogue.operands.push_back({"computed", values});
-  epilogue.code = fmt::format("{{ {} value = computed;\n{}\n}}", values.dtype() == DType::float32 ? "float" : "int", epilogue.code);
+  epilogue.code =
+      fmt::format("{{ {} value = computed;\n{}\n}}", values.dtype() == DType::float32 ? "float" : "int", epilogue.code);
   return evaluate(epilogue);
 }
 

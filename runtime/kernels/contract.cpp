@@ -18,7 +18,8 @@ Tensor empty_sum(const Tensor& like, const Shape& shape, const Formula* epilogue
 
 /// Whether each output pixel comes from the input pixel in its place alone.
 bool is_pointwise(const Conv3DInfo& conv) {
-  return taps_of(conv) == 1 && conv.strides == Extent3{1} && conv.in_size == conv.out_size && conv.pad_before == Extent3{0};
+  return taps_of(conv) == 1 && conv.strides == Extent3{1} && conv.in_size == conv.out_size &&
+         conv.pad_before == Extent3{0};
 }
 
 int pixels_of(const Shape& image) { return span_of(image, 0, image.rank() - 1); }
@@ -36,10 +37,12 @@ Conv3DInfo with_spread_channels(Conv3DInfo conv) {
   return conv;
 }
 
-Tensor convolve_depthwise(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, Direction direction, const Formula* epilogue) {
+Tensor convolve_depthwise(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, Direction direction,
+                          const Formula* epilogue) {
   const WindowWalk walk{with_spread_channels(conv), direction, tuning_of(source)};
   if (!walk.is_backward()) {
-    return run_in_parts(DepthwiseConv2DProgram{walk}, {spread_channels(source, conv), filter}, conv.out_shape, epilogue);
+    return run_in_parts(DepthwiseConv2DProgram{walk}, {spread_channels(source, conv), filter}, conv.out_shape,
+                        epilogue);
   }
   const Tensor dx = run_in_parts(DepthwiseConv2DDerInputProgram{walk}, {source, filter}, walk.target_shape());
   if (conv.in_channels == conv.out_channels) return dx;
@@ -49,7 +52,8 @@ Tensor convolve_depthwise(const Tensor& source, const Tensor& filter, const Conv
 
 }  // namespace
 
-Tensor run_in_parts(const GPGPUProgram& program, const Tensors& inputs, const Shape& shape, const Formula* epilogue, Reduction combine) {
+Tensor run_in_parts(const GPGPUProgram& program, const Tensors& inputs, const Shape& shape, const Formula* epilogue,
+                    Reduction combine) {
   const Shape& written = program.spec().output.shape;
   const int parts = checked_length("the number of partial results", written.elements() / shape.elements());
   if (parts == 1) return run(program, inputs, epilogue, shape);
@@ -57,26 +61,30 @@ Tensor run_in_parts(const GPGPUProgram& program, const Tensors& inputs, const Sh
   return reduce_parts(run(program, inputs, nullptr, by_part), combine, epilogue, shape);
 }
 
-Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatMulInfo product, const Shape& shape, const Formula* epilogue) {
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatMulInfo product, const Shape& shape,
+                         const Formula* epilogue) {
   if (a.elements() == 0 || b.elements() == 0) return empty_sum(a, shape, epilogue);
   if (product.shares_b && !product.transpose_a) product.rows *= std::exchange(product.batch, 1);
   product.dtype = a.dtype();
   return run_in_parts(MatMulPackedProgram{product, tuning_of(a)}, {a, b}, shape, epilogue);
 }
 
-Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, ConvKind kind, Direction direction, const Formula* epilogue) {
+Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, ConvKind kind, Direction direction,
+                const Formula* epilogue) {
   const bool is_backward = direction == Direction::backward;
   const Shape& shape = is_backward ? conv.in_shape : conv.out_shape;
   if (source.elements() == 0 || shape.elements() == 0) return empty_sum(source, shape, epilogue);
   if (kind == ConvKind::depthwise) return convolve_depthwise(source, filter, conv, direction, epilogue);
   if (is_pointwise(conv)) {
-    const MatMulInfo product{.rows = pixels_of(shape), .inner = source.shape()[-1], .columns = shape[-1], .transpose_b = is_backward};
+    const MatMulInfo product{
+        .rows = pixels_of(shape), .inner = source.shape()[-1], .columns = shape[-1], .transpose_b = is_backward};
     return multiply_matrices(source, filter, product, shape, epilogue);
   }
   return run_in_parts(ConvProgram{{conv, direction, tuning_of(source)}}, {source, filter}, shape, epilogue);
 }
 
-Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind, const Shape& filter_shape) {
+Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind,
+                       const Shape& filter_shape) {
   if (x.elements() == 0 || dy.elements() == 0) return empty_sum(x, filter_shape, nullptr);
   // It goes straight into an optimizer, and is often too small for a half float.
   const FullPrecision precise{x.backend()};
@@ -85,7 +93,8 @@ Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv
     return run_in_parts(program, {spread_channels(x, conv), dy}, filter_shape);
   }
   if (is_pointwise(conv)) {
-    const MatMulInfo product{.rows = conv.in_channels, .inner = pixels_of(x.shape()), .columns = conv.out_channels, .transpose_a = true};
+    const MatMulInfo product{
+        .rows = conv.in_channels, .inner = pixels_of(x.shape()), .columns = conv.out_channels, .transpose_a = true};
     return multiply_matrices(x, dy, product, filter_shape);
   }
   const Shape padded{taps_of(conv), texels_for(conv.in_channels) * 4, conv.out_channels};

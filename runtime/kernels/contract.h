@@ -13,7 +13,8 @@ namespace fragflow {
 Tensor run_in_parts(const GPGPUProgram& program, const Tensors& inputs, const Shape& shape,
                     const Formula* epilogue = nullptr, Reduction combine = Reduction::sum);
 
-Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatMulInfo product, const Shape& shape, const Formula* epilogue = nullptr);
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatMulInfo product, const Shape& shape,
+                         const Formula* epilogue = nullptr);
 
 enum class ConvKind { dense, depthwise };
 
@@ -21,6 +22,7 @@ enum class ConvKind { dense, depthwise };
 Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, ConvKind kind, Direction direction,
                 const Formula* epilogue = nullptr);
 
-Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind, const Shape& filter_shape);
+Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind,
+                       const Shape& filter_shape);
 
 }  // namespace fragflow

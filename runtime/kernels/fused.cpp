@@ -28,8 +28,14 @@ template <typename Options>
 void fields(AttrReader& in, FusedAttrs<Options>& attrs) {
   fields(in.optional("leakyreluAlpha", attrs.activation.leaky_alpha), attrs.options);
   in.choice("activation", attrs.activation.kernel,
-            {{"linear", ""}, {"relu", "Relu"}, {"relu6", "Relu6"}, {"elu", "Elu"}, {"sigmoid", "Sigmoid"}, {"tanh", "Tanh"},
-             {"prelu", "Prelu"}, {"leakyrelu", "LeakyRelu"}});
+            {{"linear", ""},
+             {"relu", "Relu"},
+             {"relu6", "Relu6"},
+             {"elu", "Elu"},
+             {"sigmoid", "Sigmoid"},
+             {"tanh", "Tanh"},
+             {"prelu", "Prelu"},
+             {"leakyrelu", "LeakyRelu"}});
 }
 
 bool channels_come_first(const Conv2DOptions& options) { return options.data_format == DataFormat::channels_first; }
@@ -65,7 +71,8 @@ Formula fused_epilogue(const Tensor& bias, const Tensor& slopes, const FusedActi
 
 /// A product, a bias and an activation: in one draw, or op by op where the tape needs the values between.
 template <typename Options, auto Product, auto ProductThen>
-Tensor fused_kernel(const Tensor& x, const Tensor& weights, const Tensor& bias, const Tensor& slopes, const FusedAttrs<Options>& attrs) {
+Tensor fused_kernel(const Tensor& x, const Tensor& weights, const Tensor& bias, const Tensor& slopes,
+                    const FusedAttrs<Options>& attrs) {
   if (attrs.activation.kernel == "Prelu" && !slopes.defined()) {
     throw invalid_argument("preluActivationWeights is missing, expected it with the activation prelu");
   }
@@ -86,10 +93,14 @@ Tensor fused_kernel(const Tensor& x, const Tensor& weights, const Tensor& bias, 
 
 void register_fused(Registry& registry) {
   const auto add = [&](std::string_view name, std::string_view x, std::string_view weights, KernelFunction run) {
-    registry.add(KernelConfig{.name = name, .inputs = {x, weights, "bias?", "preluActivationWeights?"}, .run = std::move(run), .composite = true});
+    registry.add(KernelConfig{.name = name,
+                              .inputs = {x, weights, "bias?", "preluActivationWeights?"},
+                              .run = std::move(run),
+                              .composite = true});
   };
   add("FusedConv2D", "x", "filter", kernel(&fused_kernel<Conv2DOptions, conv2d, conv2d_then>));
-  add("FusedDepthwiseConv2D", "x", "filter", kernel(&fused_kernel<Conv2DOptions, depthwise_conv2d, depthwise_conv2d_then>));
+  add("FusedDepthwiseConv2D", "x", "filter",
+      kernel(&fused_kernel<Conv2DOptions, depthwise_conv2d, depthwise_conv2d_then>));
   add("_FusedMatMul", "a", "b", kernel(&fused_kernel<MatMulOptions, matmul, matmul_then>));
 }
 

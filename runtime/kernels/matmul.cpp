@@ -37,7 +37,8 @@ Tensor checked_matmul(const Tensor& a, const Tensor& b, const MatMulOptions& opt
   const auto [transpose_a, transpose_b] = options;
   const int inner = a.shape()[transpose_a ? -2 : -1];
   if (const int b_inner = b.shape()[transpose_b ? -1 : -2]; b_inner != inner) {
-    throw invalid_argument("b has shape {} with an inner size of {}, expected the {} of a's shape {}", b.shape(), b_inner, inner, a.shape());
+    throw invalid_argument("b has shape {} with an inner size of {}, expected the {} of a's shape {}", b.shape(),
+                           b_inner, inner, a.shape());
   }
   const Shape batch = broadcast_shapes(batch_axes(a.shape()), batch_axes(b.shape()));
   const Shape shape = with_matrix(batch, a.shape()[transpose_a ? -1 : -2], b.shape()[transpose_b ? -2 : -1]);
@@ -53,32 +54,40 @@ Tensor checked_matmul(const Tensor& a, const Tensor& b, const MatMulOptions& opt
   return multiply_matrices(over_batch(a, batch), over_batch(b, batch), product, shape, epilogue);
 }
 
-Tensor batch_mat_mul(const Tensor& a, const Tensor& b, const MatMulOptions& options) { return checked_matmul(a, b, options, nullptr); }
+Tensor batch_mat_mul(const Tensor& a, const Tensor& b, const MatMulOptions& options) {
+  return checked_matmul(a, b, options, nullptr);
+}
 
 Tensor matmul_gradient_a(const Backprop& g) {
   const auto [transpose_a, transpose_b] = g.attrs<MatMulOptions>();
-  return transpose_a ? matmul(g.saved("b"), g.dy, {transpose_b, true}) : matmul(g.dy, g.saved("b"), {false, !transpose_b});
+  return transpose_a ? matmul(g.saved("b"), g.dy, {transpose_b, true})
+                     : matmul(g.dy, g.saved("b"), {false, !transpose_b});
 }
 
 Tensor matmul_gradient_b(const Backprop& g) {
   const auto [transpose_a, transpose_b] = g.attrs<MatMulOptions>();
   // Weights that the batch shares take one long product, not one for each item and then their sum.
   const bool as_one = !transpose_a && g.shape("b").rank() == 2;
-  const auto rows = [&](const Tensor& x) { return as_one ? reshape(x, {span_of(x.shape(), 0, x.rank() - 1), x.shape()[-1]}) : x; };
+  const auto rows = [&](const Tensor& x) {
+    return as_one ? reshape(x, {span_of(x.shape(), 0, x.rank() - 1), x.shape()[-1]}) : x;
+  };
   const Tensor a = rows(g.saved("a"));
   return transpose_b ? matmul(rows(g.dy), a, {true, transpose_a}) : matmul(a, rows(g.dy), {!transpose_a, false});
 }
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b, const MatMulOptions& options) { return run_kernel("BatchMatMul", {a, b}, options); }
+Tensor matmul(const Tensor& a, const Tensor& b, const MatMulOptions& options) {
+  return run_kernel("BatchMatMul", {a, b}, options);
+}
 
 Tensor matmul_then(const Tensor& a, const Tensor& b, const MatMulOptions& options, const Formula& epilogue) {
   return checked_matmul(a, b, options, &epilogue);
 }
 
 void register_matmul(Registry& registry) {
-  registry.add(KernelConfig{.name = "BatchMatMul", .inputs = {"a", "b"}, .dtypes = kNumeric, .run = kernel(batch_mat_mul)});
+  registry.add(
+      KernelConfig{.name = "BatchMatMul", .inputs = {"a", "b"}, .dtypes = kNumeric, .run = kernel(batch_mat_mul)});
   registry.add(GradConfig{"BatchMatMul", {{"a", {"b"}, matmul_gradient_a}, {"b", {"a"}, matmul_gradient_b}}});
 }
 

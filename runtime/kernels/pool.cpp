@@ -28,7 +28,8 @@ Tensor average_windows(const Tensor& source, const Conv3DInfo& pool, Direction d
   const Shape& shape = direction == Direction::forward ? pool.out_shape : pool.in_shape;
   if (source.elements() == 0 || shape.elements() == 0) return source.backend().zeros(shape);
   const WindowWalk walk{pool, direction, tuning_of(source)};
-  return walk.is_backward() ? run_in_parts(AvgPool2DBackpropProgram{walk}, {source}, shape) : run_in_parts(AvgPoolProgram{walk}, {source}, shape);
+  return walk.is_backward() ? run_in_parts(AvgPool2DBackpropProgram{walk}, {source}, shape)
+                            : run_in_parts(AvgPoolProgram{walk}, {source}, shape);
 }
 
 template <int N>
@@ -59,7 +60,8 @@ struct PoolFamily {
     const Conv3DInfo pool = pool_info("input", input.shape(), options);
     if (output.defined()) expect_shape("output", output, from_channels_last(pool.out_shape, format));
     const Tensor dy_last = checked_dy("dy", dy, pool, format);
-    return from_channels_last(route_to_winners(dy_last, window_winners(to_channels_last(input, format), {}, pool), pool), format);
+    return from_channels_last(
+        route_to_winners(dy_last, window_winners(to_channels_last(input, format), {}, pool), pool), format);
   }
 
   static Tensor max_grad_grad(const Tensor& ddx, const Tensor& input, const Options& options) {
@@ -68,22 +70,27 @@ struct PoolFamily {
     expect_shape("ddx", ddx, input.shape());
     const Conv3DInfo pool = pool_info("input", input.shape(), options);
     const Tensor winners = window_winners(to_channels_last(input, format), {}, pool);
-    return from_channels_last(pick_winners(to_channels_last(ddx, format), winners, pool, WinnerIndex::in_batch), format);
+    return from_channels_last(pick_winners(to_channels_last(ddx, format), winners, pool, WinnerIndex::in_batch),
+                              format);
   }
 
   static Tensor avg(const Tensor& x, const Options& options) {
     const Conv3DInfo pool = pool_info("x", x.shape(), options);
-    return from_channels_last(average_windows(to_channels_last(x, options.data_format), pool, Direction::forward), options.data_format);
+    return from_channels_last(average_windows(to_channels_last(x, options.data_format), pool, Direction::forward),
+                              options.data_format);
   }
 
   static Tensor avg_grad(const Tensor& dy, const Tensor& input, const AvgGradAttrs& attrs) {
     const DataFormat format = attrs.options.data_format;
-    if (!input.defined() && attrs.input_shape.rank() == 0) throw invalid_argument("input is missing, expected a tensor");
+    if (!input.defined() && attrs.input_shape.rank() == 0)
+      throw invalid_argument("input is missing, expected a tensor");
     const Conv3DInfo pool = pool_info("input", input.defined() ? input.shape() : attrs.input_shape, attrs.options);
     return from_channels_last(average_windows(checked_dy("dy", dy, pool, format), pool, Direction::backward), format);
   }
 
-  static Tensor route(const Tensor& dy, const Tensor& input, const Options& options) { return run_kernel(kMaxGrad, {dy, input, {}}, options); }
+  static Tensor route(const Tensor& dy, const Tensor& input, const Options& options) {
+    return run_kernel(kMaxGrad, {dy, input, {}}, options);
+  }
 
   static void add_to(Registry& registry) {
     registry.add(KernelConfig{.name = kMax, .inputs = {"x"}, .run = kernel(max)});
@@ -95,13 +102,22 @@ struct PoolFamily {
     const GradConfig::Input constant_input{"input", {}, zero_gradient};
     registry.add(GradConfig{kMax, {{"x", {"x"}, [](G g) { return route(g.dy, g.saved("x"), g.attrs<Options>()); }}}});
     registry.add(GradConfig{kMaxGrad,
-        {{"dy", {"input"}, [](G g) { return run_kernel(kMaxGradGrad, {g.dy, g.saved("input")}, g.attrs<Options>()); }},
-         constant_input, {"output", {}, zero_gradient}}});
-    registry.add(GradConfig{kMaxGradGrad,
+                            {{"dy",
+                              {"input"},
+                              [](G g) {
+                                return run_kernel(kMaxGradGrad, {g.dy, g.saved("input")}, g.attrs<Options>());
+                              }},
+                             constant_input,
+                             {"output", {}, zero_gradient}}});
+    registry.add(GradConfig{
+        kMaxGradGrad,
         {{"ddx", {"input"}, [](G g) { return route(g.dy, g.saved("input"), g.attrs<Options>()); }}, constant_input}});
-    registry.add(GradConfig{kAvg,
-        {{"x", {}, [](G g) { return run_kernel(kAvgGrad, {g.dy, {}}, AvgGradAttrs{g.attrs<Options>(), g.shape("x")}); }}}});
-    registry.add(GradConfig{kAvgGrad,
+    registry.add(
+        GradConfig{kAvg, {{"x", {}, [](G g) {
+                             return run_kernel(kAvgGrad, {g.dy, {}}, AvgGradAttrs{g.attrs<Options>(), g.shape("x")});
+                           }}}});
+    registry.add(GradConfig{
+        kAvgGrad,
         {{"dy", {}, [](G g) { return run_kernel(kAvg, {g.dy}, g.attrs<AvgGradAttrs>().options); }}, constant_input}});
   }
 };
@@ -116,13 +132,17 @@ void fields(AttrReader& in, ArgmaxPoolAttrs& attrs) {
 }
 
 Tensors max_pool_and_argmax(const Tensor& x, const ArgmaxPoolAttrs& attrs) {
-  if (attrs.options.data_format != DataFormat::channels_last) throw invalid_argument("dataFormat is NCHW, expected NHWC");
+  if (attrs.options.data_format != DataFormat::channels_last)
+    throw invalid_argument("dataFormat is NCHW, expected NHWC");
   const Conv3DInfo pool = pool_info("x", x.shape(), attrs.options);
-  const WinnerIndexProgram to_indices{pool, attrs.include_batch_in_index ? WinnerIndex::in_batch : WinnerIndex::in_image};
+  const WinnerIndexProgram to_indices{pool,
+                                      attrs.include_batch_in_index ? WinnerIndex::in_batch : WinnerIndex::in_image};
   return {window_maxima(x, {}, pool), run(to_indices, {window_winners(x, {}, pool)}, nullptr, pool.out_shape)};
 }
 
-Tensor argmax_pool_gradient(const Backprop& g) { return PoolFamily<2>::route(g.dy, g.saved("x"), g.attrs<ArgmaxPoolAttrs>().options); }
+Tensor argmax_pool_gradient(const Backprop& g) {
+  return PoolFamily<2>::route(g.dy, g.saved("x"), g.attrs<ArgmaxPoolAttrs>().options);
+}
 
 }  // namespace
 
@@ -135,7 +155,8 @@ Tensor max_pool3d(const Tensor& x, const Pool3DOptions& options) { return run_ke
 Tensor avg_pool3d(const Tensor& x, const Pool3DOptions& options) { return run_kernel("AvgPool3D", {x}, options); }
 
 MaxPoolResult max_pool_with_argmax(const Tensor& x, const Pool2DOptions& options, bool include_batch_in_index) {
-  const Tensors outputs = run_kernel_outputs("MaxPoolWithArgmax", {x}, ArgmaxPoolAttrs{options, include_batch_in_index});
+  const Tensors outputs =
+      run_kernel_outputs("MaxPoolWithArgmax", {x}, ArgmaxPoolAttrs{options, include_batch_in_index});
   return {outputs[0], outputs[1]};
 }
 

@@ -39,11 +39,13 @@ std::vector<std::array<int, 2>> read_explicit_padding(AttrReader& in, int axes, 
 
 void read_window_fields(AttrReader& in, int axes, Padding& pad, DataFormat& data_format) {
   in.choice("dataFormat", data_format,
-            {{axes == 2 ? "NHWC" : "NDHWC", DataFormat::channels_last}, {axes == 2 ? "NCHW" : "NCDHW", DataFormat::channels_first}});
+            {{axes == 2 ? "NHWC" : "NDHWC", DataFormat::channels_last},
+             {axes == 2 ? "NCHW" : "NCDHW", DataFormat::channels_first}});
   if (in.is_string("pad")) {
     in.choice("pad", pad.is_same, {{"same", true}, {"valid", false}});
     if (in.has("dimRoundingMode")) {
-      throw invalid_argument("dimRoundingMode is given with pad \"{}\", expected it only with numbers", pad.is_same ? "same" : "valid");
+      throw invalid_argument("dimRoundingMode is given with pad \"{}\", expected it only with numbers",
+                             pad.is_same ? "same" : "valid");
     }
   } else if (in.is_list("pad")) {
     pad = Padding::sides(read_explicit_padding(in, axes, data_format));
@@ -52,7 +54,8 @@ void read_window_fields(AttrReader& in, int axes, Padding& pad, DataFormat& data
     in.optional("pad", cells);
     pad = Padding::uniform(cells);
   }
-  in.choice("dimRoundingMode", pad.rounding, {{"floor", Rounding::floor}, {"round", Rounding::round}, {"ceil", Rounding::ceil}});
+  in.choice("dimRoundingMode", pad.rounding,
+            {{"floor", Rounding::floor}, {"round", Rounding::round}, {"ceil", Rounding::ceil}});
 }
 
 Shape to_channels_last(const Shape& shape, DataFormat format) {
