@@ -1,10 +1,10 @@
 #include "runtime/kernels/reduce.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 
+#include "base/errors.h"
 #include "base/shapes.h"
 #include "programs/components.h"
 #include "programs/lanes.h"
@@ -15,6 +15,10 @@ namespace {
 
 /// Far below the loop budget, because the rounding of a running sum grows with its length.
 constexpr int kMaxReduceSteps = 512;
+
+Formula values_of(const Tensor& x) {
+  return {.operands = {{"x", x}}, .code = "result = x;", .results = {{"result", x.dtype()}}};
+}
 
 /// A reduction under way: what the next pass combines. After a pass, that is the pass's output.
 class Reducer {
@@ -67,20 +71,14 @@ class Reducer {
     return is_last;
   }
 
-  void go_on_from(const Tensor& partial);
+  void go_on_from(const Tensor& partial) {
+    *this = Reducer{values_of(partial), summand_.op, partial.elements(), divisor_};
+  }
 
   Summand summand_;
   Tensors inputs_;
   float divisor_;
 };
-
-Formula values_of(const Tensor& x) {
-  return {.operands = {{"x", x}}, .code = "result = x;", .results = {{"result", x.dtype()}}};
-}
-
-void Reducer::go_on_from(const Tensor& partial) {
-  *this = Reducer{values_of(partial), summand_.op, partial.elements(), divisor_};
-}
 
 /// The result for no values.
 double identity_of(Reduction op, DType dtype) {
@@ -127,7 +125,11 @@ ReducedAxes::ReducedAxes(const Shape& shape, const Axes& axes) : whole_{shape} {
     mask_ = ~0U;
     return;
   }
-  for (const int axis : *axes.list()) mask_ |= 1U << normalize_axis("axis", axis, shape.rank());
+  for (const int given : *axes.list()) {
+    const int axis = normalize_axis("axis", given, shape.rank());
+    if (contains(axis)) throw invalid_argument("axis is {}, expected each axis once", Shape{*axes.list()});
+    mask_ |= 1U << axis;
+  }
 }
 
 Shape ReducedAxes::result(bool keep_dims) const {

@@ -14,7 +14,7 @@ namespace fragflow {
 /// Some axes of a shape, each once.
 class ReducedAxes {
  public:
-  /// Throws if an axis is out of range.
+  /// Throws if an axis is out of range or repeated.
   ReducedAxes(const Shape& shape, const Axes& axes);
 
   /// The shape before the reduction.

@@ -124,6 +124,7 @@ Tensor argmax(const Tensor& x, int axis) { return run_kernel("ArgMax", {x}, ArgR
 Tensor argmin(const Tensor& x, int axis) { return run_kernel("ArgMin", {x}, ArgReduceAttrs{axis}); }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
+  const FullPrecision statistics{x.backend()};
   const Tensor top = max(stop_gradient(x), axes, true);
   const Tensor shift = where(is_finite(top), top, 0);
   const Tensor total = sum(exp(x - shift), axes, keep_dims);
@@ -131,6 +132,7 @@ Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
 }
 
 Moments moments(const Tensor& x, const Axes& axes, bool keep_dims) {
+  const FullPrecision statistics{x.backend()};
   const Tensor center = mean(x, axes, true);
   const Tensor variance = mean(squared_difference(cast(x, center.dtype()), center), axes, keep_dims);
   return {reshape(center, variance.shape()), variance};

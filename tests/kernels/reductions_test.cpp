@@ -284,6 +284,27 @@ TEST_CASE("normalisations have first and second derivatives", "[math][batch_norm
   CHECK(matches(layer_norm(x), map_groups(x, {2}, standardize)));
 }
 
+TEST_CASE("statistics keep 32 bits under half precision", "[math][batch_norm]") {
+  BackendOptions half = options();
+  half.precision = Precision::half;
+  const Backend backend{half};
+  const Tensor x = random_floats({600, 4}, 17, -1000, 3000, backend);  // Sums and squares pass 65504.
+  const Tolerance half_rounding{.rtol = 2e-3, .atol = 1e-3};
+  CHECK(matches(mean(x, 0), reduce_groups(x, {0}, mean_of), half_rounding));
+  CHECK(matches(batch_norm_training(x).y, map_groups(x, {0}, standardize), half_rounding));
+  CHECK(matches(layer_norm(x), map_groups(x, {1}, standardize), half_rounding));
+}
+
+TEST_CASE("a new batch size compiles no shader for batch norm, softmax or mean", "[math][batch_norm]") {
+  const auto train = [](int batch) {
+    const auto loss = [](const Tensors& v) { return mean(square(softmax(batch_norm_training(v[0], v[1], v[1]).y))); };
+    grad(loss, {random_floats({batch, 4, 4, 6}, 18), random_floats({6}, 19)});
+    return gpu().statistics().programs_compiled;
+  };
+  const std::int64_t compiled = train(2);
+  CHECK(train(301) == compiled);
+}
+
 TEST_CASE("local response normalisation and its gradient kernel", "[math][lrn]") {
   const LocalResponseOptions options{.depth_radius = GENERATE(0, 2, kMostInt), .bias = 2, .alpha = 0.1F, .beta = 0.75F};
   const Tensor x = random_floats({1, 1, 2, 150}, 13, -2, 2);
@@ -343,6 +364,7 @@ TEST_CASE("reductions and normalisations refuse bad arguments by name", "[math][
   const Tensor x = gpu().zeros({2, 3});
   const Tensor pair = gpu().zeros({2});
   CHECK(refuses([&] { sum(x, {0, 2}); }, {"Sum", "axis is 2", "-2 to 1"}));
+  CHECK(refuses([&] { max(x, {1, -1}); }, {"Max", "[1,-1]", "once"}));
   CHECK(refuses([&] { all(x); }, {"All", "float32", "bool"}));
   CHECK(refuses([&] { argmax(gpu().zeros({2, 0}), 1); }, {"ArgMax", "[2,0]"}));
   CHECK(refuses([&] { cumsum(x, -3); }, {"Cumsum", "axis is -3"}));
