@@ -1,0 +1,299 @@
+#include <nlohmann/json.hpp>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+
+#include "fragflow/io.h"
+#include "runtime/files/elements.h"
+#include "runtime/files/file.h"
+#include "runtime/files/json.h"
+#include "tests/support/support.h"
+
+// The .npy files in data/ were written by NumPy 1.24.
+
+namespace fragflow::test {
+namespace {
+
+using namespace std::string_literals;
+
+std::filesystem::path stored_file(const std::string& name) { return source_dir() / "tests/files/data" / name; }
+
+std::string npy_bytes(const std::string& header, const std::string& data) {
+  return "\x93NUMPY\x01\x00"s + encode_little_endian(header.size(), 2) + header + data;
+}
+
+std::string npy_bytes(const std::string& descr, const std::string& shape, const std::string& data) {
+  return npy_bytes("{'descr': " + descr + ", 'fortran_order': False, 'shape': " + shape + ", }\n", data);
+}
+
+std::string safetensors_bytes(const std::string& header, const std::string& data) {
+  return encode_little_endian(header.size(), 8) + header + data;
+}
+
+std::ptrdiff_t count_files(const std::filesystem::path& folder) {
+  return std::distance(std::filesystem::directory_iterator{folder}, {});
+}
+
+/// While one lives, no file can grow past `bytes`, as on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : handler_{std::signal(SIGXFSZ, SIG_IGN)} {
+    getrlimit(RLIMIT_FSIZE, &old_);
+    const rlimit limit{bytes, old_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FileSizeLimit() {
+    setrlimit(RLIMIT_FSIZE, &old_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit old_{};
+};
+
+}  // namespace
+
+TEST_CASE("a file that cannot be read is refused with the cause", "[files]") {
+  const TemporaryFolder folder;
+  write_file(folder / "new folder/é.txt", "12345");
+  CHECK(read_file(folder / "new folder/é.txt", 5) == "12345");
+  CHECK(refuses([&] { read_file(folder / "new folder/é.txt", 4); }, {"é.txt", "5 bytes", "limit is 4"},
+                ErrorCode::resource_exhausted));
+  CHECK(refuses([&] { read_file(folder / "absent"); }, {"absent", "No such file"}));
+  CHECK(refuses([&] { read_file(folder.path()); }, {"directory"}));
+  CHECK(refuses([&] { write_file(folder / "new folder", ""); }, {"Not a regular file"}));
+  CHECK(refuses([&] { write_file(folder / "new folder/é.txt/below", ""); }, {"below", "cannot write"}));
+}
+
+TEST_CASE("a save that fails leaves the old file whole", "[files][faults]") {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder / "weights";
+  write_file(path, "old");
+
+  SECTION("on a full disk") {
+    const Tensor large = random_floats({100, 100}, 1);
+    large.to_vector();
+    const auto save = GENERATE(as<void (*)(const std::filesystem::path&, const Tensor&)>{}, save_npy,
+                               [](const std::filesystem::path& to, const Tensor& x) {
+                                 save_safetensors(to, {{"x", x}});
+                               });
+    const auto save_on_full_disk = [&] {
+      const FileSizeLimit limit{1000};
+      save(path, large);
+    };
+    CHECK(refuses(save_on_full_disk, {"weights", "cannot write"}, ErrorCode::resource_exhausted));
+    CHECK(count_files(folder.path()) == 1);
+  }
+  SECTION("in a process that is killed") {
+    const pid_t child = fork();
+    if (child == 0) {
+      AtomicFile file{path};
+      file.write("new, but not all of it");
+      file.close();
+      std::raise(SIGKILL);
+    }
+    int status = 0;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    CHECK(WIFSIGNALED(status));
+  }
+  CHECK(read_file(path) == "old");
+}
+
+TEST_CASE("a save keeps a file's links and permissions", "[files]") {
+  namespace fs = std::filesystem;
+  const TemporaryFolder folder;
+  const fs::perms only_owner = fs::perms::owner_read | fs::perms::owner_write;
+  write_file(folder / "file", "old");
+  fs::permissions(folder / "file", only_owner);
+  fs::create_symlink("file", folder / "link");
+  write_file(folder / "link", "new");
+  CHECK(fs::is_symlink(folder / "link"));
+  CHECK(read_file(folder / "file") == "new");
+  CHECK(fs::status(folder / "file").permissions() == only_owner);
+}
+
+TEST_CASE("JSON is read as editors save it, within its limits", "[files]") {
+  CHECK(dump_json(parse_json("\xEF\xBB\xBF{\r\n\"a\": [1]\r\n}\r\n")) == R"({"a":[1]})");
+  const auto nested = [](int depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  CHECK(parse_json(nested(kMaxJsonDepth)).is_array());
+  CHECK(parse_json(R"("\")" + nested(1000) + '"').is_string());
+  CHECK(refuses([&] { parse_json(nested(kMaxJsonDepth + 1)); }, {"128 levels"}, ErrorCode::resource_exhausted));
+  CHECK(refuses([] { parse_json(std::string(kMaxJsonBytes + 1, ' ')); }, {"limit"}, ErrorCode::resource_exhausted));
+  CHECK(refuses([] { parse_json("\xFF\xFE{\0}\0"s); }, {"UTF-16"}));
+  CHECK(refuses([] { parse_json("{\n\"a\": }"); }, {"line 2"}));
+  CHECK(refuses([] { parse_json("1e999"); }, {"overflow"}));
+}
+
+TEST_CASE("every finite float16 decodes exactly", "[files]") {
+  int wrong = 0;
+  for (int bits = 0; bits < 0x7C00; ++bits) {
+    const int exponent = bits / 1024;
+    const double expected = std::ldexp(bits % 1024 + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+    wrong += decode_float16(bits) != expected || decode_float16(bits + 0x8000) != -expected ? 1 : 0;
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("load_npy reads what NumPy writes", "[files][npy]") {
+  Array ramp{{2, 3, 4}};
+  for (std::size_t i = 0; i < ramp.values.size(); ++i) ramp.values[i] = static_cast<double>(i) / 4 - 2;
+  const auto load = [](const std::string& name) { return load_npy(gpu(), stored_file(name)); };
+  CHECK(matches(load("fortran_big_endian.npy"), ramp, {0, 0}));
+  CHECK(matches(load("version2_int64.npy"), {1, 3}, {-2147483648.0, 2147483647, 16777217}));
+  CHECK(load("version2_int64.npy").dtype() == DType::int32);
+  CHECK(matches(load("version3_float16.npy"), {5}, {1.5, -65504, 0x1p-24, INFINITY, NAN}, {0, 0}));
+  CHECK(matches(load("bool.npy"), {2, 2}, {1, 0, 0, 1}));
+  CHECK(load("complex64_scalar.npy").item<std::complex<float>>() == std::complex<float>{1, -2});
+
+  const TemporaryFolder folder;
+  const auto load_bytes = [&](const std::string& bytes) {
+    write_file(folder / "x.npy", bytes);
+    return load_npy(gpu(), folder / "x.npy");
+  };
+  CHECK(matches(load_bytes(npy_bytes("'|u1'", "(2,)", "\x01\xFF")), {2}, {1, 255}));
+  CHECK(matches(load_bytes(npy_bytes("'|i1'", "(2,)", "\x01\xFF")), {2}, {1, -1}));
+  CHECK(matches(load_bytes(npy_bytes("'>i2'", "(1L, 1L)", "\xFF\xFE")), {1, 1}, {-2}));
+  CHECK(matches(load_bytes(npy_bytes(R"({"shape":(),"fortran_order":True,"descr":"<u2"})", "\xFF\xFE")), {}, {65279}));
+  const std::string one_and_two = "\x3F\xF0\0\0\0\0\0\0\x40\0\0\0\0\0\0\0"s;
+  CHECK(load_bytes(npy_bytes("'>c16'", "(1,)", one_and_two)).item<std::complex<float>>() == std::complex<float>{1, 2});
+}
+
+TEST_CASE("save_npy writes the bytes that NumPy does", "[files][npy]") {
+  const std::string name = GENERATE("float32.npy", "bool.npy", "complex64_scalar.npy", "int32_empty.npy");
+  const TemporaryFolder folder;
+  save_npy(folder / name, load_npy(gpu(), stored_file(name)));
+  CHECK(read_file(folder / name) == read_file(stored_file(name)));
+}
+
+TEST_CASE("a bad .npy file is refused with the cause", "[files][npy]") {
+  const TemporaryFolder folder;
+  const auto refused = [&](const std::string& bytes, const std::string& cause,
+                           ErrorCode code = ErrorCode::invalid_argument) {
+    write_file(folder / "bad.npy", bytes);
+    return refuses([&] { load_npy(gpu(), folder / "bad.npy"); }, {"bad.npy", cause}, code);
+  };
+  CHECK(refused("1,2,3\n", "not a .npy"));
+  CHECK(refused("PK\x03\x04", ".npz"));
+  CHECK(refused("\x93NUMPY\x04\x00\x00\x00"s, "version 4"));
+  CHECK(refused("\x93NUMPY\x02\x00\xFF\xFF\xFF\xFF"s, "limit", ErrorCode::resource_exhausted));
+  CHECK(refused(npy_bytes("'|O'", "(1,)", ""), "'|O'"));
+  CHECK(refused(npy_bytes("[('a', '<f4')]", "(1,)", "1234"), "structured"));
+  CHECK(refused(npy_bytes("{'descr': '<f4'}", ""), "lacks"));
+  CHECK(refused(npy_bytes("'<f4'", "(-1,)", ""), "length of an axis"));
+  CHECK(refused(npy_bytes("'<f4'", "(2,)", "1234"), "4 bytes, expected 8"));
+  CHECK(refused(npy_bytes("'<f4'", "(1,)", "12345"), "5 bytes, expected 4"));
+  CHECK(refused(npy_bytes("'<f4'", "(65536, 65536, 65536, 65536)", ""), "65536", ErrorCode::resource_exhausted));
+  CHECK(refused(npy_bytes("'<i8'", "(1,)", encode_little_endian(1ULL << 31U, 8)), "2147483648 does not fit int32"));
+  CHECK(refused(npy_bytes("'<u4'", "(1,)", "\xFF\xFF\xFF\xFF"), "4294967295 does not fit int32"));
+  CHECK(refused(npy_bytes("'>f8'", "(1,)", "\x7F\0\0\0\0\0\0\0"s), "does not fit float32"));
+
+  const std::string whole = read_file(stored_file("float32.npy"));
+  for (std::size_t length = 0; length < whole.size(); length += 7) CHECK(refused(whole.substr(0, length), ""));
+}
+
+TEST_CASE("safetensors files hold every dtype", "[files][safetensors]") {
+  const TemporaryFolder folder;
+  const std::map<std::string, Tensor> tensors = {{"a flag", gpu().tensor({3}, {true, false, true})},
+                                                 {"größe", random_ints({2, 3}, 1, -2'000'000'000, 2'000'000'000)},
+                                                 {"empty", random_floats({0, 2}, 2)},
+                                                 {"z", gpu().scalar(std::complex<float>{1, 2})}};
+  save_safetensors(folder / "all", tensors);
+  const std::map<std::string, Tensor> loaded = load_safetensors(gpu(), folder / "all");
+  CHECK(loaded.size() == tensors.size());
+  for (const auto& [name, tensor] : tensors) CHECK(all_close(loaded.at(name), tensor, {0, 0}));
+
+  save_safetensors(folder / "two", {{"a", gpu().scalar(true)}, {"b", gpu().tensor({1}, {1.0F})}});
+  CHECK(read_file(folder / "two") == safetensors_bytes(R"({"a":{"data_offsets":[4,5],"dtype":"BOOL","shape":[]},)"
+                                                       R"("b":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}     )",
+                                                       "\0\0\x80\x3F\x01"s));
+  CHECK(refuses([&] { save_safetensors(folder / "x", {{"__metadata__", gpu().scalar(1)}}); }, {"reserved"}));
+  CHECK(refuses([&] { save_safetensors(folder / "x", {{"caf\xE9", gpu().scalar(1)}}); }, {"UTF-8"}));
+}
+
+TEST_CASE("safetensors files from elsewhere are converted, or refused with the cause", "[files][safetensors]") {
+  const TemporaryFolder folder;
+  const auto load = [&](const std::string& bytes) {
+    write_file(folder / "in.safetensors", bytes);
+    return load_safetensors(gpu(), folder / "in.safetensors");
+  };
+  const auto entry = [](const std::string& name, const std::string& dtype, const std::string& offsets) {
+    return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":[1],"data_offsets":)" + offsets + "}";
+  };
+  const auto loaded = load(safetensors_bytes(
+      R"({"__metadata__":{"format":"pt"},)" + entry("brain", "BF16", "[0,2]") + "," + entry("half", "F16", "[2,4]") + "}",
+      "\xC0\x3F\x00\xC1"s));
+  CHECK(loaded.at("brain").item() == 1.5F);
+  CHECK(loaded.at("half").item() == -2.5F);
+
+  const auto refused = [&](const std::string& entries, const std::string& cause) {
+    return refuses([&] { load(safetensors_bytes("{" + entries + "}", "12345678")); }, {"in.safetensors", cause});
+  };
+  CHECK(refused(entry("x", "F8_E5M2", "[0,1]"), "F8_E5M2"));
+  CHECK(refused(entry("x", "F32", "[8,12]"), "ends at byte 12"));
+  CHECK(refused(entry("x", "F32", "[0,8]"), "8 bytes, expected 4"));
+  CHECK(refused(entry("x", "F32", "[4,0]"), "data_offsets"));
+  CHECK(refused(entry("x", "F32", "[-4,0]"), "data_offsets"));
+  CHECK(refused(entry("x", "F32", "[0,4]") + "," + entry("y", "F32", "[2,6]"), "overlap"));
+  CHECK(refused(entry("x", "F32", "[0,4]") + "," + entry("y", "F32", "[0,4]"), "overlap"));
+  CHECK(refused(R"("x":3)", "expected an object"));
+  CHECK(refused(R"("__metadata__":{"a":1})", "strings"));
+  CHECK(refuses([&] { load("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF{}"); }, {"ends inside its header"}));
+  CHECK(refuses([&] { load("version https://git-lfs.github.com/spec/v1"); }, {"not a safetensors"}));
+}
+
+TEST_CASE("images keep their pixels, in any range and number of channels", "[files][image]") {
+  const TemporaryFolder folder;
+  for (const int channels : {1, 2, 3, 4}) {
+    const Tensor levels = random_ints({5, 7, channels}, channels, 0, 255);
+    save_image(folder / "x.PNG", levels, {.high = 255});
+    CHECK(matches(load_image(gpu(), folder / "x.PNG", {.channels = 0, .high = 255}), Array{levels}, {0, 0}));
+  }
+  const std::string name = GENERATE("x.png", "x.bmp", "x.jpg");
+  save_image(folder / name, gpu().tensor({1, 1, 4, 1}, {NAN, -9.0F, 0.2F, 9.0F}), {.low = -1});
+  CHECK(matches(load_image(gpu(), folder / name, {.channels = 1, .low = -1}), {1, 4, 1}, {-1, -1, 0.2, 1},
+                {0, name == "x.jpg" ? 0.05 : 1e-6}));
+  CHECK(load_image(gpu(), folder / name).shape() == Shape{1, 4, 3});
+}
+
+TEST_CASE("a photograph is turned as its Exif orientation says", "[files][image]") {
+  // Where the stored pixels, 0 1 2 above 3 4 5, are meant to appear under orientations 1 to 8.
+  const std::vector<std::vector<double>> shown = {{0, 1, 2, 3, 4, 5}, {2, 1, 0, 5, 4, 3}, {5, 4, 3, 2, 1, 0},
+                                                  {3, 4, 5, 0, 1, 2}, {0, 3, 1, 4, 2, 5}, {3, 0, 4, 1, 5, 2},
+                                                  {5, 2, 4, 1, 3, 0}, {2, 5, 1, 4, 0, 3}};
+  const TemporaryFolder folder;
+  save_image(folder / "plain.jpg", gpu().tensor({2, 3}, {0, 1, 2, 3, 4, 5}), {.high = 5});
+  const std::string plain = read_file(folder / "plain.jpg");
+  for (char orientation = 1; orientation <= 8; ++orientation) {
+    for (const std::string& tiff : {"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + orientation + "\0\0"s,
+                                    "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + orientation + "\0\0\0"s}) {
+      write_file(folder / "photo.jpg", "\xFF\xD8\xFF\xE1\0\x1E"s + "Exif\0\0"s + tiff + plain.substr(2));
+      CHECK(matches(load_image(gpu(), folder / "photo.jpg", {.channels = 1, .high = 5}),
+                    orientation < 5 ? Shape{2, 3, 1} : Shape{3, 2, 1}, shown[orientation - 1], {0, 0.2}));
+    }
+  }
+}
+
+TEST_CASE("a bad image is refused with the cause", "[files][image]") {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder / "bad.png";
+  const Tensor image = random_floats({20, 20, 3}, 1);
+  CHECK(refuses([&] { save_image(folder / "x.tiff", image); }, {"x.tiff", "expected .png"}));
+  CHECK(refuses([&] { save_image(path, random_floats({2, 4, 4, 3}, 1)); }, {"[2,4,4,3]"}));
+  CHECK(refuses([&] { save_image(path, image, {.low = 1}); }, {"low is 1"}));
+  save_image(path, image);
+  CHECK(refuses([&] { load_image(gpu(), path, {.channels = 5}); }, {"channels is 5"}));
+
+  std::string bytes = read_file(path);
+  write_file(path, bytes.substr(0, bytes.size() / 2));
+  CHECK(refuses([&] { load_image(gpu(), path); }, {"bad.png", "damaged"}));
+  write_file(path, bytes.replace(16, 8, "\0\0\x3E\x80\0\0\x3E\x80"s));
+  CHECK(refuses([&] { load_image(gpu(), path); }, {"16000 x 16000"}, ErrorCode::resource_exhausted));
+  write_file(path, "<html>");
+  CHECK(refuses([&] { load_image(gpu(), path); }, {"bad.png", "no PNG"}));
+}
+
+}  // namespace fragflow::test
