@@ -9,7 +9,9 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/backend/engine.h"
 #include "runtime/backend/storage.h"
+#include "runtime/backend/tensors.h"
 
 namespace fragflow {
 namespace {
@@ -143,11 +145,13 @@ bool Tape::is_watching(const Tensor& tensor) const {
 
 void Tape::record(const KernelConfig& kernel, const GradConfig* gradient, const Tensors& inputs, const std::any& attrs,
                   const Tensors& outputs) {
-  if (std::none_of(inputs.begin(), inputs.end(), [&](const Tensor& input) { return is_watching(input); })) return;
+  const auto watched = std::ranges::find_if(inputs, [&](const Tensor& input) { return is_watching(input); });
+  if (watched == inputs.end()) return;
   const auto is_constant = [](const Tensor& output) { return !is_differentiable(output.dtype()); };
   if (gradient == nullptr && std::all_of(outputs.begin(), outputs.end(), is_constant)) return;
 
   TapeNode& node = nodes_.emplace_back(TapeNode{&kernel, gradient, attrs});
+  node.full_precision = TensorData::of(*watched).engine->full_precision;
   for (const Tensor& input : inputs) node.inputs.emplace_back(describe_for_tape(input)).is_watched = is_watching(input);
   for (const Tensor& output : outputs) {
     node.outputs.push_back(describe_for_tape(output));
@@ -166,7 +170,9 @@ Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys, const Tensors
   for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, TensorData::of(ys[i]).id, dys[i]);
   for (; !nodes_.empty(); nodes_.pop_back()) {
     const Tensors node_dys = take_output_gradients(nodes_.back(), gradients);
-    if (!node_dys.empty()) step_back(nodes_.back(), node_dys, gradients);
+    if (node_dys.empty()) continue;
+    const FullPrecision precision{xs.front().backend(), nodes_.back().full_precision};
+    step_back(nodes_.back(), node_dys, gradients);
   }
   Tensors dxs;
   for (const Tensor& x : xs) {

@@ -33,6 +33,8 @@ struct TapeNode {
   std::any attrs;
   std::vector<Value> inputs{};
   std::vector<Value> outputs{};
+  /// Whether it ran under `FullPrecision`, as a loss does. Its gradients then do too.
+  bool full_precision = false;
 };
 
 /// Records the kernel calls that watched tensors reach, and runs them backwards.
