@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -20,7 +21,9 @@ inline CommandOutcome run_fragflow(std::vector<std::string> arguments, const std
   const BackendOptions device = options();
   if (!arguments.empty()) {
     arguments.emplace_back("--no-disk-cache");
-    if (!device.device.empty()) arguments.insert(arguments.end(), {"--device", device.device});
+    if (!device.device.empty() && std::ranges::count(arguments, "--device") == 0) {
+      arguments.insert(arguments.end(), {"--device", device.device});
+    }
     if (!device.egl_library.empty()) arguments.insert(arguments.end(), {"--egl", device.egl_library.string()});
   }
   std::istringstream in{input};

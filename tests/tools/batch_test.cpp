@@ -149,15 +149,16 @@ TEST_CASE("the command explains its misuse", "[command]") {
   fails({"bake"}, 2, "bake");
   fails({"info", "--precision", "double"}, 2, "--precision");
   fails({"batch", "--memory-limit", "0"}, 2, "--memory-limit");
-  fails({"info", "--max-texture-size", "1"}, 1, "max_texture_size");
+  fails({"info", "--device", "an abacus"}, 1, "an abacus");
   CHECK_THAT(run_fragflow({"batch", "--help"}).out, Contains("--dump-shaders"));
 }
 
 TEST_CASE("the op table in the docs is what the command prints", "[command]") {
   const std::string page = read_file(source_dir() / "docs/ops.md");
   const std::string table = run_fragflow({"ops"}).out;
-  INFO("Replace the table at the end of docs/ops.md with the output of `fragflow ops`.");
-  CHECK(page.substr(page.find(table.substr(0, table.find('\n')))) == table);
+  const bool ends_with_table = page.ends_with("\n\n" + table);
+  INFO("To renew it: sed -i '/^| kernel |/,$d' docs/ops.md && build/fragflow ops >>docs/ops.md");
+  CHECK(ends_with_table);
 }
 
 }  // namespace fragflow::test
