@@ -41,15 +41,15 @@ constexpr const char* kStoreTapWeights = R"glsl(
 
 }  // namespace
 
-CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const CropAndResizeOptions& options)
+CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const Extent2& size, Interpolation interpolation)
     : GPGPUProgram{{.name = "CropAndResizeProgram",
                     .inputs = {"boxes", {"box_indices", {}, Access::element}},
-                    .output = {.shape = {count, options.crop_size[0], options.crop_size[1], 4},
+                    .output = {.shape = {count, size[0], size[1], 4},
                                .dtype = DType::int32,
                                .block = 1},
                     .uniforms = {{"batch", images[0]},
                                  {"size", {images[1], images[2]}},
-                                 {"nearest", options.method == Interpolation::nearest}},
+                                 {"nearest", interpolation == Interpolation::nearest}},
                     .user_code = std::string{kStoreWarpPoint} + R"glsl(
     // The last sample lies exactly on the box's end, so that rounding never puts it outside the image.
     float along(float from, float to, int i, int count, int size) {
@@ -67,15 +67,15 @@ CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const
       store_point(inside && image < $batch ? image : -1, point);
     })glsl"}} {}
 
-TransformProgram::TransformProgram(const Shape& images, const Extent2& size, const TransformOptions& options)
+TransformProgram::TransformProgram(const Shape& images, const Extent2& size, Interpolation interpolation, FillMode fill_mode)
     : GPGPUProgram{{.name = "TransformProgram",
                     .inputs = {"transforms"},
                     .output = {.shape = {images[0], size[0], size[1], 4}, .dtype = DType::int32, .block = 1},
                     .uniforms = {{"size", {images[1], images[2]}},
-                                 {"nearest", options.interpolation == Interpolation::nearest},
-                                 {"reflect", options.fill_mode == FillMode::reflect},
-                                 {"wrap", options.fill_mode == FillMode::wrap},
-                                 {"constant", options.fill_mode == FillMode::constant}},
+                                 {"nearest", interpolation == Interpolation::nearest},
+                                 {"reflect", fill_mode == FillMode::reflect},
+                                 {"wrap", fill_mode == FillMode::wrap},
+                                 {"constant", fill_mode == FillMode::constant}},
                     .user_code = std::string{kStoreWarpPoint} + R"glsl(
     // floor(a / b), where the division alone could fall one short.
     float whole_times(float a, float b) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fragflow/gpgpu_program.h"
-#include "fragflow/image.h"
+#include "fragflow/sampling.h"
 
 // Warps and crops first work out a point for each output pixel, and then share the programs that read images there.
 // Points are int32 `[batch, height, width, 4]`: the image, or -1 for none, then the bits of the floats y and x.
@@ -11,13 +11,13 @@ namespace fragflow {
 /// The points of boxes `[count, 4]` in the images `box_indices`.
 class CropAndResizeProgram final : public GPGPUProgram {
  public:
-  CropAndResizeProgram(const Shape& images, int count, const CropAndResizeOptions& options);
+  CropAndResizeProgram(const Shape& images, int count, const Extent2& size, Interpolation interpolation);
 };
 
 /// The points of projective transforms `[1 or batch, 8]`.
 class TransformProgram final : public GPGPUProgram {
  public:
-  TransformProgram(const Shape& images, const Extent2& size, const TransformOptions& options);
+  TransformProgram(const Shape& images, const Extent2& size, Interpolation interpolation, FillMode fill_mode);
 };
 
 /// Reads images at points. What lies outside has the values of a third input, `[channels]`.

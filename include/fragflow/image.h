@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fragflow/conv_info.h"
+#include "fragflow/sampling.h"
 #include "fragflow/tensor.h"
 
 // Ops on batches of images, `[batch, height, width, channels]`. A size is `{height, width}`.
@@ -22,9 +23,6 @@ struct ResizeOptions {
 Tensor resize_bilinear(const Tensor& images, const Extent2& size, const ResizeOptions& options = {});
 /// Resizes by taking the nearest pixel, and keeps the dtype. One image may come without its batch axis.
 Tensor resize_nearest_neighbor(const Tensor& images, const Extent2& size, const ResizeOptions& options = {});
-
-/// How an image is read between its pixels.
-enum class Interpolation { nearest, bilinear };
 
 /// Options of `crop_and_resize`.
 struct CropAndResizeOptions {
@@ -48,14 +46,6 @@ struct RotateOptions {
 
 /// Turns each image counter-clockwise, taking the nearest pixel.
 Tensor rotate(const Tensor& images, float radians, const RotateOptions& options = {});
-
-/// What `transform` reads outside an image `a b c`.
-enum class FillMode {
-  constant,  ///< `k k | a b c | k k`
-  reflect,   ///< `b a | a b c | c b`
-  wrap,      ///< `c | a b c | a`, and further out as in TensorFlow
-  nearest,   ///< `a a | a b c | c c`
-};
 
 /// Options of `transform`.
 struct TransformOptions {

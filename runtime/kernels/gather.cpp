@@ -46,7 +46,7 @@ Tensor gather_kernel(const Backend& backend, const Tensor& x, const Tensor& indi
   if (info.inner[1] == 1)
     return view_as(run(GatherElementsProgram{info, as_rows(shape), x.dtype()}, {x, indices}), shape);
   const Tensor words = as_words(x);
-  const GatherProgram program{info, words.dtype(), tuning_of(x).light_block};
+  const GatherProgram program{info, words.dtype(), copy_block(tuning_of(x), shape)};
   return from_words(run(program, {words, indices}), x.dtype(), shape);
 }
 

@@ -28,7 +28,7 @@ void expect_joinable(const Tensors& tensors, std::optional<int> free_axis) {
 }
 
 // Joins tensors that have the shapes of `ConcatProgram`'s views, a few at a time.
-Tensor join_in_rounds(Tensors parts, int axis) {
+Tensor join_in_rounds(Tensors parts, int axis, int block) {
   while (parts.size() > 1) {
     Tensors joined;
     for (auto first = parts.begin(); first != parts.end();) {
@@ -38,7 +38,7 @@ Tensor join_in_rounds(Tensors parts, int axis) {
       for (const Tensor& part : group) views.push_back(part.shape());
       const Tensor& head = group.front();
       joined.push_back(
-          group.size() == 1 ? head : run(ConcatProgram{views, axis, head.dtype(), tuning_of(head).light_block}, group));
+          group.size() == 1 ? head : run(ConcatProgram{views, axis, head.dtype(), block}, group));
       first = last;
     }
     parts = std::move(joined);
@@ -68,7 +68,7 @@ Tensor concat_kernel(const Tensors& tensors, const JoinAttrs& attrs) {
     parts.push_back(
         view_as(as_words(tensor), along_lanes ? Shape{1, outer, part} : Shape{outer, part * inner[0], inner[1]}));
   }
-  return from_words(join_in_rounds(std::move(parts), along_lanes ? 2 : 1), first.dtype(), shape);
+  return from_words(join_in_rounds(std::move(parts), along_lanes ? 2 : 1, copy_block(tuning_of(first), shape)), first.dtype(), shape);
 }
 
 Tensor concat_gradient(const Backprop& g) {

@@ -22,6 +22,11 @@ void add_on_host(Registry& registry, KernelConfig config) {
   add_composite(registry, std::move(config));
 }
 
+int copy_block(const Tuning& tuning, const Shape& output) {
+  // Only the rows of one batch item count, so that the batch size does not change the shader.
+  return as_rows(axes_of(output, 1))[0] >= tuning.light_block ? tuning.light_block : 1;
+}
+
 Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
   const Shape shape = map.output_shape();
   check_shape("the output", shape);
@@ -38,7 +43,7 @@ Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
       return from_words(run(*tiled, {words}), x.dtype(), shape);
     }
   }
-  const IndexMapProgram copy{simple, words.dtype(), fill, is_complex, tuning.light_block};
+  const IndexMapProgram copy{simple, words.dtype(), fill, is_complex, copy_block(tuning, shape)};
   return from_words(run(copy, {words}), x.dtype(), shape);
 }
 

@@ -22,6 +22,9 @@ void add_composite(Registry& registry, KernelConfig config);
 /// The same for a kernel that reads its indices back and works on them on the CPU.
 void add_on_host(Registry& registry, KernelConfig config);
 
+/// The texels per fragment of a copy with this output. Few rows would leave most of a block empty.
+int copy_block(const Tuning& tuning, const Shape& output);
+
 /// Copies `x` through a map of its shape, unless a view will do. Not recorded.
 Tensor remap(const Tensor& x, const IndexMap& map, double fill = 0);
 

@@ -49,8 +49,9 @@ Tensor resize_kernel(const Tensor& images, const ResizeAttrs& attrs) {
   const ResizeInfo info = compute_resize_info(images.shape(), attrs.size, attrs.options);
   const Tensor x = kMethod == Interpolation::bilinear ? cast(images, DType::float32) : images;
   if (info.out_shape() == x.shape()) return view_as(x, x.shape());
-  if (kMethod == Interpolation::bilinear) return run(ResizeBilinearProgram{info, tuning_of(x).block}, {x});
-  return run(ResizeNearestNeighborProgram{info, x.dtype(), tuning_of(x).light_block}, {x});
+  const auto within_row = [&](int block) { return info.x.length >= block ? block : 1; };
+  if (kMethod == Interpolation::bilinear) return run(ResizeBilinearProgram{info, within_row(tuning_of(x).block)}, {x});
+  return run(ResizeNearestNeighborProgram{info, x.dtype(), within_row(tuning_of(x).light_block)}, {x});
 }
 
 template <Interpolation kMethod>

@@ -42,7 +42,7 @@ void fields(AttrReader& in, UniqueAttrs& attrs) { in.optional("axis", attrs.axis
 
 Tensors unique_kernel(const Backend& backend, const Tensor& x, const UniqueAttrs& attrs) {
   const int axis = normalize_axis("axis", attrs.axis, x.rank());
-  const int count = x.shape()[axis];
+  const int count = expect_host_entries("the indices", x.shape()[axis]);
   IndexMap axis_first{x.shape()};
   std::swap(axis_first.axes[0], axis_first.axes[axis]);
   const Tensor rows = remap(x, axis_first);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fragflow/elementwise.h"
+#include "fragflow/image.h"
 #include "fragflow/indexing.h"
 #include "runtime/kernels/moving.h"
 
@@ -55,7 +56,7 @@ Tensor crop_points(const Shape& images, const Tensor& boxes, const Tensor& box_i
   expect_shape("boxInd", box_indices, {count});
   expect_dtype("boxInd", box_indices, kInt);
   check_warp(images, "cropSize", attrs.crop_size, count);
-  return run(CropAndResizeProgram{images, count, attrs}, {boxes, box_indices});
+  return run(CropAndResizeProgram{images, count, attrs.crop_size, attrs.method}, {boxes, box_indices});
 }
 
 Tensor crop_kernel(const Tensor& image, const Tensor& boxes, const Tensor& box_indices, const CropAttrs& attrs) {
@@ -81,7 +82,7 @@ Tensor transform_points(const Shape& images, const Tensor& transforms, const Tra
   if (options.output_size) check_warp(images, "outputShape", size);
   if (transforms.shape() != Shape{1, 8}) expect_shape("transforms", transforms, {images[0], 8});
   expect_dtype("transforms", transforms, kFloat);
-  return run(TransformProgram{images, size, options}, {transforms});
+  return run(TransformProgram{images, size, options.interpolation, options.fill_mode}, {transforms});
 }
 
 Tensor transform_kernel(const Tensor& image, const Tensor& transforms, const TransformAttrs& attrs) {

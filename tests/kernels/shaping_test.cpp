@@ -155,6 +155,13 @@ TEST_CASE("moves take complex, empty and long tensors", "[shaping]") {
   CHECK(matches(reverse(row, {0}), moved_by_axis(row, row.shape(), [](int, int i) { return 70'000 - i; })));
 }
 
+TEST_CASE("a moved vector takes little more memory than its values", "[shaping]") {
+  const Tensor x = random_floats({1 << 16}, 1);
+  const std::int64_t before = gpu().statistics().live_bytes;
+  const Tensors results{reverse(x, {0}), concat({x, x})};
+  CHECK(gpu().statistics().live_bytes - before < 2 * 3 * 4 * x.elements());
+}
+
 TEST_CASE("broadcast_to repeats unit and missing axes", "[shaping]") {
   const Tensor x = gpu().tensor({2, 1}, {1, 2});
   CHECK(matches(broadcast_to(x, {2, 2, 3}), {2, 2, 3}, {1, 1, 1, 2, 2, 2, 1, 1, 1, 2, 2, 2}));
