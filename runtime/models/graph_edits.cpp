@@ -116,6 +116,7 @@ Graph cut_graph(const Graph& graph, const std::vector<std::string>& outputs) {
   cut.main.results.clear();
   cut.outputs.clear();
   cut.output_aliases.clear();
+  cut.output_masks.clear();
   for (const std::string& name : outputs) {
     const Edge edge = graph.find(name);
     const auto declared = std::find(graph.main.results.begin(), graph.main.results.end(), edge);
@@ -138,6 +139,7 @@ Graph join_graphs(const Graph& base, const Graph& head) {
   joined.main.results.clear();
   joined.outputs.clear();
   joined.output_aliases.clear();
+  joined.output_masks.clear();
   const HeadNames names{base};
   const int first_node = static_cast<int>(base.main.nodes.size());
   const auto adopt = [&](Node& node) {

@@ -1,0 +1,288 @@
+#include <sstream>
+
+#include "fragflow/fragflow.h"
+#include "tests/models/model_support.h"
+#include "tools/commands.h"
+
+namespace fragflow::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Contains;
+
+CheckResult file_is_refused(const ModelText& text, std::vector<std::string> fragments,
+                            ErrorCode code = ErrorCode::invalid_argument) {
+  const TemporaryFolder folder;
+  const fs::path path = text.write(folder / "model");
+  write_file(folder / "outside.bin", text.shard);
+  fragments.push_back(path.string());
+  return refuses([&] { Model::load(gpu(), path); }, fragments, code);
+}
+
+/// The standard output of a command that succeeds, or else its standard error.
+std::string model_command(const std::vector<std::string>& arguments, int expected_status = 0) {
+  std::istringstream in;
+  std::ostringstream out;
+  std::ostringstream err;
+  CHECK(tools::run_command_line(arguments, in, out, err) == expected_status);
+  return expected_status == 0 ? out.str() : err.str();
+}
+
+/// Hands out one request at a time, each after calling its function.
+class ScriptedRequests : public std::streambuf {
+ public:
+  explicit ScriptedRequests(std::vector<std::function<std::string()>> lines) : lines_{std::move(lines)} {}
+
+  std::string replies(const Backend& backend) {
+    std::istream in{this};
+    std::ostringstream out;
+    tools::serve_batch(backend, in, out);
+    return out.str();
+  }
+
+ private:
+  int_type underflow() override {
+    if (next_ == lines_.size()) return traits_type::eof();
+    line_ = lines_[next_++]() + '\n';
+    setg(line_.data(), line_.data(), line_.data() + line_.size());
+    return line_[0];
+  }
+
+  std::vector<std::function<std::string()>> lines_;
+  std::size_t next_ = 0;
+  std::string line_;
+};
+
+std::string model_request(const fs::path& path) {
+  return fmt::format(R"({{"model":"{}","inputs":{{"x":{{"dtype":"float32","shape":[1,2],"values":[1,2]}}}}}})", path.string());
+}
+
+}  // namespace
+
+TEST_CASE("a model loads as Windows saves it, from shards that end inside a value", "[model]") {
+  const TemporaryFolder parent;
+  const fs::path folder = parent / "mon modèle";
+  ModelText text = dense_model_text();
+  text.paths = R"("part 1.bin","poids/é.bin")";
+  std::reverse(text.nodes.begin(), text.nodes.end());
+  std::string json = "\xEF\xBB\xBF";
+  for (const char c : text.json()) json += c == '\n' ? "\r\n" : std::string{c};
+  write_file(folder / "model.json", json);
+  write_file(folder / "part 1.bin", text.shard.substr(0, 7));
+  write_file(folder / "poids/é.bin", text.shard.substr(7));
+  CHECK(runs_as_dense_model(Model::load(gpu(), folder)));
+}
+
+TEST_CASE("quantised weights are decoded, and strings skipped", "[model]") {
+  ModelText text;
+  text.store<std::uint8_t>("a", R"("shape":[3],"dtype":"float32","quantization":{"dtype":"uint8","scale":0.5,"min":-1})", {0, 2, 255});
+  text.store<char>("message", R"("shape":[],"dtype":"string")", {2, 0, 0, 0, 'h', 'i'});
+  text.store<std::uint16_t>("b", R"("shape":[2],"dtype":"float32","quantization":{"dtype":"float16"})", {0x3C00, 0xC100});
+  text.store<std::uint16_t>("c", R"("shape":[],"dtype":"int32","quantization":{"dtype":"uint16","scale":2,"min":-5})", {300});
+  text.store<std::uint8_t>("d", R"("shape":[2],"dtype":"bool")", {0, 1});
+  for (const char* name : {"a", "b", "c", "d"}) text.add(name, "Const");
+  text.add("y", "Identity", R"("a")");
+  const Tensors values = text.load().run(Tensors{}, {.outputs = {"y", "b", "c", "d"}});
+  CHECK(matches(values[0], {3}, {-1, 0, 126.5}));
+  CHECK(matches(values[1], {2}, {1, -2.5}));
+  CHECK(matches(values[2], {}, {595}));
+  CHECK(matches(values[3], {2}, {0, 1}));
+}
+
+TEST_CASE("a signature picks the outputs, and its keys are aliases", "[model]") {
+  ModelText text = dense_model_text();
+  text.add("unused", "Neg", R"("y")");
+  const std::string signature = R"("signature":{"inputs":{"in":{"name":"x:0"}},"outputs":{"scores":{"name":"y:0"}}})";
+  text.fields = GENERATE(false, true) ? signature + "," : R"("userDefinedMetadata":{)" + signature + "},";
+  const Model model = text.load();
+  CHECK(runs_as_dense_model(model));
+  CHECK(model.outputs().at(0).name == "y");
+  CHECK(model.inputs().at(0).shape == Shape{-1, 2});
+  CHECK(matches(model.run({{"in", gpu().zeros({1, 2})}}, {.outputs = {"scores"}}).at("scores"), {1, 3}, {0.5, 0, 1}));
+}
+
+TEST_CASE("each kind of bad model file is refused with its name and the cause", "[model]") {
+  ModelText text = dense_model_text();
+  SECTION("missing shard") {
+    text.paths = R"("gone.bin")";
+    CHECK(file_is_refused(text, {"shard gone.bin", "No such file"}));
+    CHECK(refuses([&] { text.load(); }, {"shard gone.bin"}));
+  }
+  SECTION("short or long shard") {
+    text.shard.resize(GENERATE(35, 40));
+    CHECK(file_is_refused(text, {"shard weights.bin", std::to_string(text.shard.size()), "36"}));
+  }
+  SECTION("shard outside the folder") {
+    text.paths = GENERATE(R"("../outside.bin")", R"("a/../../outside.bin")", R"("/outside.bin")");
+    CHECK(file_is_refused(text, {"outside.bin", "leaves the model's folder"}));
+  }
+  SECTION("wrong shape") {
+    text.nodes[1] = ModelText::node("w", "Const", "", R"("value":{"tensor":{"tensorShape":{"dim":[{"size":"6"}]}}})");
+    CHECK(file_is_refused(text, {"node w", "[2,3]", "[6]"}));
+  }
+  SECTION("negative length") {
+    text.store<float>("bad", R"("shape":[-1],"dtype":"float32")", {});
+    CHECK(file_is_refused(text, {"weight bad", "[-1]"}));
+  }
+  SECTION("size past the limit") {
+    text.store<float>("huge", R"("shape":[40000,40000],"dtype":"float32")", {});
+    CHECK(file_is_refused(text, {"limit"}, ErrorCode::resource_exhausted));
+  }
+  SECTION("nesting past the limit") {
+    text.fields = R"("deep":)" + std::string(200, '[') + std::string(200, ']') + ",";
+    CHECK(file_is_refused(text, {"nested deeper"}, ErrorCode::resource_exhausted));
+  }
+  SECTION("missing weight") {
+    text.add("c", "Const");
+    CHECK(file_is_refused(text, {"node c", "no weight"}));
+  }
+  SECTION("cycle") {
+    text.add("a", GENERATE("Neg", "Identity", "Merge"), R"("b2")");
+    text.add("b2", GENERATE("Neg", "NextIteration"), R"("a")");
+    CHECK(file_is_refused(text, {"cycle that is no loop"}));
+  }
+  SECTION("unknown ops") {
+    text.add("a", "Teleport", R"("y")");
+    text.add("c", "Alchemy", R"("a")");
+    CHECK(file_is_refused(text, {"Alchemy, Teleport"}, ErrorCode::unimplemented));
+  }
+  SECTION("unknown input") {
+    text.add("a", "Neg", R"("nowhere")");
+    CHECK(file_is_refused(text, {"node a", "no node nowhere"}));
+  }
+  SECTION("too few inputs") {
+    text.add("a", "Mul", R"("y")");
+    CHECK(file_is_refused(text, {"node a (Mul)", "1 inputs", "expected 2"}));
+  }
+  SECTION("repeated name") {
+    text.add("y", "Neg", R"("x")");
+    CHECK(file_is_refused(text, {"two nodes are named y"}));
+  }
+  SECTION("bad attribute") {
+    text.add("a", "MaxPool", R"("y")", R"("padding":{"s":"RlVMTA=="})");
+    CHECK(file_is_refused(text, {"node a (MaxPool)", "padding is FULL"}));
+  }
+  SECTION("wrong structure") {
+    text.nodes.emplace_back(R"({"name":7})");
+    CHECK(file_is_refused(text, {"structure of a model"}));
+  }
+  SECTION("not JSON") {
+    text.fields = "oops";
+    CHECK(file_is_refused(text, {"bad JSON"}));
+  }
+}
+
+TEST_CASE("a name that is shader code stays a name", "[model]") {
+  ModelText text;
+  text.add("x; } $y", "Placeholder");
+  text.add("#error", "Neg", R"("x; } $y")");
+  text.add("/*", "Relu", R"("#error")");
+  CHECK(matches(text.load()(gpu().scalar(-2.0F)), {}, {2}));
+}
+
+TEST_CASE("a graph model is cut, given a head, trained and saved", "[model]") {
+  ModelText text = dense_model_text();
+  text.constant<float>("anchors", {3}, {1, 2, 3});
+  text.add("z", "Mul", R"("y","anchors")");
+  const Model whole = text.load();
+  CHECK(whole.trainable_variables().empty());
+  whole.set_trainable(true);
+  CHECK(whole.variables().size() == 3);
+  CHECK(whole.trainable_variables().size() == 2);
+
+  const Model base = whole.cut({"y"});
+  base.set_trainable(false);
+  CHECK(base.variables().size() == 2);
+  CHECK(whole.trainable_variables().size() == 2);
+  TestGraph head;
+  const Edge product = head.add("MatMul", {head.floats("x"), head.variable(Variable{gpu().zeros({3, 1}), "w"}, Weight::Role::parameter)});
+  const Model model = base.then(head.model({head.in_training(product, product)}));
+
+  const Tensor x = gpu().tensor({1, 2}, {1.0F, 2.0F});
+  const TemporaryFolder folder;
+  model.save(folder.path());
+  for (const Gradient& gradient : value_and_grad([&] { return sum(model(x)); }, model.trainable_variables()).gradients) {
+    gradient.variable.assign(gradient.value);
+  }
+  model.save(folder.path());
+  CHECK(std::distance(fs::directory_iterator{folder.path()}, fs::directory_iterator{}) == 2);
+  const Model loaded = Model::load(gpu(), folder.path());
+  CHECK(loaded.outputs().at(0).name == "y0");
+  CHECK(matches(loaded(x), {1, 1}, {9.5 * 9.5 + 16 * 16}));
+  CHECK(runs_as_dense_model(base));
+}
+
+TEST_CASE("a saved graph model keeps the order of its outputs, and a failed save changes nothing", "[model]") {
+  const TemporaryFolder folder;
+  dense_model_text().load().cut({"y", "b"}).save(folder / "two.json");
+  TestGraph opaque;
+  const Model model = opaque.model({opaque.call([](const Tensors& in, CallContext&) { return in; }, {opaque.floats()})});
+  CHECK(refuses([&] { model.save(folder / "two.json"); }, {"no form in a graph model"}, ErrorCode::unimplemented));
+  const Model loaded = Model::load(gpu(), folder / "two.json");
+  CHECK(loaded.outputs().at(0).name == "y");
+  CHECK(loaded.outputs().at(1).name == "b");
+}
+
+TEST_CASE("inspect shows inputs, outputs, ops and parameters", "[model][command]") {
+  const TemporaryFolder folder;
+  const std::string text = model_command({"inspect", dense_model_text().write(folder.path()), "--nodes"});
+  CHECK_THAT(text, Contains("x  float32 [-1,2]") && Contains("1  _FusedMatMul") && Contains("Parameters: 9") &&
+                       Contains("Nodes:\n  x\n  w\n  b\n  y\n"));
+  CHECK_THAT(model_command({"inspect", folder / "none.json"}, 1), Contains("none.json"));
+}
+
+TEST_CASE("run takes an array, and gives the top classes and a profile", "[model][command]") {
+  const TemporaryFolder folder;
+  const std::string model = dense_model_text().write(folder.path());
+  const std::string input = folder / "x.npy";
+  save_npy(input, gpu().tensor({2}, {1, 2}));
+  const std::string text = model_command({"run", "--input", "x=" + input, model, "--output", folder / "out", "--top", "2", "--profile"});
+  CHECK_THAT(text, Contains("  class 2: 16\n  class 0: 9.5\n  wrote") && Contains("total"));
+  CHECK(matches(load_npy(gpu(), folder / "out/y.npy"), {1, 3}, {9.5, 0, 16}));
+  CHECK_THAT(model_command({"run", model, "--input", "z=" + input}, 1), Contains("no input named z"));
+}
+
+TEST_CASE("run resizes and scales an image, and writes one inside the folder", "[model][command]") {
+  const TemporaryFolder folder;
+  ModelText text;
+  text.add("x", "Placeholder", "", R"("shape":{"shape":{"dim":[{"size":"1"},{"size":"3"},{"size":"5"},{"size":"6"}]}})");
+  text.add("../negative", "Neg", R"("x")");
+  save_image(folder / "red.png", broadcast_to(gpu().tensor({3}, {1.0F, 0.0F, 0.0F}), {9, 11, 3}));
+  std::vector<std::string> arguments{"run", text.write(folder.path()), "--input", folder / "red.png", "--output", folder / "out"};
+  CHECK_THAT(model_command(arguments, 1), Contains("--range"));
+  arguments.insert(arguments.end(), {"--range", "-1", "1", "--output-range", "-1", "1"});
+  model_command(arguments);
+  CHECK(all_close(load_image(gpu(), folder / "out/___negative.png"), broadcast_to(gpu().tensor({3}, {0.0F, 1.0F, 1.0F}), {5, 6, 3})));
+}
+
+TEST_CASE("the batch server keeps a model until one of its files changes", "[model][command]") {
+  const TemporaryFolder folder;
+  const ModelText text = dense_model_text();
+  const std::string request = model_request(text.write(folder.path()));
+  std::int64_t uploads = 0;
+  const auto counted = [&] {
+    uploads = gpu().statistics().uploads - uploads;
+    return request;
+  };
+  const auto changed = [&] {
+    counted();
+    write_file(folder / "weights.bin", std::string(text.shard.size(), 0));
+    fs::last_write_time(folder / "weights.bin", fs::file_time_type::clock::now() + std::chrono::seconds{1});
+    return request;
+  };
+  const std::string replies = ScriptedRequests{{[&] { return request; }, counted, changed}}.replies(gpu());
+  CHECK(uploads == 1);
+  CHECK_THAT(replies, Contains("[9.5,0,16]") && Contains("[0,0,0]"));
+}
+
+TEST_CASE("the batch server drops its models to make room", "[model][command]") {
+  const TemporaryFolder folder;
+  ModelText text = dense_model_text();
+  text.constant<float>("ballast", {512, 512}, std::vector<float>(512 * 512));
+  BackendOptions limited = options();
+  limited.memory_limit = 3 << 19;
+  const auto request = [&](const char* name) { return [&, name] { return model_request(text.write(folder / name)); }; };
+  CHECK_THAT((ScriptedRequests{{request("a"), request("b")}}.replies(Backend{limited})), !Contains("error"));
+}
+
+}  // namespace fragflow::test
