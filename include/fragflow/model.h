@@ -53,7 +53,7 @@ class Model {
   /// Loads one from memory, which may be freed afterwards.
   static Model load(const Backend& backend, std::string_view json, const Shards& shards);
 
-  /// The format that `save` writes.
+  /// Whether it is made of layers or of ops. `save` keeps that, unless TensorFlow.js lacks one of the layers.
   ModelFormat format() const;
   /// The backend that holds the weights.
   Backend backend() const;
@@ -74,8 +74,10 @@ class Model {
   Tensor operator()(const Tensor& input, const RunOptions& options = {}) const;
   /// Compiles ahead what `run` needs for inputs of these shapes, by running on zeros, and gives the outputs' shapes.
   std::vector<Shape> prepare(const std::vector<Shape>& input_shapes, const RunOptions& options = {}) const;
+  /// Zeroes the states that stateful recurrent layers carry from one run to the next.
+  void reset_states() const;
 
-  /// Every weight that is a `Variable`, under its name in the file. Assigning to one changes the model.
+  /// Every weight that is a `Variable`, under its node's name or as `layer/kernel`. Assigning to one changes the model.
   std::vector<Variable> variables() const;
   /// The parameters that are not frozen. A layers model starts as its file says; a graph model starts frozen.
   std::vector<Variable> trainable_variables() const;

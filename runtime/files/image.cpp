@@ -6,7 +6,11 @@
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC
 #define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STB_IMAGE_RESIZE_STATIC
+#define STB_IMAGE_RESIZE_IMPLEMENTATION
 #endif
+#define STBIR_DEFAULT_FILTER_UPSAMPLE STBIR_FILTER_TRIANGLE
+#define STBIR_DEFAULT_FILTER_DOWNSAMPLE STBIR_FILTER_TRIANGLE
 #define STBI_ONLY_PNG
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_BMP
@@ -14,6 +18,7 @@
 #define STBI_WRITE_NO_STDIO
 #define STBI_FAILURE_USERMSG
 #include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
 #include <stb/stb_image_write.h>
 
 #include <algorithm>
@@ -117,6 +122,17 @@ std::string encode_image(const DecodedImage& image, std::string extension) {
 DecodedImage read_image(const std::filesystem::path& path, int channels) {
   return parse_file(
       path, [&](std::string_view file) { return decode_image(file, channels); }, kMaxImageFileBytes);
+}
+
+DecodedImage resize_image(DecodedImage image, int height, int width) {
+  if (image.height == height && image.width == width) return image;
+  DecodedImage resized{height, width, image.channels, {}};
+  resized.values.resize(static_cast<std::size_t>(height) * width * image.channels);
+  if (stbir_resize_uint8(image.values.data(), image.width, image.height, 0, resized.values.data(), width, height, 0,
+                         image.channels) == 0) {
+    throw std::bad_alloc{};
+  }
+  return resized;
 }
 
 Tensor load_image(const Backend& backend, const std::filesystem::path& path, const LoadImageOptions& options) {

@@ -19,4 +19,7 @@ struct DecodedImage {
 /// Reads a PNG, JPEG or BMP file, and turns it upright. `channels` is 1 to 4, or 0 for as many as the file has.
 DecodedImage read_image(const std::filesystem::path& path, int channels);
 
+/// The image stretched to another size, with a filter as wide as shrinking needs.
+DecodedImage resize_image(DecodedImage image, int height, int width);
+
 }  // namespace fragflow

@@ -22,6 +22,8 @@ Graph load_graph_model(const Backend& backend, const nlohmann::json& document, W
 /// Fills in the document but for its `weightsManifest`, and gives the weights to write.
 WeightList save_graph_model(const Graph& graph, nlohmann::json& document);
 
+/// Whether a graph model was saved from layers, and holds them. It is then loaded as those.
+bool has_saved_layers(const nlohmann::json& document);
 /// For any other document with a `modelTopology`.
 Graph load_layers_model(const Backend& backend, const nlohmann::json& document, WeightTable weights);
 

@@ -65,6 +65,8 @@ struct Weight {
   bool frozen = false;
   std::optional<Variable> variable{};
   HostTensor constant{};
+  /// The state of a stateful RNN, which `Model::reset_states` zeroes.
+  bool transient = false;
   /// If set, gives the scalar that a regularizer adds to a training loss.
   std::function<Tensor(const Tensor& value)> penalty{};
   /// If set, gives what replaces the value after each training step.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/shapes.h"
+#include "fragflow/elementwise.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/models/executor.h"
 #include "runtime/models/formats.h"
@@ -147,6 +148,13 @@ std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const 
   gpu.set_seed(seed);
   gpu.finish();
   return shapes;
+}
+
+void Model::reset_states() const {
+  const Backend::Scope scope{backend()};
+  for (const Weight& weight : executor_->graph().weights) {
+    if (weight.transient) weight.variable->assign(zeros_like(*weight.variable));
+  }
 }
 
 std::vector<Variable> Model::variables() const {

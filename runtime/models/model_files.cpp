@@ -25,7 +25,8 @@ Model parse_model(const Backend& backend, std::string_view text, const ShardSour
     const auto manifest = document.find("weightsManifest");
     WeightTable weights =
         manifest == document.end() || manifest->is_null() ? WeightTable{} : read_weights(*manifest, shards);
-    const auto load = document["modelTopology"].contains("node") ? load_graph_model : load_layers_model;
+    const bool is_graph = document["modelTopology"].contains("node") && !has_saved_layers(document);
+    const auto load = is_graph ? load_graph_model : load_layers_model;
     const Backend::Scope scope{backend};
     return Executor::make_model(load(backend, document, std::move(weights)));
   } catch (const json::exception& error) {

@@ -50,6 +50,7 @@ NamedTensors named_tensors_field(const Backend& backend, const nlohmann::json& r
 
 Job prepare_model_request(ModelCache& models, const Backend& backend, const nlohmann::json& request) {
   const Model model = models.get(backend, string_field(request, "model"));
+  model.reset_states();
   return [model, inputs = named_tensors_field(backend, request, "inputs")] {
     Outputs outputs{.names = std::vector<std::string>{}};
     for (const auto& [name, tensor] : model.run(inputs)) {

@@ -39,5 +39,7 @@ class ModelCache {
 NamedTensors named_tensors_field(const Backend& backend, const nlohmann::json& request, std::string_view name);
 
 Job prepare_model_request(ModelCache& models, const Backend& backend, const nlohmann::json& request);
+/// Loads a model of its own, as training changes the weights.
+Job prepare_train_request(const Backend& backend, const nlohmann::json& request);
 
 }  // namespace fragflow::tools

@@ -129,6 +129,7 @@ class BatchServer {
   std::vector<RequestKind> kinds_ = {
       {"kernel", prepare_kernel_request},
       {"gradient", prepare_gradient_request},
+      {"train", prepare_train_request},
       {"model", std::bind_front(prepare_model_request, std::ref(models_))},
   };
   /// Keeps the files of servers that share a folder apart.

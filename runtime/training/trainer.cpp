@@ -1,0 +1,139 @@
+#include "runtime/training/trainer.h"
+
+#include "base/errors.h"
+#include "fragflow/elementwise.h"
+#include "fragflow/reduce.h"
+#include "runtime/backend/tensors.h"
+
+namespace fragflow {
+namespace {
+
+using LossFunction = Tensor (*)(const Tensor&, const Tensor&, const LossOptions&);
+
+struct LogitsLoss {
+  LossFunction of_probabilities;
+  std::string_view op;
+  LossFunction of_logits;
+};
+
+constexpr LogitsLoss kLogitsLosses[] = {
+    {categorical_crossentropy, "Softmax", softmax_crossentropy},
+    {sparse_categorical_crossentropy, "Softmax", sparse_softmax_crossentropy},
+    {binary_crossentropy, "Sigmoid", sigmoid_crossentropy},
+};
+
+/// Changes a loss into its form for logits if it has one, and gives the edge that it then takes.
+Edge prefer_logits(const Function& function, Edge output, Loss& loss) {
+  const Node* node = &function.nodes[output.node];
+  while (node->op == "Identity") node = &function.nodes[node->inputs[0].node];
+  const LossFunction* given = loss.target<LossFunction>();
+  for (const LogitsLoss& row : kLogitsLosses) {
+    if (given == nullptr || *given != row.of_probabilities || node->op != row.op) continue;
+    loss = row.of_logits;
+    return node->inputs[0];
+  }
+  return output;
+}
+
+/// Weights that make a mean over all steps one over those that count.
+LossOptions masked_loss_options(const Tensors& results, int mask) {
+  if (mask < 0) return {};
+  const Tensor counts = cast(results[mask], DType::float32);
+  return {.weights = divide_no_nan(counts, mean(counts))};
+}
+
+}  // namespace
+
+Trainer::Trainer(const Model& model, std::vector<Loss> losses, std::map<std::string, Loss> metrics)
+    : metrics_{std::move(metrics)}, trained_{model.trainable_variables()} {
+  const Backend::Scope scope{model.backend()};
+  const Graph& source = Executor::of(model).graph();
+  const std::size_t count = source.outputs.size();
+  if (losses.size() == 1) losses.resize(count, Loss{losses[0]});
+  if (losses.size() != count) {
+    throw invalid_argument("there are {} losses, expected 1 or one for each of {} outputs", losses.size(), count);
+  }
+  Graph graph = source;
+  graph.outputs.clear();
+  graph.main.results.clear();
+  const auto add_result = [&](Edge edge) {
+    graph.outputs.push_back({std::to_string(graph.outputs.size())});
+    graph.main.results.push_back(edge);
+    return static_cast<int>(graph.outputs.size()) - 1;
+  };
+  for (std::size_t i = 0; i < count; ++i) {
+    Output& output = outputs_.emplace_back(Output{source.outputs[i].name, std::move(losses[i])});
+    if (!output.loss) throw invalid_argument("the loss of {} is empty", output.name);
+    output.for_loss = add_result(prefer_logits(source.main, source.main.results[i], output.loss));
+    if (!metrics_.empty()) output.for_metrics = add_result(source.main.results[i]);
+    if (i < source.output_masks.size() && source.output_masks[i]) output.mask = add_result(*source.output_masks[i]);
+    for (const auto& [name, metric] : metrics_) {
+      if (!metric || name == "loss") throw invalid_argument("the metric {} is empty, or has the loss's name", name);
+      score_names_.push_back(count == 1 ? name : fmt::format("{}_{}", output.name, name));
+    }
+  }
+  executor_ = std::make_unique<Executor>(std::move(graph));
+}
+
+Tensor Trainer::run(const Batch& batch, CallContext& context, Tensors& results) {
+  if (batch.inputs.size() != executor_->graph().inputs.size() || batch.targets.size() != outputs_.size()) {
+    throw invalid_argument("a batch has {} inputs and {} targets, expected {} and {}", batch.inputs.size(),
+                           batch.targets.size(), executor_->graph().inputs.size(), outputs_.size());
+  }
+  results = executor_->run(batch.inputs, {}, context);
+  const FullPrecision full{executor_->graph().backend};
+  Tensors terms = context.penalties;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    try {
+      terms.push_back(outputs_[i].loss(batch.targets[i], results[outputs_[i].for_loss], masked_loss_options(results, outputs_[i].mask)));
+    } catch (const Error& error) {
+      throw within("output " + outputs_[i].name, error);
+    }
+  }
+  for (const Weight& weight : executor_->graph().weights) {
+    if (weight.penalty) terms.push_back(weight.penalty(*weight.variable));
+  }
+  return terms.size() == 1 ? terms[0] : add_n(terms);
+}
+
+Tensors Trainer::with_metrics(const Tensor& loss, const Batch& batch, const Tensors& results) const {
+  Tensors scores{loss};
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    for (const auto& [name, metric] : metrics_) {
+      scores.push_back(metric(batch.targets[i], results[outputs_[i].for_metrics], masked_loss_options(results, outputs_[i].mask)));
+      if (scores.back().rank() != 0) throw invalid_argument("the metric {} has shape {}, expected []", name, scores.back().shape());
+    }
+  }
+  return scores;
+}
+
+Tensors Trainer::score(const Batch& batch) {
+  const Backend::Scope scope{executor_->graph().backend};
+  CallContext context;
+  Tensors results;
+  const Tensor loss = run(batch, context, results);
+  Tensors scores = with_metrics(loss, batch, results);
+  commit(context.updates);
+  return scores;
+}
+
+Tensors Trainer::step(const Batch& batch, const Optimizer& optimizer) {
+  if (trained_.empty()) throw invalid_argument("the model has no trainable variables: see set_trainable");
+  const Backend::Scope scope{executor_->graph().backend};
+  CallContext context{.training = true};
+  Tensors results;
+  const ValueAndGrad loss = value_and_grad([&] { return run(batch, context, results); }, trained_);
+  Tensors scores = with_metrics(loss.value, batch, results);
+  optimizer.step(loss.gradients);
+  commit(context.updates);
+
+  const FullPrecision full{executor_->graph().backend};
+  std::vector<StateUpdate> constrained;
+  for (const Weight& weight : executor_->graph().weights) {
+    if (weight.constraint && !weight.frozen) constrained.push_back({*weight.variable, weight.constraint(*weight.variable)});
+  }
+  commit(constrained);
+  return scores;
+}
+
+}  // namespace fragflow

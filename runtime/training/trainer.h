@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "fragflow/fit.h"
+#include "runtime/models/executor.h"
+
+namespace fragflow {
+
+/// Computes a model's loss and metrics on batches, and trains it. It never waits for the GPU.
+///
+/// As in Keras, a cross-entropy of an output that ends in a softmax or a sigmoid is taken from the logits, and masked
+/// steps do not count. The trainer has its own copy of the graph for that, frozen as the model was when it was made.
+class Trainer {
+ public:
+  /// `losses` has one for all outputs, or one for each.
+  Trainer(const Model& model, std::vector<Loss> losses, std::map<std::string, Loss> metrics = {});
+
+  /// "loss", and then the metrics of each output.
+  const std::vector<std::string>& score_names() const { return score_names_; }
+  /// One scalar for each name, in inference mode.
+  Tensors score(const Batch& batch);
+  /// Takes one step in training mode, and gives the scores before it.
+  Tensors step(const Batch& batch, const Optimizer& optimizer);
+
+ private:
+  /// Where the copy's results have what one output needs, or -1.
+  struct Output {
+    std::string name;
+    Loss loss;
+    int for_loss = -1;
+    int for_metrics = -1;
+    int mask = -1;
+  };
+
+  /// Gives the loss, and keeps all results.
+  Tensor run(const Batch& batch, CallContext& context, Tensors& results);
+  Tensors with_metrics(const Tensor& loss, const Batch& batch, const Tensors& results) const;
+
+  std::vector<Output> outputs_;
+  std::map<std::string, Loss> metrics_;
+  std::vector<std::string> score_names_{"loss"};
+  std::vector<Variable> trained_;
+  std::unique_ptr<Executor> executor_;
+};
+
+}  // namespace fragflow

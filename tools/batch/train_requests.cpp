@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "fragflow/shaping.h"
+#include "runtime/backend/tensors.h"
+#include "runtime/files/json.h"
+#include "runtime/kernels/attr_reader.h"
+#include "runtime/training/trainer.h"
+#include "tools/batch/model_requests.h"
+
+namespace fragflow::tools {
+namespace {
+
+constexpr int kMaxTrainSteps = 100'000;
+
+template <typename T>
+const T& find_train_choice(const std::map<std::string, T>& choices, const nlohmann::json& train, std::string_view field) {
+  const auto found = choices.find(string_field(train, field));
+  if (found != choices.end()) return found->second;
+  std::vector<std::string_view> names;
+  for (const auto& [name, choice] : choices) names.push_back(name);
+  throw invalid_argument("{} is {}, expected one of {}", field, json_excerpt(train.at(field)), fmt::join(names, ", "));
+}
+
+Loss loss_of_request(const nlohmann::json& train) {
+  static const std::map<std::string, Loss> losses{
+      {"binaryCrossentropy", binary_crossentropy},
+      {"categoricalCrossentropy", categorical_crossentropy},
+      {"categoricalHinge", categorical_hinge},
+      {"cosineProximity", cosine_similarity},
+      {"hinge", hinge},
+      {"kullbackLeiblerDivergence", kl_divergence},
+      {"logcosh", log_cosh},
+      {"meanAbsoluteError", mean_absolute_error},
+      {"meanAbsolutePercentageError", mean_absolute_percentage_error},
+      {"meanSquaredError", mean_squared_error},
+      {"meanSquaredLogarithmicError", mean_squared_logarithmic_error},
+      {"poisson", poisson},
+      {"sparseCategoricalCrossentropy", sparse_categorical_crossentropy},
+      {"squaredHinge", squared_hinge}};
+  return find_train_choice(losses, train, "loss");
+}
+
+Optimizer optimizer_of_request(const nlohmann::json& train) {
+  static const std::map<std::string, Optimizer (*)(double)> optimizers{
+      {"sgd", [](double rate) -> Optimizer { return SGD{{.learning_rate = rate}}; }},
+      {"momentum", [](double rate) -> Optimizer { return SGD{{.learning_rate = rate, .momentum = 0.9F}}; }},
+      {"adam", [](double rate) -> Optimizer { return Adam{{.learning_rate = rate}}; }},
+      {"adamax", [](double rate) -> Optimizer { return Adamax{{.learning_rate = rate}}; }},
+      {"rmsprop", [](double rate) -> Optimizer { return RMSProp{{.learning_rate = rate}}; }},
+      {"adagrad", [](double rate) -> Optimizer { return Adagrad{{.learning_rate = rate}}; }},
+      {"adadelta", [](double rate) -> Optimizer { return Adadelta{{.learning_rate = rate}}; }}};
+  float rate = 0;
+  AttrReader{train}.required("learningRate", rate);
+  return find_train_choice(optimizers, train, "optimizer")(rate);
+}
+
+/// The tensors of a field, in the order of a model's inputs or outputs.
+Tensors tensors_in_model_order(const Backend& backend, const nlohmann::json& request, std::string_view field,
+                               const std::vector<TensorSpec>& specs) {
+  const NamedTensors named = named_tensors_field(backend, request, field);
+  Tensors tensors;
+  for (const TensorSpec& spec : specs) {
+    const auto found = named.find(spec.name);
+    if (found == named.end()) throw invalid_argument("{} lacks {}", field, spec.name);
+    tensors.push_back(found->second);
+  }
+  for (const auto& entry : named) {
+    if (std::none_of(specs.begin(), specs.end(), [&](const TensorSpec& spec) { return spec.name == entry.first; })) {
+      throw invalid_argument("{} has {}, which the model lacks", field, entry.first);
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Job prepare_train_request(const Backend& backend, const nlohmann::json& request) {
+  const nlohmann::json& train = required_field(request, "train");
+  if (!train.is_object()) throw invalid_argument("train is {}, expected an object", json_excerpt(train));
+  int steps = 0;
+  AttrReader{train}.required("steps", steps);
+  if (steps < 1 || steps > kMaxTrainSteps) throw invalid_argument("steps is {}, expected 1 to {}", steps, kMaxTrainSteps);
+  const Loss loss = loss_of_request(train);
+  const Optimizer optimizer = optimizer_of_request(train);
+
+  const Model model = Model::load(backend, string_field(request, "model"));
+  if (model.format() == ModelFormat::graph) model.set_trainable(true);
+  const Batch batch{tensors_in_model_order(backend, request, "inputs", model.inputs()),
+                    tensors_in_model_order(backend, request, "targets", model.outputs())};
+  return [=, trainer = std::make_shared<Trainer>(model, std::vector{loss})] {
+    Tensors losses;
+    for (int step = 0; step < steps; ++step) losses.push_back(trainer->step(batch, optimizer)[0]);
+    const FullPrecision full{backend};
+    return Outputs{{stack(losses)}, std::vector<std::string>{"loss"}};
+  };
+}
+
+}  // namespace fragflow::tools
