@@ -11,9 +11,9 @@ namespace {
 // Nearly all simplified maps fit this rank, and so share their shaders.
 constexpr std::size_t kCommonMapRank = 4;
 
-std::optional<MappedAxis> merge_axes(const MappedAxis& outer, const MappedAxis& inner, Edge edge) {
+std::optional<MappedAxis> merge_axes(const MappedAxis& outer, const MappedAxis& inner, Border edge) {
   if (outer.step == 0 && inner.step == 0) return MappedAxis::broadcast(outer.length * inner.length);
-  const bool mirrors = (edge == Edge::reflect || edge == Edge::symmetric) && !outer.is_whole();
+  const bool mirrors = (edge == Border::reflect || edge == Border::symmetric) && !outer.is_whole();
   if (mirrors || outer.step != 1 || !inner.is_whole() || outer.stride != inner.stride * inner.size) return {};
   return MappedAxis{outer.length * inner.size, outer.size * inner.size, inner.stride, outer.begin * inner.size};
 }
@@ -28,7 +28,7 @@ std::vector<int> axis_members(const IndexMap& map, int MappedAxis::*member, int 
 bool keeps_texels(const IndexMap& map) {
   const MappedAxis& last = map.axes.back();
   if (last.stride != 1 || last.size != lane_length(map.source) || last.step != 1 || last.begin % 4 != 0) return false;
-  return map.edge == Edge::fill || last.is_whole() || (map.edge == Edge::wrap && last.size % 4 == 0);
+  return map.edge == Border::fill || last.is_whole() || (map.edge == Border::wrap && last.size % 4 == 0);
 }
 
 constexpr const char* kFoldPosition = R"glsl(

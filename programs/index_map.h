@@ -21,7 +21,7 @@ struct MappedAxis {
 };
 
 /// What a position outside the source's axis reads.
-enum class Edge { fill, wrap, reflect, symmetric };
+enum class Border { fill, wrap, reflect, symmetric };
 
 /// Where each element of a slice, padding, tiling, reversal, broadcast or transpose comes from.
 struct IndexMap {
@@ -39,7 +39,7 @@ struct IndexMap {
   Shape source;
   std::vector<MappedAxis> axes;
   int offset = 0;  ///< Added to every element's index.
-  Edge edge = Edge::fill;
+  Border edge = Border::fill;
 };
 
 /// Copies through a simplified map. The output has its elements, under another shape.

@@ -98,7 +98,7 @@ Tensor tile_kernel(const Tensor& x, const TileAttrs& attrs) {
     MappedAxis& axis = map.axes[i];
     axis.length = checked_length("a tiled length", std::int64_t{axis.size} * attrs.reps[i]);
     if (axis.size == 1) axis = MappedAxis::broadcast(axis.length);
-    if (axis.size > 1 && axis.length > axis.size) map.edge = Edge::wrap;
+    if (axis.size > 1 && axis.length > axis.size) map.edge = Border::wrap;
   }
   return remap(x, map);
 }

@@ -182,7 +182,7 @@ void fields(AttrReader& in, MirrorPadAttrs& attrs) {
 
 Tensor mirror_pad_kernel(const Tensor& x, const MirrorPadAttrs& attrs) {
   IndexMap map = padding_map(x.shape(), attrs.paddings);
-  map.edge = attrs.mode == MirrorMode::reflect ? Edge::reflect : Edge::symmetric;
+  map.edge = attrs.mode == MirrorMode::reflect ? Border::reflect : Border::symmetric;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int widest = std::max(attrs.paddings[axis][0], attrs.paddings[axis][1]);
     const int limit = std::max(x.shape()[axis] - attrs.skipped(), 0);
