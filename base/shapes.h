@@ -35,6 +35,12 @@ Shape broadcast_shapes(const Shape& a, const Shape& b);
 /// Throws unless `shape` broadcasts to `target`.
 void expect_broadcast(std::string_view name, const Shape& shape, const Shape& target);
 
+/// The shape with another length on one axis.
+inline Shape with_length(Shape shape, int axis, int length) {
+  shape[axis] = length;
+  return shape;
+}
+
 /// The shape with unit axes put in front, up to `rank`.
 Shape with_rank(const Shape& shape, int rank);
 

@@ -71,11 +71,6 @@ Shape join_shapes(std::initializer_list<Shape> parts) {
   return lengths;
 }
 
-Shape with_length(Shape shape, int axis, int length) {
-  shape[axis] = length;
-  return shape;
-}
-
 Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old) {
   std::vector<int> lengths = requested.dims();
   const auto open = std::find(lengths.begin(), lengths.end(), -1);

@@ -39,8 +39,6 @@ Shape word_rows(const Shape& shape, DType dtype, int first_axis);
 Shape axes_of(const Shape& shape, int first, int last = kMaxRank);
 /// The axes of all parts, in order.
 Shape join_shapes(std::initializer_list<Shape> parts);
-/// The shape with one length replaced.
-Shape with_length(Shape shape, int axis, int length);
 /// A shape with the elements of `old`, whose -1, if it has one, is worked out. Throws if there is none.
 Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old);
 

@@ -26,7 +26,7 @@ struct ResizeGradAttrs {
 
 void fields(AttrReader& in, ResizeGradAttrs& attrs) { fields(in, attrs.options); }
 
-Extent2 pixels_of(const Shape& images) { return {images[1], images[2]}; }
+Extent2 image_size_of(const Shape& images) { return {images[1], images[2]}; }
 
 ResizeInfo compute_resize_info(const Shape& images, const Extent2& size, const ResizeOptions& options) {
   expect_rank("images", images, 4);
@@ -59,7 +59,7 @@ Tensor resize_grad_kernel(const Tensor& dy, const Tensor& images, const ResizeGr
   expect_rank("dy", dy.shape(), 4);
   const Shape shape =
       images.defined() ? images.shape() : Shape{dy.shape()[0], attrs.image_size[0], attrs.image_size[1], dy.shape()[3]};
-  const ResizeInfo info = compute_resize_info(shape, pixels_of(dy.shape()), attrs.options);
+  const ResizeInfo info = compute_resize_info(shape, image_size_of(dy.shape()), attrs.options);
   expect_shape("dy", dy, info.out_shape());
   Tensor dx = dy;
   const auto carry_back = [&](int index, const ResizedAxis& axis) {
@@ -80,11 +80,11 @@ Tensor resize_grad_kernel(const Tensor& dy, const Tensor& images, const ResizeGr
 template <Interpolation kMethod>
 void add_resize(Registry& registry, std::string_view name, std::string_view grad_name) {
   const auto backward = [grad_name](const Backprop& g) {
-    const ResizeGradAttrs attrs{pixels_of(g.shape("images")), g.attrs<ResizeAttrs>().options};
+    const ResizeGradAttrs attrs{image_size_of(g.shape("images")), g.attrs<ResizeAttrs>().options};
     return run_kernel(grad_name, {g.dy, Tensor{}}, attrs);
   };
   const auto forward = [name](const Backprop& g) {
-    return run_kernel(name, {g.dy}, ResizeAttrs{pixels_of(g.shape("dy")), g.attrs<ResizeGradAttrs>().options});
+    return run_kernel(name, {g.dy}, ResizeAttrs{image_size_of(g.shape("dy")), g.attrs<ResizeGradAttrs>().options});
   };
   registry.add(KernelConfig{name, {"images"}, kReal, kernel(resize_kernel<kMethod>)});
   registry.add(GradConfig{name, {{"images", {}, backward}}});

@@ -135,12 +135,6 @@ struct LoweredLayers {
 /// Lowers a model whose names are assigned. Weights that it lacks come from `file`, or with none from initializers.
 LoweredLayers lower_layers(const Backend& backend, LayerDef& model, WeightFinder* file);
 
-/// The shape with another length on one axis.
-inline Shape with_length(Shape shape, int axis, int length) {
-  shape[axis] = length;
-  return shape;
-}
-
 /// The shape with one axis moved to another place.
 Shape with_axis_moved(const Shape& shape, int from, int to);
 
