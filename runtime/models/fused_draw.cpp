@@ -33,7 +33,7 @@ struct GroupFormula {
     for (const auto& [uniform, argument] : scalar_arguments) {
       const HostTensor& scalar = in.values[argument].host();
       bound.uniforms[uniform].value =
-          scalar.dtype == DType::float32 ? ShaderValue{scalar.floats[0]} : ShaderValue{scalar.ints[0]};
+          scalar.dtype == DType::float32 ? ShaderValue(scalar.floats[0]) : ShaderValue(scalar.ints[0]);
     }
     return bound;
   }
