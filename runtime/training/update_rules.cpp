@@ -108,12 +108,14 @@ std::shared_ptr<OptimizerState> start_rmsprop(const RMSPropOptions& options) {
       new_average = average + $gain * (g - average);
       spread = max(spread - new_average * new_average, 0.0);)glsl";
   }
-  rule.code += R"glsl(
-      float change = $rate * g * inversesqrt(spread + $epsilon);)glsl";
-  if (options.momentum != 0) {
+  // As in Keras 2, epsilon goes under the root only with momentum.
+  if (options.momentum == 0) {
+    rule.code += R"glsl(
+      float change = $rate * g / (sqrt(spread) + $epsilon);)glsl";
+  } else {
     rule.slots.push_back({"velocity"});
     rule.code += R"glsl(
-      change += $momentum * velocity;
+      float change = $momentum * velocity + $rate * g * inversesqrt(spread + $epsilon);
       new_velocity = change;)glsl";
   }
   rule.code += R"glsl(

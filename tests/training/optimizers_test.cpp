@@ -58,7 +58,7 @@ std::vector<OptimizerCase> optimizer_cases() {
       {"RMSProp", RMSProp{{.learning_rate = kTestRate, .epsilon = kTestEpsilon}},
        [](WeightState& s, double g, double) {
          s.v = 0.9 * s.v + 0.1 * g * g;
-         s.w -= kTestRate * g / std::sqrt(s.v + kTestEpsilon);
+         s.w -= kTestRate * g / (std::sqrt(s.v) + kTestEpsilon);
        }},
       {"centred RMSProp with momentum", RMSProp{{kTestRate, 0.8F, 0.5F, kTestEpsilon, true}},
        [](WeightState& s, double g, double) {
