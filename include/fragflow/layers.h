@@ -26,32 +26,32 @@ class LayerAssembler;
 namespace FRAGFLOW_API fragflow {
 
 /// The value of a layer's argument: a flag, a number, a name, or a flat list of numbers in which -1 is Keras's None.
-class Setting {
+class LayerSetting {
  public:
   /// The four forms.
   using Value = std::variant<bool, double, std::string, std::vector<double>>;
 
-  Setting(bool flag) : value_{flag} {}
+  LayerSetting(bool flag) : value_{flag} {}
   template <std::integral T>
-  Setting(T number) : value_{static_cast<double>(number)} {}
-  Setting(double number) : value_{number} {}
-  Setting(const char* name) : value_{std::string{name}} {}
-  Setting(std::string name) : value_{std::move(name)} {}
-  Setting(std::initializer_list<int> list) : value_{std::vector<double>(list.begin(), list.end())} {}
-  Setting(const std::vector<int>& list) : value_{std::vector<double>(list.begin(), list.end())} {}
-  Setting(std::vector<double> list) : value_{std::move(list)} {}
+  LayerSetting(T number) : value_{static_cast<double>(number)} {}
+  LayerSetting(double number) : value_{number} {}
+  LayerSetting(const char* name) : value_{std::string{name}} {}
+  LayerSetting(std::string name) : value_{std::move(name)} {}
+  LayerSetting(std::initializer_list<int> list) : value_{std::vector<double>(list.begin(), list.end())} {}
+  LayerSetting(const std::vector<int>& list) : value_{std::vector<double>(list.begin(), list.end())} {}
+  LayerSetting(std::vector<double> list) : value_{std::move(list)} {}
 
   /// What it holds.
   const Value& value() const noexcept { return value_; }
   /// Whether both hold the same.
-  bool operator==(const Setting&) const = default;
+  bool operator==(const LayerSetting&) const = default;
 
  private:
   Value value_;
 };
 
 /// A layer's arguments. Those of an argument that is an object follow a dot, as in "kernel_regularizer.l2".
-using Settings = std::map<std::string, Setting, std::less<>>;
+using LayerSettings = std::map<std::string, LayerSetting, std::less<>>;
 
 /// Stands for a tensor while a model is put together.
 class Symbol {
@@ -75,7 +75,7 @@ class Symbol {
 class Layer {
  public:
   /// `inner` is the layer that a Bidirectional or a TimeDistributed wraps, or the cells of an RNN.
-  explicit Layer(std::string kind, Settings settings = {}, const std::vector<Layer>& inner = {});
+  explicit Layer(std::string kind, LayerSettings settings = {}, const std::vector<Layer>& inner = {});
 
   /// Calls the layer. An RNN's further inputs are its initial state.
   Symbol operator()(const std::vector<Symbol>& inputs) const;

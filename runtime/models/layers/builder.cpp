@@ -23,7 +23,7 @@ namespace {
 constexpr int kMaxSymbolDepth = 4096;
 
 /// TensorFlow.js refuses weights with other names.
-LayerDef named_layer(std::string kind, const std::string& name, Settings settings) {
+LayerDef named_layer(std::string kind, const std::string& name, LayerSettings settings) {
   const auto is_plain = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9'); };
   const auto is_allowed = [&](char c) { return is_plain(c) || c == '_' || c == '-' || c == '.'; };
   if (!name.empty() && !(is_plain(name[0]) && std::all_of(name.begin(), name.end(), is_allowed))) {
@@ -91,13 +91,13 @@ class LayerAssembler {
 
 Symbol::Symbol(const TensorSpec& input) {
   if (!input.shape) throw invalid_argument("the input {} has no shape", input.name);
-  Settings settings{{"batch_input_shape", input.shape->dims()}, {"dtype", std::string{to_string(input.dtype)}}};
+  LayerSettings settings{{"batch_input_shape", input.shape->dims()}, {"dtype", std::string{to_string(input.dtype)}}};
   node_ = std::make_shared<SymbolNode>(SymbolNode{std::make_shared<LayerDef>(named_layer("InputLayer", input.name, std::move(settings)))});
 }
 
 Symbol Symbol::output(int index) const { return {node_, index}; }
 
-Layer::Layer(std::string kind, Settings settings, const std::vector<Layer>& inner) {
+Layer::Layer(std::string kind, LayerSettings settings, const std::vector<Layer>& inner) {
   std::string name;
   if (const auto given = settings.extract("name")) {
     const auto* text = std::get_if<std::string>(&given.mapped().value());

@@ -44,7 +44,7 @@ std::string text_member(const json& object, std::string_view key) {
   return member_of(object, key, json::value_t::string).get<std::string>();
 }
 
-void read_setting(Settings& settings, const std::string& key, const json& value) {
+void read_setting(LayerSettings& settings, const std::string& key, const json& value) {
   std::vector<double> numbers;
   const json* kind = find_member(value, "class_name");
   const json* config = find_member(value, "config");

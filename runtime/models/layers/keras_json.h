@@ -18,7 +18,7 @@ const nlohmann::json& member_of(const nlohmann::json& object, std::string_view k
 std::string text_member(const nlohmann::json& object, std::string_view key);
 
 /// Adds a member of a layer's config, unless it is null or the settings have that key already.
-void read_setting(Settings& settings, const std::string& key, const nlohmann::json& value);
+void read_setting(LayerSettings& settings, const std::string& key, const nlohmann::json& value);
 
 /// What the links of a Functional model depend on.
 struct LinkDialect {

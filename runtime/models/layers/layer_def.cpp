@@ -62,7 +62,7 @@ std::vector<Link> inline_calls(LayerDef& model, const LayerDef& inner, int first
 
 bool has_flag(const LayerDef& layer, std::string_view key) {
   const auto found = layer.settings.find(key);
-  return found != layer.settings.end() && found->second == Setting(true);
+  return found != layer.settings.end() && found->second == LayerSetting(true);
 }
 
 void reverse_direction(LayerDef& layer) {

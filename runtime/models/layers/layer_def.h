@@ -68,7 +68,7 @@ struct LayerOrigin {
 struct LayerDef {
   std::string kind{};
   std::string name{};
-  Settings settings{};
+  LayerSettings settings{};
   std::vector<LayerDef> parts{};
   LayerOrigin origin{};
 
@@ -80,7 +80,7 @@ struct LayerDef {
   /// TensorFlow.js's name for the layer's weights, less their last part. `assign_layer_names` fills it in.
   std::string path{};
   /// The settings that lowering asked for, defaults included. They are what a saved file holds.
-  Settings resolved{};
+  LayerSettings resolved{};
   /// Made or taken from the file when the layer is first lowered.
   std::vector<LayerWeight> weights{};
 };

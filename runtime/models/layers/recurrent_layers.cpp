@@ -286,7 +286,7 @@ Flows lower_bidirectional(const LayerWriter& l) {
     }
     sides.push_back(part.run());
   }
-  Settings mirrored = l.layer.parts[1].resolved;
+  LayerSettings mirrored = l.layer.parts[1].resolved;
   mirrored.insert_or_assign("go_backwards", l.layer.parts[0].resolved.at("go_backwards"));
   l.portable_if(l.layer.parts[0].kind == l.layer.parts[1].kind && l.layer.parts[0].resolved == mirrored);
 

@@ -10,7 +10,7 @@
 
 namespace fragflow {
 
-const Setting& SettingsReader::get(std::string_view key, const std::optional<Setting>& fallback) const {
+const LayerSetting& SettingsReader::get(std::string_view key, const std::optional<LayerSetting>& fallback) const {
   const auto found = given_.find(key);
   if (found == given_.end() && !fallback) throw invalid_argument("{} is missing", key);
   note(key, found != given_.end() ? found->second : *fallback);
@@ -30,8 +30,8 @@ void SettingsReader::fail(std::string_view key, std::string_view expected) const
   throw invalid_argument("{} is {:.80}, expected {}", key, actual, expected);
 }
 
-std::vector<double> SettingsReader::list(std::string_view key, const std::optional<Setting>& fallback) const {
-  const Setting::Value& value = get(key, fallback).value();
+std::vector<double> SettingsReader::list(std::string_view key, const std::optional<LayerSetting>& fallback) const {
+  const LayerSetting::Value& value = get(key, fallback).value();
   if (const auto* one = std::get_if<double>(&value)) return {*one};
   if (const auto* many = std::get_if<std::vector<double>>(&value)) return *many;
   fail(key, "a number or a list of numbers");
@@ -65,7 +65,7 @@ float SettingsReader::rate(std::string_view key, std::optional<double> fallback)
 }
 
 std::vector<int> SettingsReader::integers(std::string_view key, int least,
-                                          const std::optional<Setting>& fallback) const {
+                                          const std::optional<LayerSetting>& fallback) const {
   std::vector<int> values;
   for (const double value : list(key, fallback)) {
     if (value != std::floor(value) || value < least || value > kMaxElements) {
@@ -82,7 +82,7 @@ int SettingsReader::count(std::string_view key, std::optional<int> fallback) con
   return values[0];
 }
 
-std::vector<int> SettingsReader::extent(std::string_view key, int size, const std::optional<Setting>& fallback,
+std::vector<int> SettingsReader::extent(std::string_view key, int size, const std::optional<LayerSetting>& fallback,
                                         int least) const {
   std::vector<int> values = integers(key, least, fallback);
   if (values.size() == 1) values.assign(size, int{values[0]});
@@ -91,7 +91,7 @@ std::vector<int> SettingsReader::extent(std::string_view key, int size, const st
   return values;
 }
 
-std::vector<int> SettingsReader::axes(std::string_view key, int rank, const std::optional<Setting>& fallback) const {
+std::vector<int> SettingsReader::axes(std::string_view key, int rank, const std::optional<LayerSetting>& fallback) const {
   std::vector<int> values = integers(key, kAnyInt, fallback);
   for (int& value : values) value = normalize_axis(key, value, rank);
   std::sort(values.begin(), values.end());
@@ -108,7 +108,7 @@ int SettingsReader::axis(std::string_view key, int rank) const {
   return values[0];
 }
 
-std::string SettingsReader::text(std::string_view key, const std::optional<Setting>& fallback) const {
+std::string SettingsReader::text(std::string_view key, const std::optional<LayerSetting>& fallback) const {
   const auto* value = std::get_if<std::string>(&get(key, fallback).value());
   if (value == nullptr) fail(key, "a name");
   return *value;

@@ -16,7 +16,7 @@ class SettingsReader {
  public:
   static constexpr int kAnyInt = std::numeric_limits<int>::min();
 
-  SettingsReader(const Settings& given, Settings& resolved) : given_{given}, resolved_{resolved} {}
+  SettingsReader(const LayerSettings& given, LayerSettings& resolved) : given_{given}, resolved_{resolved} {}
 
   bool has(std::string_view key) const { return given_.contains(key); }
   bool flag(std::string_view key, bool fallback) const;
@@ -28,14 +28,14 @@ class SettingsReader {
   /// A whole number of at least 1.
   int count(std::string_view key, std::optional<int> fallback = {}) const;
   /// One whole number or a list of them.
-  std::vector<int> integers(std::string_view key, int least, const std::optional<Setting>& fallback = {}) const;
+  std::vector<int> integers(std::string_view key, int least, const std::optional<LayerSetting>& fallback = {}) const;
   /// A list of `size` whole numbers of at least `least`, or one for all.
-  std::vector<int> extent(std::string_view key, int size, const std::optional<Setting>& fallback = {},
+  std::vector<int> extent(std::string_view key, int size, const std::optional<LayerSetting>& fallback = {},
                           int least = 1) const;
   /// Axes of a tensor of this rank, counted from 0. None may be the batch's.
-  std::vector<int> axes(std::string_view key, int rank, const std::optional<Setting>& fallback = {}) const;
+  std::vector<int> axes(std::string_view key, int rank, const std::optional<LayerSetting>& fallback = {}) const;
   int axis(std::string_view key, int rank) const;
-  std::string text(std::string_view key, const std::optional<Setting>& fallback = {}) const;
+  std::string text(std::string_view key, const std::optional<LayerSetting>& fallback = {}) const;
   /// One of some names, by default the first.
   std::string choice(std::string_view key, std::initializer_list<std::string_view> names) const;
   bool channels_first() const { return choice("data_format", {"channels_last", "channels_first"}) != "channels_last"; }
@@ -43,15 +43,15 @@ class SettingsReader {
   /// Refuses, as `unimplemented`, a flag that is set.
   void refuse_flag(std::string_view key) const;
   /// Notes a setting in another form than it was read in.
-  void note(std::string_view key, const Setting& value) const { resolved_.insert_or_assign(std::string{key}, value); }
+  void note(std::string_view key, const LayerSetting& value) const { resolved_.insert_or_assign(std::string{key}, value); }
 
  private:
-  const Setting& get(std::string_view key, const std::optional<Setting>& fallback) const;
-  std::vector<double> list(std::string_view key, const std::optional<Setting>& fallback) const;
+  const LayerSetting& get(std::string_view key, const std::optional<LayerSetting>& fallback) const;
+  std::vector<double> list(std::string_view key, const std::optional<LayerSetting>& fallback) const;
   [[noreturn]] void fail(std::string_view key, std::string_view expected) const;
 
-  const Settings& given_;
-  Settings& resolved_;
+  const LayerSettings& given_;
+  LayerSettings& resolved_;
 };
 
 }  // namespace fragflow

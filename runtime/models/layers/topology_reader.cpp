@@ -78,7 +78,7 @@ class TopologyReader {
     if (is_null("axis") && layer.kind == "Normalization") layer.settings.emplace("axis", std::vector<int>{});
     if (is_keras3_) layer.settings.emplace("any_mask", true);
     for (auto& [key, value] : layer.settings) {
-      if (is_keras3_ && key.ends_with("activation") && value == Setting("hard_sigmoid")) value = "hard_sigmoid_keras3";
+      if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid")) value = "hard_sigmoid_keras3";
     }
     has_masks_ = has_masks_ || layer.kind == "Masking" || has_flag(layer, "mask_zero");
     read_parts(layer, config, nesting);

@@ -14,7 +14,7 @@ json number_to_json(double number) {
   return number == std::floor(number) && std::abs(number) <= kMaxElements ? json(static_cast<int>(number)) : json(number);
 }
 
-json setting_to_json(std::string_view key, const Setting& setting) {
+json setting_to_json(std::string_view key, const LayerSetting& setting) {
   if (const auto* flag = std::get_if<bool>(&setting.value())) return *flag;
   if (const auto* number = std::get_if<double>(&setting.value())) return number_to_json(*number);
   if (const auto* text = std::get_if<std::string>(&setting.value())) {
