@@ -143,8 +143,16 @@ TEST_CASE("a step that is refused changes nothing", "[training][optimizers]") {
   const Variable first{start};
   const Variable second{start, "second"};
   const Adam adam;
-  CHECK(refuses([&] { adam.step({{first, start}, {second, random_floats({5}, 2)}}); }, {"Adam", "second", "[5]", "[3,5]"}));
-  CHECK(refuses([&] { adam.step({{first, start}, {second, random_floats({3, 5}, 2, -1, 1, small_gpu())}}); }, {"backend"}));
+  CHECK(refuses(
+      [&] {
+        adam.step({{first, start}, {second, random_floats({5}, 2)}});
+      },
+      {"Adam", "second", "[5]", "[3,5]"}));
+  CHECK(refuses(
+      [&] {
+        adam.step({{first, start}, {second, random_floats({3, 5}, 2, -1, 1, small_gpu())}});
+      },
+      {"backend"}));
   CHECK(refuses([&] { adam.step({{first, start}, {first, start}}); }, {"twice"}));
   CHECK(refuses([&] { adam.step({}); }, {"no gradients"}));
   CHECK(refuses([&] { SGD{{-1}}.step({{first, start}}); }, {"learning rate is -1"}));
@@ -200,7 +208,8 @@ TEST_CASE("a run that resumes in a new backend equals an unbroken one", "[traini
   load_checkpoint(folder / "run", resumed.variables, resumed.adam);
   CHECK(resumed.adam.steps() == 3);
   resumed.train_until(6);
-  for (const int i : {0, 1}) CHECK(resumed.variables[i].value().to_vector() == unbroken.variables[i].value().to_vector());
+  for (const int i : {0, 1})
+    CHECK(resumed.variables[i].value().to_vector() == unbroken.variables[i].value().to_vector());
 }
 
 TEST_CASE("a checkpoint of version 1 loads, and saves as it was", "[training][checkpoint]") {
@@ -232,7 +241,11 @@ TEST_CASE("a checkpoint that does not fit is refused, and changes nothing", "[tr
   const Tensor start = matrix;
   const Tensor other = random_floats({5, 3}, 3);
   const auto load = [&] { load_checkpoint(path, fresh.variables, fresh.adam); };
-  CHECK(refuses([&] { load_checkpoint(path, {matrix, Variable{other}}); }, {"run.safetensors", "#1", "[3,5]", "[5,3]"}));
+  CHECK(refuses(
+      [&] {
+        load_checkpoint(path, {matrix, Variable{other}});
+      },
+      {"run.safetensors", "#1", "[3,5]", "[5,3]"}));
   CHECK(refuses([&] { load_checkpoint(path, {matrix, Variable{other, "new"}}); }, {"no tensor", "variables/new"}));
   CHECK(refuses([&] { load_checkpoint(path, fresh.variables, Adamax{}); }, {"'Adam ", "expected 'Adamax"}));
   CHECK(refuses([&] { save_checkpoint(path, {matrix, Variable{other, "matrix"}}); }, {"two variables", "matrix"}));

@@ -24,7 +24,9 @@ constexpr int kMaxSymbolDepth = 4096;
 
 /// TensorFlow.js refuses weights with other names.
 LayerDef named_layer(std::string kind, const std::string& name, LayerSettings settings) {
-  const auto is_plain = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9'); };
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
   const auto is_allowed = [&](char c) { return is_plain(c) || c == '_' || c == '-' || c == '.'; };
   if (!name.empty() && !(is_plain(name[0]) && std::all_of(name.begin(), name.end(), is_allowed))) {
     throw invalid_argument("the name is \"{}\", expected a letter or digit, and then those or any of _-.", name);
@@ -41,7 +43,8 @@ int wrapper_nesting(const LayerDef& layer) {
 void refuse_unused_settings(const LayerDef& model) {
   for_each_layer(model, [](const LayerDef& layer) {
     for (const auto& [key, value] : layer.settings) {
-      if (!layer.resolved.contains(key)) throw invalid_argument("layer {} ({}) has no use for the setting {}", layer.name, layer.kind, key);
+      if (!layer.resolved.contains(key))
+        throw invalid_argument("layer {} ({}) has no use for the setting {}", layer.name, layer.kind, key);
     }
   });
 }
@@ -92,7 +95,8 @@ class LayerAssembler {
 Symbol::Symbol(const TensorSpec& input) {
   if (!input.shape) throw invalid_argument("the input {} has no shape", input.name);
   LayerSettings settings{{"batch_input_shape", input.shape->dims()}, {"dtype", std::string{to_string(input.dtype)}}};
-  node_ = std::make_shared<SymbolNode>(SymbolNode{std::make_shared<LayerDef>(named_layer("InputLayer", input.name, std::move(settings)))});
+  node_ = std::make_shared<SymbolNode>(
+      SymbolNode{std::make_shared<LayerDef>(named_layer("InputLayer", input.name, std::move(settings)))});
 }
 
 Symbol Symbol::output(int index) const { return {node_, index}; }
@@ -106,7 +110,10 @@ Layer::Layer(std::string kind, LayerSettings settings, const std::vector<Layer>&
   }
   const bool is_wrapper = kind == "Bidirectional" || kind == "TimeDistributed";
   if (kind == "RNN" ? inner.empty() : inner.size() != (is_wrapper ? 1U : 0U)) {
-    throw invalid_argument("{}: there are {} inner layers, expected {}", kind, inner.size(), kind == "RNN" ? "cells" : is_wrapper ? "1" : "none");
+    throw invalid_argument("{}: there are {} inner layers, expected {}", kind, inner.size(),
+                           kind == "RNN" ? "cells"
+                           : is_wrapper  ? "1"
+                                         : "none");
   }
   if (kind == "Model" || kind == "InputLayer") throw invalid_argument("{}: use Symbol and functional for it", kind);
   LayerDef def = named_layer(std::move(kind), name, std::move(settings));
@@ -121,12 +128,14 @@ Layer::Layer(std::string kind, LayerSettings settings, const std::vector<Layer>&
 Symbol Layer::operator()(const std::vector<Symbol>& inputs) const {
   int depth = 0;
   for (const Symbol& input : inputs) depth = std::max(depth, input.node_->depth + 1);
-  if (depth > kMaxSymbolDepth) throw resource_exhausted("a chain of layers is longer than the limit of {}", kMaxSymbolDepth);
+  if (depth > kMaxSymbolDepth)
+    throw resource_exhausted("a chain of layers is longer than the limit of {}", kMaxSymbolDepth);
   return {std::make_shared<SymbolNode>(SymbolNode{def_, inputs, depth}), 0};
 }
 
 Model functional(const Backend& backend, const std::vector<Symbol>& inputs, const std::vector<Symbol>& outputs) {
-  return Executor::make_model(make_layers_graph(backend, LayerAssembler::assemble(inputs, outputs), nullptr, refuse_unused_settings));
+  return Executor::make_model(
+      make_layers_graph(backend, LayerAssembler::assemble(inputs, outputs), nullptr, refuse_unused_settings));
 }
 
 Model sequential(const Backend& backend, const TensorSpec& input, const std::vector<Layer>& layers) {

@@ -21,7 +21,8 @@ bool flatten_numbers(const json& value, std::vector<double>& numbers) {
     const json* items = config != nullptr ? find_member(*config, "value") : find_member(value, "items");
     return items != nullptr && flatten_numbers(*items, numbers);
   }
-  return value.is_array() && std::all_of(value.begin(), value.end(), [&](const json& item) { return flatten_numbers(item, numbers); });
+  return value.is_array() &&
+         std::all_of(value.begin(), value.end(), [&](const json& item) { return flatten_numbers(item, numbers); });
 }
 
 }  // namespace

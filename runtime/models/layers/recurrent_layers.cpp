@@ -5,7 +5,8 @@
 #include "runtime/models/layers/scan.h"
 #include "runtime/models/layers/window.h"
 
-// Recurrent layers and wrappers. The product of the inputs with a cell's kernel is one op for all steps, before its loop.
+// Recurrent layers and wrappers. The product of the inputs with a cell's kernel is one op for all steps, before its
+// loop.
 
 namespace fragflow {
 namespace {
@@ -31,7 +32,8 @@ struct CellStep {
         type == CellType::conv_lstm ? ops.op("Conv2D", {h, constants[0]}, window) : ops.project(h, 2, constants[0]);
     if (type == CellType::simple) return {ops.activate(ops.add(product, x), activation)};
     if (type == CellType::gru) return {gru(ops, ops.split(x, 3, 1), product, h, states[0], constants)};
-    const Edges sums = ops.split(ops.add(product, x), 4, type == CellType::lstm ? 1 : 3);  // Input, forget, cell, output.
+    const Edges sums =
+        ops.split(ops.add(product, x), 4, type == CellType::lstm ? 1 : 3);  // Input, forget, cell, output.
     const Edge added = ops.multiply(ops.activate(sums[0], gate), ops.activate(sums[2], activation));
     const Edge cell = ops.add(ops.multiply(ops.activate(sums[1], gate), states[1]), added);
     return {ops.multiply(ops.activate(sums[3], gate), ops.activate(cell, activation)), cell};
@@ -44,7 +46,8 @@ struct CellStep {
     const Edges recurrent = ops.split(product, resets_after ? 3 : 2, 1);
     const Edge update = ops.activate(ops.add(x[0], recurrent[0]), gate);
     const Edge reset = ops.activate(ops.add(x[1], recurrent[1]), gate);
-    const Edge past = resets_after ? ops.multiply(reset, recurrent[2]) : ops.project(ops.multiply(reset, h), 2, constants[1]);
+    const Edge past =
+        resets_after ? ops.multiply(reset, recurrent[2]) : ops.project(ops.multiply(reset, h), 2, constants[1]);
     const Edge candidate = ops.activate(ops.add(past, x[2]), activation);
     return ops.add(candidate, ops.multiply(update, ops.subtract(state, candidate)));
   }
@@ -59,8 +62,10 @@ struct CellStep {
 };
 
 Flow fold_time_into_batch(const OpWriter& ops, const Flow& x) {
-  const Edge shape = ops.concat({ops.multiply(ops.lengths(x.edge, 0, 1), ops.lengths(x.edge, 1, 2)), ops.lengths(x.edge, 2, x.rank())});
-  return {ops.reshape(x.edge, shape), with_length(std::vector<int>(x.shape.begin() + 1, x.shape.end()), 0, -1), x.dtype};
+  const Edge shape = ops.concat(
+      {ops.multiply(ops.lengths(x.edge, 0, 1), ops.lengths(x.edge, 1, 2)), ops.lengths(x.edge, 2, x.rank())});
+  return {ops.reshape(x.edge, shape), with_length(std::vector<int>(x.shape.begin() + 1, x.shape.end()), 0, -1),
+          x.dtype};
 }
 
 /// Gives `y` the first two axes of `x` in place of its first.
@@ -98,7 +103,8 @@ class CellRun {
   }
 
   ScanResult run(Edges states, std::optional<Edge> mask, bool zeroes_masked, bool keeps_sequence) const {
-    return write_scan(l_, {scan_.steps, mask, zeroes_masked, keeps_sequence, std::move(states), scan_.constants, step_});
+    return write_scan(l_,
+                      {scan_.steps, mask, zeroes_masked, keeps_sequence, std::move(states), scan_.constants, step_});
   }
 
   Shape sequence_shape;
@@ -112,7 +118,8 @@ class CellRun {
     scan_.constants = {l_.weight({"recurrent_kernel", {units, width}, "orthogonal"})};
     if (step_.type == CellType::gru && !step_.resets_after) {
       const Edge sizes = l_.list({2 * units, units});
-      scan_.constants = outputs_of_node(l_.op("SplitV", {scan_.constants[0], sizes, l_.integer(1)}, {{"num_split", 2}}), 2);
+      scan_.constants =
+          outputs_of_node(l_.op("SplitV", {scan_.constants[0], sizes, l_.integer(1)}, {{"num_split", 2}}), 2);
     }
     return {l_.project(x.edge, 3, kernel), with_length(x.shape, -1, width)};
   }
@@ -166,7 +173,8 @@ class RecurrentLayer {
     rank_ = types_[0] == CellType::conv_lstm ? 5 : 3;
     channel_axis_ = rank_ == 5 && cells_[0].settings.channels_first() ? 2 : rank_ - 1;
     if (l.inputs.size() != 1 && std::ssize(l.inputs) != 1 + state_count_) {
-      throw invalid_argument("there are {} inputs, expected a sequence, and none or all of its {} states", l.inputs.size(), state_count_);
+      throw invalid_argument("there are {} inputs, expected a sequence, and none or all of its {} states",
+                             l.inputs.size(), state_count_);
     }
     if (l.inputs[0].rank() != rank_) {
       throw invalid_argument("the input has shape {}, expected {} axes", l.inputs[0].shape, rank_);
@@ -180,7 +188,8 @@ class RecurrentLayer {
     const bool is_reversed = cells_.size() > 1 && l_.settings.flag("reverse_state_order", false);
     const bool has_initial_state = l_.inputs.size() > 1;
     Flow y = time_first();
-    l_.portable_if(channel_axis_ == rank_ - 1 && (cells_.size() == 1 || is_reversed || !(returns_state || has_initial_state)));
+    l_.portable_if(channel_axis_ == rank_ - 1 &&
+                   (cells_.size() == 1 || is_reversed || !(returns_state || has_initial_state)));
     l_.portable_if(!y.mask || !(zeroes_masked || has_initial_state || is_stateful_ || rank_ == 5));
     if (!y.mask) l_.note_unmasked_recurrence();
 
@@ -197,7 +206,8 @@ class RecurrentLayer {
       ScanResult scanned = cell.run(states, y.mask, zeroes_masked, keeps_sequence);
       if (is_stateful_) scanned = keep_states(cell, scanned, first);
       y = {scanned.output, keeps_sequence ? cell.sequence_shape : cell.state_shape, DType::float32, y.mask};
-      for (int state = 0; state < count; ++state) results[first + state] = restore_channels({scanned.states[state], cell.state_shape});
+      for (int state = 0; state < count; ++state)
+        results[first + state] = restore_channels({scanned.states[state], cell.state_shape});
     }
     if (returns_sequences) y = moved(y, 0, 1);
     results[0] = restore_channels(y);
@@ -220,7 +230,8 @@ class RecurrentLayer {
     Flow x = moved(moved(l_.inputs[0], channel_axis_, rank_ - 1), 1, 0);
     if (l_.inputs[0].mask) {
       // A Masking layer gives a mask for each pixel, of which any makes its frame count.
-      const Edge per_step = l_.reshape(*l_.inputs[0].mask, l_.concat({l_.lengths(l_.inputs[0].edge, 0, 2), l_.list({-1})}));
+      const Edge per_step =
+          l_.reshape(*l_.inputs[0].mask, l_.concat({l_.lengths(l_.inputs[0].edge, 0, 2), l_.list({-1})}));
       x.mask = l_.transpose(rank_ == 3 ? per_step : l_.reduce("Any", per_step, {2}, true), {1, 0, 2});
       for (int rank = 3; rank < rank_; ++rank) x.mask = l_.expand_dims(*x.mask, 2);
     }
@@ -253,7 +264,8 @@ class RecurrentLayer {
       variables.push_back(l_.variable(fmt::format("state_{}", first + i - 1)));
     }
     const auto code = [variables](const Tensors& in, CallContext& context) {
-      for (std::size_t i = 0; i < variables.size(); ++i) context.updates.push_back({variables[i], stop_gradient(in[i])});
+      for (std::size_t i = 0; i < variables.size(); ++i)
+        context.updates.push_back({variables[i], stop_gradient(in[i])});
       return in;
     };
     Edges values = scanned.states;
@@ -274,7 +286,8 @@ class RecurrentLayer {
 
 Flows lower_bidirectional(const LayerWriter& l) {
   const std::string mode = l.settings.choice("merge_mode", {"concat", "sum", "mul", "ave", "none"});
-  if (l.inputs.size() % 2 == 0) throw invalid_argument("there are {} inputs, expected a sequence and pairs of states", l.inputs.size());
+  if (l.inputs.size() % 2 == 0)
+    throw invalid_argument("there are {} inputs, expected a sequence and pairs of states", l.inputs.size());
   const std::ptrdiff_t states = std::ssize(l.inputs) / 2;
   std::vector<Flows> sides;
   for (int side = 0; side < 2; ++side) {
@@ -296,7 +309,8 @@ Flows lower_bidirectional(const LayerWriter& l) {
   if (mode == "concat") {
     const Shape shape = common_shape(with_length(forward.shape, -1, -1), backward.shape);
     forward.edge = l.concat({forward.edge, backward.edge}, forward.rank() - 1);
-    forward.shape = with_length(shape, -1, std::min(forward.shape[-1], shape[-1]) < 0 ? -1 : forward.shape[-1] + shape[-1]);
+    forward.shape =
+        with_length(shape, -1, std::min(forward.shape[-1], shape[-1]) < 0 ? -1 : forward.shape[-1] + shape[-1]);
   } else if (mode != "none") {
     forward.shape = common_shape(forward.shape, backward.shape);
     forward.edge = l.op(mode == "mul" ? "Mul" : "AddV2", {forward.edge, backward.edge});
@@ -332,7 +346,8 @@ void add_recurrent_layers(LayerTable& table) {
     if (kind != "RNN") table[kind + "Cell"] = {refuse_bare_cell};
   }
   table["Bidirectional"] = {lower_bidirectional, LayerKind::Masks::handled};
-  table["TimeDistributed"] = {.lower = lower_time_distributed, .masks = LayerKind::Masks::handled, .takes_any_dtype = true};
+  table["TimeDistributed"] = {
+      .lower = lower_time_distributed, .masks = LayerKind::Masks::handled, .takes_any_dtype = true};
 }
 
 }  // namespace fragflow

@@ -91,7 +91,8 @@ std::vector<int> SettingsReader::extent(std::string_view key, int size, const st
   return values;
 }
 
-std::vector<int> SettingsReader::axes(std::string_view key, int rank, const std::optional<LayerSetting>& fallback) const {
+std::vector<int> SettingsReader::axes(std::string_view key, int rank,
+                                      const std::optional<LayerSetting>& fallback) const {
   std::vector<int> values = integers(key, kAnyInt, fallback);
   for (int& value : values) value = normalize_axis(key, value, rank);
   std::sort(values.begin(), values.end());

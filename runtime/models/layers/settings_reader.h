@@ -43,7 +43,9 @@ class SettingsReader {
   /// Refuses, as `unimplemented`, a flag that is set.
   void refuse_flag(std::string_view key) const;
   /// Notes a setting in another form than it was read in.
-  void note(std::string_view key, const LayerSetting& value) const { resolved_.insert_or_assign(std::string{key}, value); }
+  void note(std::string_view key, const LayerSetting& value) const {
+    resolved_.insert_or_assign(std::string{key}, value);
+  }
 
  private:
   const LayerSetting& get(std::string_view key, const std::optional<LayerSetting>& fallback) const;

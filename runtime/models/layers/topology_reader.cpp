@@ -35,13 +35,15 @@ class TopologyReader {
     if (origin.anchor.empty()) origin.anchor = name;
     origin.hints.push_back(name);
     try {
-      if (!is_model_kind(kind)) return read_plain_layer({.kind = kind, .name = name, .origin = origin}, config, nesting, frozen);
+      if (!is_model_kind(kind))
+        return read_plain_layer({.kind = kind, .name = name, .origin = origin}, config, nesting, frozen);
       // Keras puts the name of a Sequential before those of its layers' weights, and seldom that of another model.
       if (kind != "Sequential") origin.hints = {name};
       const json& layers = is_bare_list ? config : member_of(config, "layers", json::value_t::array);
       std::vector<LayerDef> parts = read_layers(layers, origin, nesting, frozen);
-      LayerDef model = kind == "Sequential" ? assemble_sequential(name, std::move(parts), config)
-                                            : assemble_functional(name, std::move(parts), config, {is_keras3_, has_masks_});
+      LayerDef model = kind == "Sequential"
+                           ? assemble_sequential(name, std::move(parts), config)
+                           : assemble_functional(name, std::move(parts), config, {is_keras3_, has_masks_});
       model.origin = origin;
       return model;
     } catch (const Error& error) {
@@ -72,13 +74,16 @@ class TopologyReader {
     for (const auto& [key, value] : config.items()) {
       read_setting(layer.settings, key == "batch_shape" ? "batch_input_shape" : key, value);
     }
-    const auto is_null = [&](std::string_view key) { return config.contains(key) && find_member(config, key) == nullptr; };
+    const auto is_null = [&](std::string_view key) {
+      return config.contains(key) && find_member(config, key) == nullptr;
+    };
     if (frozen) layer.settings.insert_or_assign("trainable", false);
     if (is_null("merge_mode")) layer.settings.emplace("merge_mode", "none");
     if (is_null("axis") && layer.kind == "Normalization") layer.settings.emplace("axis", std::vector<int>{});
     if (is_keras3_) layer.settings.emplace("any_mask", true);
     for (auto& [key, value] : layer.settings) {
-      if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid")) value = "hard_sigmoid_keras3";
+      if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid"))
+        value = "hard_sigmoid_keras3";
     }
     has_masks_ = has_masks_ || layer.kind == "Masking" || has_flag(layer, "mask_zero");
     read_parts(layer, config, nesting);
@@ -93,7 +98,9 @@ class TopologyReader {
       origin.is_twin = origin.is_twin || is_twin;
       return layer.parts.emplace_back(read_layer(entry, origin, nesting + 1, false));
     };
-    const auto object = [&](std::string_view key) -> const json& { return member_of(config, key, json::value_t::object); };
+    const auto object = [&](std::string_view key) -> const json& {
+      return member_of(config, key, json::value_t::object);
+    };
     if (layer.kind == "TimeDistributed") {
       add_part(object("layer"), "/layer", false);
     } else if (layer.kind == "Bidirectional") {
@@ -142,7 +149,8 @@ LayerDef read_topology(const json& topology) {
   const json* wrapped = find_member(topology, "model_config");
   const json& entry = wrapped != nullptr ? *wrapped : topology;
   const std::string kind = text_member(entry, "class_name");
-  if (!is_model_kind(kind)) throw unimplemented("the model is of class {:.80}, expected Sequential or Functional", kind);
+  if (!is_model_kind(kind))
+    throw unimplemented("the model is of class {:.80}, expected Sequential or Functional", kind);
   const bool has_version = find_member(topology, "keras_version") != nullptr;
   return TopologyReader{has_version ? text_member(topology, "keras_version") : ""}.read_layer(entry, {}, 0, false);
 }

@@ -11,7 +11,8 @@ namespace {
 using nlohmann::json;
 
 json number_to_json(double number) {
-  return number == std::floor(number) && std::abs(number) <= kMaxElements ? json(static_cast<int>(number)) : json(number);
+  return number == std::floor(number) && std::abs(number) <= kMaxElements ? json(static_cast<int>(number))
+                                                                          : json(number);
 }
 
 json setting_to_json(std::string_view key, const LayerSetting& setting) {
@@ -25,7 +26,8 @@ json setting_to_json(std::string_view key, const LayerSetting& setting) {
   json list = json::array();
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     if (has_pairs && i % 2 == 0) list.push_back(json::array());
-    (has_pairs ? list.back() : list).push_back(key.ends_with("shape") && numbers[i] < 0 ? json{} : number_to_json(numbers[i]));
+    (has_pairs ? list.back() : list)
+        .push_back(key.ends_with("shape") && numbers[i] < 0 ? json{} : number_to_json(numbers[i]));
   }
   return list;
 }
