@@ -24,8 +24,8 @@ struct Settings {
   double low = -1;
   double high = 1;
   std::string images;
-  int garments = 1500;
-  int epochs = 3;
+  int garments = 1000;
+  int epochs = 2;
   int batch_size = 32;
   bool unfreeze = false;
   double min_accuracy = 0;

@@ -9,7 +9,9 @@ namespace {
 using namespace std::string_literals;
 using IntList = std::vector<int>;
 
-HostTensor host_floats(const Shape& shape, std::vector<float> values) { return {DType::float32, shape, std::move(values)}; }
+HostTensor host_floats(const Shape& shape, std::vector<float> values) {
+  return {DType::float32, shape, std::move(values)};
+}
 HostTensor host_ints(const Shape& shape, IntList values) { return {DType::int32, shape, {}, std::move(values)}; }
 HostTensor host_bools(const Shape& shape, IntList values) { return {DType::boolean, shape, {}, std::move(values)}; }
 HostTensor ivec(IntList values) { return HostTensor::list(std::move(values)); }
@@ -36,7 +38,8 @@ void check_examples(const std::vector<OpExample>& examples, bool as_constants = 
     std::vector<Edge> edges;
     Tensors inputs;
     for (const HostTensor& input : example.inputs) {
-      edges.push_back(as_constants ? graph.constant(input) : graph.input({fmt::format("x{}", edges.size()), input.dtype}));
+      edges.push_back(as_constants ? graph.constant(input)
+                                   : graph.input({fmt::format("x{}", edges.size()), input.dtype}));
       if (!as_constants) inputs.push_back(input.upload(gpu()));
     }
     const Model model = graph.model({{graph.add(example.op, edges, example.attrs).node, example.output}});
@@ -97,10 +100,19 @@ TEST_CASE("maths ops follow TensorFlow", "[model]") {
       {"AddN", {matrix, matrix, matrix}, {2, 2}, {3, -6, 9, 12}},
       {"ClipByValue", {matrix, one(0.0F), one(3.5F)}, {2, 2}, {1, 0, 3, 3.5}},
       {"LeakyRelu", {matrix}, {2, 2}, {1, -1, 3, 4}, {{"alpha", 0.5F}}},
+      {"ReluGrad", {fvec({5, 5}), fvec({0, 7})}, {2}, {0, 5}},
+      {"Relu6Grad", {fvec({5, 5}), fvec({1, 7})}, {2}, {5, 0}},
+      {"LeakyReluGrad", {fvec({5, 5}), fvec({-1, 7})}, {2}, {1, 5}},
+      {"SigmoidGrad", {fvec({0.5, 1}), fvec({8, 8})}, {2}, {2, 0}},
+      {"TanhGrad", {fvec({0.5, 1}), fvec({8, 8})}, {2}, {6, 0}},
       {"Erfc", {fvec({0, 1})}, {2}, {1, 0.1572992}},
       {"Cumsum", {matrix, one(1)}, {2, 2}, {-2, 0, 4, 0}, {{"exclusive", true}, {"reverse", true}}},
       {"ArgMax", {matrix, one(1)}, {2}, {0, 1}},
-      {"FakeQuantWithMinMaxArgs", {fvec({-1, 1.4F, 9})}, {3}, {0, 1, 3}, {{"min", 0.0F}, {"max", 3.0F}, {"num_bits", 2}}},
+      {"FakeQuantWithMinMaxArgs",
+       {fvec({-1, 1.4F, 9})},
+       {3},
+       {0, 1, 3},
+       {{"min", 0.0F}, {"max", 3.0F}, {"num_bits", 2}}},
       {"BatchMatMulV2", {host_floats({1, 2, 2}, {1, 2, 3, 4}), matrix}, {1, 2, 2}, {-3, 11, -5, 25}, {{"adj_y", true}}},
       {"Einsum", {matrix}, {2}, {4, 2}, {{"equation", "ij->j"s}}},
   });
@@ -115,21 +127,37 @@ TEST_CASE("network ops follow TensorFlow", "[model]") {
   const HostTensor corner = host_floats({1, 1, 1, 1}, {8});
   check_examples({
       {"Conv2D", {image, ones}, {1, 2, 2, 1}, {10, 6, 7, 4}, {{"padding", "SAME"s}}},
-      {"Conv2D", {image, ones}, {1, 2, 1, 1}, {3, 10},
+      {"Conv2D",
+       {image, ones},
+       {1, 2, 1, 1},
+       {3, 10},
        {{"padding", "EXPLICIT"s}, {"explicit_paddings", IntList{0, 0, 1, 0, 0, 0, 0, 0}}}},
       {"Conv2D", {planes, host_floats({1, 1, 1, 2}, {10, 100})}, {1, 2, 1, 2}, {10, 200, 30, 400}, valid},
-      {"_FusedConv2D", {planes, host_floats({1, 1, 2, 2}, {1, 0, 0, -1}), fvec({10, 0}), one(0.5F)}, {1, 2, 1, 2},
+      {"_FusedConv2D",
+       {planes, host_floats({1, 1, 2, 2}, {1, 0, 0, -1}), fvec({10, 0}), one(0.5F)},
+       {1, 2, 1, 2},
        {11, 12, -1.5, -2},
        {{"padding", "VALID"s}, {"data_format", "NCHW"s}, {"fused_ops", std::vector{"BiasAdd"s, "Prelu"s}}}},
+      {"_FusedConv2D",
+       {planes, host_floats({1, 1, 1, 2}, {10, 100}), fvec({1, 2})},
+       {1, 2, 1, 2},
+       {11, 202, 31, 402},
+       {{"padding", "VALID"s}, {"fused_ops", std::vector{"BiasAdd"s}}}},
       {"Conv2DBackpropInput", {ivec({1, 2, 2, 1}), ones, corner}, {1, 2, 2, 1}, {8, 8, 8, 8}, valid},
       {"Conv2DBackpropFilter", {image, ivec({2, 2, 1, 1}), corner}, {2, 2, 1, 1}, {8, 16, 24, 32}, valid},
       {"AvgPool", {image}, {1, 1, 1, 1}, {2.5}, pool},
       {"AvgPoolGrad", {ivec({1, 2, 2, 1}), corner}, {1, 2, 2, 1}, {2, 2, 2, 2}, pool},
       {"MaxPoolGrad", {image, corner, corner}, {1, 2, 2, 1}, {0, 0, 0, 8}, pool},
       {"MaxPoolWithArgmax", {image}, {1, 1, 1, 1}, {3}, pool, 1},
-      {"FusedBatchNormV3", {planes, fvec({2, 1}), fvec({0, 10}), fvec({1, 0}), fvec({3, 0})}, {1, 2, 1, 2}, {0, 1, 13, 14},
+      {"FusedBatchNormV3",
+       {planes, fvec({2, 1}), fvec({0, 10}), fvec({1, 0}), fvec({3, 0})},
+       {1, 2, 1, 2},
+       {0, 1, 13, 14},
        {{"epsilon", 1.0F}, {"data_format", "NCHW"s}}},
-      {"FusedBatchNormV3", {planes, fvec({2, 1}), fvec({0, 10}), fvec({}), fvec({})}, {1, 2, 1, 2}, {-1, 9.5, 1, 10.5},
+      {"FusedBatchNormV3",
+       {planes, fvec({2, 1}), fvec({0, 10}), fvec({}), fvec({})},
+       {1, 2, 1, 2},
+       {-1, 9.5, 1, 10.5},
        {{"epsilon", 3.0F}, {"is_training", true}}},
   });
 }
@@ -153,7 +181,10 @@ TEST_CASE("shaping and indexing ops follow TensorFlow", "[model]") {
       {"Where", {host_bools({3}, {0, 1, 1})}, {2, 1}, {1, 2}},
       {"SparseToDense", {host_ints({1, 1}, {1}), ivec({3}), fvec({5}), one(-1.0F)}, {3}, {-1, 5, -1}},
       {"RaggedRange", {ivec({0, 5}), ivec({2, 6}), one(1)}, {3}, {0, 1, 5}, {}, 1},
-      {"RaggedTensorToTensor", {ivec({2, 2}), fvec({1, 2, 3}), one(9.0F), ivec({0, 1, 3})}, {2, 2}, {1, 9, 2, 3},
+      {"RaggedTensorToTensor",
+       {ivec({2, 2}), fvec({1, 2, 3}), one(9.0F), ivec({0, 1, 3})},
+       {2, 2},
+       {1, 9, 2, 3},
        {{"row_partition_types", std::vector{"ROW_SPLITS"s}}}},
   });
 }

@@ -2,7 +2,7 @@
 
 #include "fragflow/fragflow.h"
 #include "tests/models/model_support.h"
-#include "tools/commands.h"
+#include "tests/support/command.h"
 
 namespace fragflow::test {
 namespace {
@@ -10,22 +10,11 @@ namespace {
 namespace fs = std::filesystem;
 using Catch::Contains;
 
-CheckResult file_is_refused(const ModelText& text, std::vector<std::string> fragments,
-                            ErrorCode code = ErrorCode::invalid_argument) {
-  const TemporaryFolder folder;
-  const fs::path path = text.write(folder / "model");
-  write_file(folder / "outside.bin", text.shard);
-  fragments.push_back(path.string());
-  return refuses([&] { Model::load(gpu(), path); }, fragments, code);
-}
-
 /// The standard output of a command that succeeds, or else its standard error.
 std::string model_command(const std::vector<std::string>& arguments, int expected_status = 0) {
-  std::istringstream in;
-  std::ostringstream out;
-  std::ostringstream err;
-  CHECK(tools::run_command_line(arguments, in, out, err) == expected_status);
-  return expected_status == 0 ? out.str() : err.str();
+  const CommandOutcome outcome = run_fragflow(arguments);
+  CHECK(outcome.status == expected_status);
+  return expected_status == 0 ? outcome.out : outcome.err;
 }
 
 /// Hands out one request at a time, each after calling its function.
@@ -54,7 +43,8 @@ class ScriptedRequests : public std::streambuf {
 };
 
 std::string model_request(const fs::path& path) {
-  return fmt::format(R"({{"model":"{}","inputs":{{"x":{{"dtype":"float32","shape":[1,2],"values":[1,2]}}}}}})", path.string());
+  return fmt::format(R"({{"model":"{}","inputs":{{"x":{{"dtype":"float32","shape":[1,2],"values":[1,2]}}}}}})",
+                     path.string());
 }
 
 }  // namespace
@@ -75,10 +65,13 @@ TEST_CASE("a model loads as Windows saves it, from shards that end inside a valu
 
 TEST_CASE("quantised weights are decoded, and strings skipped", "[model]") {
   ModelText text;
-  text.store<std::uint8_t>("a", R"("shape":[3],"dtype":"float32","quantization":{"dtype":"uint8","scale":0.5,"min":-1})", {0, 2, 255});
+  text.store<std::uint8_t>(
+      "a", R"("shape":[3],"dtype":"float32","quantization":{"dtype":"uint8","scale":0.5,"min":-1})", {0, 2, 255});
   text.store<char>("message", R"("shape":[],"dtype":"string")", {2, 0, 0, 0, 'h', 'i'});
-  text.store<std::uint16_t>("b", R"("shape":[2],"dtype":"float32","quantization":{"dtype":"float16"})", {0x3C00, 0xC100});
-  text.store<std::uint16_t>("c", R"("shape":[],"dtype":"int32","quantization":{"dtype":"uint16","scale":2,"min":-5})", {300});
+  text.store<std::uint16_t>("b", R"("shape":[2],"dtype":"float32","quantization":{"dtype":"float16"})",
+                            {0x3C00, 0xC100});
+  text.store<std::uint16_t>("c", R"("shape":[],"dtype":"int32","quantization":{"dtype":"uint16","scale":2,"min":-5})",
+                            {300});
   text.store<std::uint8_t>("d", R"("shape":[2],"dtype":"bool")", {0, 1});
   for (const char* name : {"a", "b", "c", "d"}) text.add(name, "Const");
   text.add("y", "Identity", R"("a")");
@@ -195,13 +188,15 @@ TEST_CASE("a graph model is cut, given a head, trained and saved", "[model]") {
   CHECK(base.variables().size() == 2);
   CHECK(whole.trainable_variables().size() == 2);
   TestGraph head;
-  const Edge product = head.add("MatMul", {head.floats("x"), head.variable(Variable{gpu().zeros({3, 1}), "w"}, Weight::Role::parameter)});
+  const Edge product = head.add(
+      "MatMul", {head.floats("x"), head.variable(Variable{gpu().zeros({3, 1}), "w"}, Weight::Role::parameter)});
   const Model model = base.then(head.model({head.in_training(product, product)}));
 
   const Tensor x = gpu().tensor({1, 2}, {1.0F, 2.0F});
   const TemporaryFolder folder;
   model.save(folder.path());
-  for (const Gradient& gradient : value_and_grad([&] { return sum(model(x)); }, model.trainable_variables()).gradients) {
+  for (const Gradient& gradient :
+       value_and_grad([&] { return sum(model(x)); }, model.trainable_variables()).gradients) {
     gradient.variable.assign(gradient.value);
   }
   model.save(folder.path());
@@ -216,7 +211,8 @@ TEST_CASE("a saved graph model keeps the order of its outputs, and a failed save
   const TemporaryFolder folder;
   dense_model_text().load().cut({"y", "b"}).save(folder / "two.json");
   TestGraph opaque;
-  const Model model = opaque.model({opaque.call([](const Tensors& in, CallContext&) { return in; }, {opaque.floats()})});
+  const Model model =
+      opaque.model({opaque.call([](const Tensors& in, CallContext&) { return in; }, {opaque.floats()})});
   CHECK(refuses([&] { model.save(folder / "two.json"); }, {"no form in a graph model"}, ErrorCode::unimplemented));
   const Model loaded = Model::load(gpu(), folder / "two.json");
   CHECK(loaded.outputs().at(0).name == "y");
@@ -236,7 +232,8 @@ TEST_CASE("run takes an array, and gives the top classes and a profile", "[model
   const std::string model = dense_model_text().write(folder.path());
   const std::string input = folder / "x.npy";
   save_npy(input, gpu().tensor({2}, {1, 2}));
-  const std::string text = model_command({"run", "--input", "x=" + input, model, "--output", folder / "out", "--top", "2", "--profile"});
+  const std::string text =
+      model_command({"run", "--input", "x=" + input, model, "--output", folder / "out", "--top", "2", "--profile"});
   CHECK_THAT(text, Contains("  class 2: 16\n  class 0: 9.5\n  wrote") && Contains("total"));
   CHECK(matches(load_npy(gpu(), folder / "out/y.npy"), {1, 3}, {9.5, 0, 16}));
   CHECK_THAT(model_command({"run", model, "--input", "z=" + input}, 1), Contains("no input named z"));
@@ -245,14 +242,17 @@ TEST_CASE("run takes an array, and gives the top classes and a profile", "[model
 TEST_CASE("run resizes and scales an image, and writes one inside the folder", "[model][command]") {
   const TemporaryFolder folder;
   ModelText text;
-  text.add("x", "Placeholder", "", R"("shape":{"shape":{"dim":[{"size":"1"},{"size":"3"},{"size":"5"},{"size":"6"}]}})");
+  text.add("x", "Placeholder", "",
+           R"("shape":{"shape":{"dim":[{"size":"1"},{"size":"3"},{"size":"5"},{"size":"6"}]}})");
   text.add("../negative", "Neg", R"("x")");
   save_image(folder / "red.png", broadcast_to(gpu().tensor({3}, {1.0F, 0.0F, 0.0F}), {9, 11, 3}));
-  std::vector<std::string> arguments{"run", text.write(folder.path()), "--input", folder / "red.png", "--output", folder / "out"};
+  std::vector<std::string> arguments{
+      "run", text.write(folder.path()), "--input", folder / "red.png", "--output", folder / "out"};
   CHECK_THAT(model_command(arguments, 1), Contains("--range"));
   arguments.insert(arguments.end(), {"--range", "-1", "1", "--output-range", "-1", "1"});
   model_command(arguments);
-  CHECK(all_close(load_image(gpu(), folder / "out/___negative.png"), broadcast_to(gpu().tensor({3}, {0.0F, 1.0F, 1.0F}), {5, 6, 3})));
+  CHECK(all_close(load_image(gpu(), folder / "out/___negative.png"),
+                  broadcast_to(gpu().tensor({3}, {0.0F, 1.0F, 1.0F}), {5, 6, 3})));
 }
 
 TEST_CASE("the batch server keeps a model until one of its files changes", "[model][command]") {

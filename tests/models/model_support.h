@@ -33,7 +33,7 @@ struct TestGraph : Graph {
   }
 };
 
-/// A graph model as text, written without the library's help.
+/// A model as text, written without the library's help.
 struct ModelText {
   /// `inputs` and `attrs` are what stands inside their brackets.
   static std::string node(std::string_view name, std::string_view op, std::string_view inputs = "",
@@ -61,13 +61,15 @@ struct ModelText {
   template <typename T>
   void constant(std::string_view name, const Shape& shape, const std::vector<T>& values) {
     add(name, "Const");
-    store(name, fmt::format(R"("shape":{},"dtype":"{}")", shape, std::is_same_v<T, float> ? "float32" : "int32"), values);
+    store(name, fmt::format(R"("shape":{},"dtype":"{}")", shape, std::is_same_v<T, float> ? "float32" : "int32"),
+          values);
   }
 
   std::string json() const {
-    return fmt::format(R"({{{}"modelTopology":{{"node":[{}],"library":{{"function":[{}]}}}},
-                       "weightsManifest":[{{"paths":[{}],"weights":[{}]}}]}})",
-                       fields, joined(nodes), joined(functions), paths, joined(weights));
+    const std::string graph =
+        fmt::format(R"({{"node":[{}],"library":{{"function":[{}]}}}})", joined(nodes), joined(functions));
+    return fmt::format(R"({{{}"modelTopology":{},"weightsManifest":[{{"paths":[{}],"weights":[{}]}}]}})", fields,
+                       topology.empty() ? graph : topology, paths, joined(weights));
   }
 
   Model load(const Backend& backend = gpu()) const {
@@ -82,6 +84,8 @@ struct ModelText {
 
   std::vector<std::string> nodes;
   std::vector<std::string> functions;
+  /// If set, it takes the place of the nodes and functions.
+  std::string topology;
   std::vector<std::string> weights;
   std::string paths = R"("weights.bin")";
   /// Further members of the document, each with its comma.
@@ -96,12 +100,22 @@ inline ModelText dense_model_text() {
            R"("dtype":{"type":"DT_FLOAT"},"shape":{"shape":{"dim":[{"size":"-1"},{"size":"2"}]}})");
   text.constant<float>("w", {2, 3}, {1, 2, 3, 4, 5, 6});
   text.constant<float>("b", {3}, {0.5F, -20, 1});
-  text.add("y", "_FusedMatMul", R"("x","w","b")", R"("fused_ops":{"list":{"s":["Qmlhc0FkZA==","UmVsdQ=="]}})");
+  text.add("y", "_FusedMatMul", R"("x","w","b")",
+           R"("num_args":{"i":"1"},"fused_ops":{"list":{"s":["Qmlhc0FkZA==","UmVsdQ=="]}})");
   return text;
 }
 
 inline CheckResult runs_as_dense_model(const Model& model) {
   return matches(model(model.backend().tensor({1, 2}, {1.0F, 2.0F})), {1, 3}, {9.5, 0, 16});
+}
+
+inline CheckResult file_is_refused(const ModelText& text, std::vector<std::string> fragments,
+                                   ErrorCode code = ErrorCode::invalid_argument) {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = text.write(folder / "model");
+  write_file(folder / "outside.bin", text.shard);
+  fragments.push_back(path.string());
+  return refuses([&] { Model::load(gpu(), path); }, fragments, code);
 }
 
 /// What `work` adds to the backend's counts.

@@ -1,5 +1,6 @@
 #include "runtime/models/layers/op_writer.h"
 
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
@@ -19,6 +20,13 @@ struct KerasActivation {
 /// `clip(x / 6 + 0.5, 0, 1)`.
 Edge write_ramp(const OpWriter& ops, Edge x) { return ops.multiply(ops.op("Relu6", {ops.add(x, 3.0F)}), 1.0F / 6); }
 
+/// GELU's approximation by tanh.
+Edge write_tanh_gelu(const OpWriter& ops, Edge x) {
+  const float scale = std::sqrt(2 / std::numbers::pi_v<float>);
+  const Edge slope = ops.add(ops.multiply(ops.op("Square", {x}), 0.044715F * scale), scale);
+  return ops.multiply(x, ops.add(ops.multiply(ops.op("Tanh", {ops.multiply(x, slope)}), 0.5F), 0.5F));
+}
+
 constexpr KerasActivation kKerasActivations[] = {
     {"linear", {}, [](const OpWriter&, Edge x) { return x; }},
     {"relu", "Relu"},
@@ -31,15 +39,29 @@ constexpr KerasActivation kKerasActivations[] = {
     {"softmax", "Softmax"},
     {"log_softmax", "LogSoftmax"},
     {"exponential", "Exp", nullptr, false},
-    {"leaky_relu", {}, [](const OpWriter& ops, Edge x) { return ops.op("LeakyRelu", {x}, {{"alpha", 0.2F}}); }, false},
-    {"softsign", {}, [](const OpWriter& ops, Edge x) { return ops.op("RealDiv", {x, ops.add(ops.op("Abs", {x}), 1.0F)}); }},
+    {"leaky_relu",
+     {},
+     [](const OpWriter& ops, Edge x) {
+       return ops.op("LeakyRelu", {x}, {{"alpha", 0.2F}});
+     },
+     false},
+    {"softsign",
+     {},
+     [](const OpWriter& ops, Edge x) {
+       return ops.op("RealDiv", {x, ops.add(ops.op("Abs", {x}), 1.0F)});
+     }},
     {"swish", {}, [](const OpWriter& ops, Edge x) { return ops.multiply(x, ops.op("Sigmoid", {x})); }},
-    {"mish", {}, [](const OpWriter& ops, Edge x) { return ops.multiply(x, ops.op("Tanh", {ops.op("Softplus", {x})})); }},
-    {"gelu", {}, [](const OpWriter& ops, Edge x) {
+    {"mish",
+     {},
+     [](const OpWriter& ops, Edge x) { return ops.multiply(x, ops.op("Tanh", {ops.op("Softplus", {x})})); }},
+    {"gelu",
+     {},
+     [](const OpWriter& ops, Edge x) {
        const Edge erf = ops.op("Erf", {ops.multiply(x, 1 / std::numbers::sqrt2_v<float>)});
        return ops.multiply(x, ops.add(ops.multiply(erf, 0.5F), 0.5F));
      }},
     {"hard_sigmoid", {}, [](const OpWriter& ops, Edge x) { return write_ramp(ops, ops.multiply(x, 1.2F)); }},
+    {"gelu_new", {}, write_tanh_gelu, false},
     {"hard_sigmoid_keras3", {}, write_ramp, false},
     {"hard_swish", {}, [](const OpWriter& ops, Edge x) { return ops.multiply(x, write_ramp(ops, x)); }, false},
 };

@@ -32,7 +32,8 @@ Edge write_proportional_size(const LayerWriter& l, Edge images, const std::vecto
 
 Edge write_central_crop(const LayerWriter& l, Edge images, Edge size) {
   const Edge begin = l.op("FloorDiv", {l.subtract(l.lengths(images, 1, 3), size), l.integer(2)});
-  return l.op("Slice", {images, l.concat({l.list({0}), begin, l.list({0})}), l.concat({l.list({-1}), size, l.list({-1})})});
+  return l.op("Slice",
+              {images, l.concat({l.list({0}), begin, l.list({0})}), l.concat({l.list({-1}), size, l.list({-1})})});
 }
 
 bool reads_nearest_pixel(const LayerWriter& l) {
@@ -59,7 +60,8 @@ Flows lower_resizing(bool is_crop, const LayerWriter& l) {
     y = l.op(!is_crop && reads_nearest_pixel(l) ? "ResizeNearestNeighbor" : "ResizeBilinear", {y, l.list(target)},
              {{"half_pixel_centers", true}});
   }
-  return Flow{l.move_axis(y, 4, 3, channel_axis), with_axis_moved({shape[0], target[0], target[1], shape[3]}, 3, channel_axis)};
+  return Flow{l.move_axis(y, 4, 3, channel_axis),
+              with_axis_moved({shape[0], target[0], target[1], shape[3]}, 3, channel_axis)};
 }
 
 Flows lower_random_stretch(int axis, const LayerWriter& l) {
@@ -87,7 +89,6 @@ Flows lower_category_encoding(const LayerWriter& l) {
   const int tokens = l.settings.count("num_tokens");
   Edge ids = l.cast(x.edge, x.dtype, DType::int32);
   std::vector<int> dims = x.shape.dims();
-  l.portable_if(x.rank() == 2 && (mode != "one_hot" || dims[1] == 1));
   if (mode != "one_hot") {
     const Edge no_weights = l.graph().constant({.shape = {0}});
     return Flow{l.op("DenseBincount", {ids, l.integer(tokens), no_weights}, {{"binary_output", mode == "multi_hot"}}),
@@ -109,7 +110,8 @@ void add_preprocessing_layers(LayerTable& table) {
   table["CenterCrop"] = {.lower = std::bind_front(lower_resizing, true), .portable = false};
   table["RandomHeight"] = {.lower = std::bind_front(lower_random_stretch, 1), .portable = false};
   table["RandomWidth"] = {.lower = std::bind_front(lower_random_stretch, 2), .portable = false};
-  table["CategoryEncoding"] = {.lower = lower_category_encoding, .takes_any_dtype = true};
+  // TensorFlow.js's layer overwrites its input's declared shape with its result's, and then refuses that input.
+  table["CategoryEncoding"] = {.lower = lower_category_encoding, .portable = false, .takes_any_dtype = true};
 }
 
 }  // namespace fragflow

@@ -8,6 +8,9 @@
 namespace fragflow {
 namespace {
 
+/// The most groups of a convolution, each of which takes a node and a draw.
+constexpr int kMaxGroups = 4096;
+
 /// One number for each axis of an image or a volume, with 1 for the batch and the channels.
 std::vector<int> over_all_axes(std::vector<int> spatial) {
   spatial.insert(spatial.begin(), spatial.size() == 1 ? 2 : 1, 1);
@@ -38,7 +41,8 @@ class WindowedInput {
   Edge padded_for(const LayerWindow& window) const {
     if (window.padding != "causal") return edge;
     l_.portable_if(false);
-    const HostTensor paddings{.dtype = DType::int32, .shape = {4, 2}, .ints = {0, 0, 0, 0, window.span(0) - 1, 0, 0, 0}};
+    const HostTensor paddings{
+        .dtype = DType::int32, .shape = {4, 2}, .ints = {0, 0, 0, 0, window.span(0) - 1, 0, 0, 0}};
     return l_.op("Pad", {edge, l_.graph().constant(paddings)});
   }
 
@@ -74,12 +78,23 @@ Flows lower_convolution(int axes, const LayerWriter& l) {
   const int filters = l.settings.count("filters");
   const int groups = l.settings.count("groups", 1);
   if (x.channels() % groups != 0 || filters % groups != 0) {
-    throw invalid_argument("groups is {}, expected a divisor of {} channels and {} filters", groups, x.channels(), filters);
+    throw invalid_argument("groups is {}, expected a divisor of {} channels and {} filters", groups, x.channels(),
+                           filters);
   }
+  if (groups > kMaxGroups) throw resource_exhausted("groups is {}, more than the limit of {}", groups, kMaxGroups);
   l.portable_if(groups == 1);
   const Edge kernel = x.filter("kernel", window.filter_shape(x.channels() / groups, filters));
-  const Edge y = l.op(axes == 3 ? "Conv3D" : "Conv2D", {x.padded_for(window), kernel}, window.attrs());
-  return x.finish(y, window.output_shape(x.shape, filters));
+  // Each group is an op of its own, as TensorFlow.js's graphs have no grouped convolution.
+  const int last_axis = std::max(axes, 2) + 1;
+  const auto by_group = [&](Edge whole) {
+    return groups == 1 ? std::vector{whole} : l.split(whole, groups, last_axis);
+  };
+  std::vector<Edge> parts = by_group(x.padded_for(window));
+  const std::vector<Edge> kernels = by_group(kernel);
+  for (int group = 0; group < groups; ++group) {
+    parts[group] = l.op(axes == 3 ? "Conv3D" : "Conv2D", {parts[group], kernels[group]}, window.attrs());
+  }
+  return x.finish(l.concat(parts, last_axis), window.output_shape(x.shape, filters));
 }
 
 Flows lower_depthwise(int axes, bool is_separable, const LayerWriter& l) {
@@ -96,7 +111,8 @@ Flows lower_depthwise(int axes, bool is_separable, const LayerWriter& l) {
   const std::vector<int> ones(axes, 1);
   const LayerWindow point{ones, ones, ones, "valid"};
   const int filters = l.settings.count("filters");
-  const Edge mixed = l.op("Conv2D", {y, x.filter("pointwise_kernel", point.filter_shape(channels, filters))}, point.attrs());
+  const Edge mixed =
+      l.op("Conv2D", {y, x.filter("pointwise_kernel", point.filter_shape(channels, filters))}, point.attrs());
   return x.finish(mixed, window.output_shape(x.shape, filters));
 }
 
@@ -129,7 +145,8 @@ Flows lower_transposed_convolution(int axes, const LayerWriter& l) {
   factors.back() = 0;
   const Edge lengths = l.add(l.multiply(l.op("Shape", {x.edge}), l.list(factors)), l.list(extra));
   const Edge kernel = x.filter("kernel", window.filter_shape(filters, x.channels()));
-  const Edge y = l.op(axes == 3 ? "Conv3DBackpropInputV2" : "Conv2DBackpropInput", {lengths, kernel, x.edge}, window.attrs());
+  const Edge y =
+      l.op(axes == 3 ? "Conv3DBackpropInputV2" : "Conv2DBackpropInput", {lengths, kernel, x.edge}, window.attrs());
   return x.finish(y, shape);
 }
 
@@ -165,7 +182,8 @@ Flows lower_global_pool(int axes, const std::string& op, const LayerWriter& l) {
 LayerWindow LayerWindow::of_convolution(const SettingsReader& settings, int axes) {
   return {settings.extent("kernel_size", axes), settings.extent("strides", axes, 1),
           settings.extent("dilation_rate", axes, 1),
-          axes == 1 ? settings.choice("padding", {"valid", "same", "causal"}) : settings.choice("padding", {"valid", "same"})};
+          axes == 1 ? settings.choice("padding", {"valid", "same", "causal"})
+                    : settings.choice("padding", {"valid", "same"})};
 }
 
 int LayerWindow::span(int axis) const {
@@ -201,7 +219,8 @@ Attrs LayerWindow::attrs() const {
 void add_window_layers(LayerTable& table) {
   for (const int axes : {1, 2, 3}) {
     const auto add = [&](std::string_view before, std::string_view after, bool portable, auto lower, auto... more) {
-      table[fmt::format("{}{}D{}", before, axes, after)] = {.lower = std::bind_front(lower, axes, more...), .portable = portable};
+      table[fmt::format("{}{}D{}", before, axes, after)] = {.lower = std::bind_front(lower, axes, more...),
+                                                            .portable = portable};
     };
     add("Conv", "", true, lower_convolution);
     add("Conv", "Transpose", axes > 1, lower_transposed_convolution);

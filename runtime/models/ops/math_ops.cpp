@@ -162,6 +162,14 @@ void add_elementwise_graph_ops(OpTable& table) {
   table.alias("Mod", {"TruncateMod"});
   table.add("MulNoNan", 2, [](Inputs& in) { return where(in[1] == 0, 0, in[0] * in[1]); });
   table.add("EluGrad", 2, [](Inputs& in) { return where(in[1] < 0, in[0] * (in[1] + 1), in[0]); });
+  table.add("ReluGrad", 2, [](Inputs& in) { return where(in[1] > 0, in[0], 0); });
+  table.add("Relu6Grad", 2, [](Inputs& in) { return where(logical_and(in[1] > 0, in[1] < 6), in[0], 0); });
+  table.add_with_attrs("LeakyReluGrad", 2, [](const Attrs& attrs) -> Op {
+    return [alpha = attrs.get("alpha", 0.2F)](Inputs& in) { return where(in[1] > 0, in[0], in[0] * alpha); };
+  });
+  // These two take the function's result first.
+  table.add("SigmoidGrad", 2, [](Inputs& in) { return in[1] * in[0] * (1 - in[0]); });
+  table.add("TanhGrad", 2, [](Inputs& in) { return in[1] * (1 - square(in[0])); });
   table.add_with_attrs("FakeQuantWithMinMaxArgs", 1, fake_quantization);
   table.add_with_attrs("FakeQuantWithMinMaxVars", 3, fake_quantization);
 

@@ -131,11 +131,8 @@ struct GraphConvolution {
     Tensors parts = split(x, groups, channel_axis());
     const Tensors filters = split(filter, groups, -1);
     for (int group = 0; group < groups; ++group) parts[group] = plain(parts[group], filters[group], padded);
-    Tensor y = concat(parts, channel_axis());
-    if (epilogue == nullptr) return y;
-    Formula alone = *epilogue;
-    alone.operands.push_back({"value", y});
-    return evaluate(alone);
+    const Tensor y = concat(parts, channel_axis());
+    return epilogue != nullptr ? evaluate_after(y, *epilogue) : y;
   }
 };
 
