@@ -69,8 +69,9 @@ TEST_CASE("a failed allocation or compile anywhere in a step changes nothing", "
       const std::int64_t live_bytes = training.backend.statistics().live_bytes;
       for (int point = 0;; ++point) {
         CAPTURE(step, point);
-        // Programs stay cached, so the next compile is always the next point.
-        driver.inject(fault, fault == Fault::compile ? std::min(point, 1) + static_cast<int>(point == 2) : point);
+        REQUIRE(point < 1000);
+        // Programs stay cached, so letting the vertex shader and one more through reaches the next point.
+        driver.inject(fault, fault == Fault::compile ? std::min(point, 2) : point);
         const std::optional<Error> error = error_of([&] { training.step(); });
         REQUIRE(driver.heal() == error.has_value());
         if (!error) break;
