@@ -40,6 +40,8 @@ Tensor log_softmax_kernel(const Tensor& logits, const SoftmaxAttrs& attrs) {
 
 Tensor softmax_gradient(const Backprop& g) {
   const Tensor& y = g.saved("output");
+  // A cross-entropy's dy is about 1 / y, which may be past the largest half.
+  const FullPrecision precise{y.backend()};
   return (g.dy - sum(g.dy * y, g.attrs<SoftmaxAttrs>().axis, true)) * y;
 }
 
