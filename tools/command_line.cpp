@@ -64,6 +64,11 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   });
   add_gpu_command(app, "ops", "List the kernels", options).callback([&] { print_ops(out); });
 
+  std::string only;
+  CLI::App& selftest = add_gpu_command(app, "selftest", "Check every family of programs on this driver", options);
+  selftest.add_option("--only", only, "Run only the checks with this in their name")->type_name("NAME");
+  selftest.callback([&] { run_selftest(options, only, out); });
+
   RunCommand run;
   bool list_nodes = false;
   CLI::App& inspect = add_gpu_command(app, "inspect", "Show a model's inputs, outputs, ops and parameters", options);

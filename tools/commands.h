@@ -23,6 +23,12 @@ void serve_batch(const Backend& backend, std::istream& in, std::ostream& out);
 /// `fragflow info`: the devices, and the driver and limits of the chosen one.
 void print_info(const BackendOptions& options, std::ostream& out);
 
+/// The part of that which is about one device.
+void print_device(const DeviceInfo& device, std::ostream& out);
+
+/// `fragflow selftest`: runs the checks whose names hold `only`, and reports on each. It fails if one does.
+void run_selftest(BackendOptions options, const std::string& only, std::ostream& out);
+
 /// `fragflow inspect`: a model's inputs, outputs, ops and parameters.
 void inspect_model(const Backend& backend, const std::filesystem::path& path, bool list_nodes, std::ostream& out);
 

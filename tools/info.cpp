@@ -7,12 +7,15 @@
 namespace fragflow::tools {
 
 void print_info(const BackendOptions& options, std::ostream& out) {
-  const auto row = [&](std::string_view name, const auto& value) { out << fmt::format("{:<16}{}\n", name, value); };
   const std::vector<DeviceInfo> devices = list_devices(options.egl_library);
-  for (std::size_t i = 0; i < devices.size(); ++i) row(fmt::format("device {}", i), devices[i].renderer);
-
-  const DeviceInfo device = Backend{options}.device();
+  for (std::size_t i = 0; i < devices.size(); ++i) out << fmt::format("device {:<9}{}\n", i, devices[i].renderer);
+  const Backend backend{options};
   out << '\n';
+  print_device(backend.device(), out);
+}
+
+void print_device(const DeviceInfo& device, std::ostream& out) {
+  const auto row = [&](std::string_view name, const auto& value) { out << fmt::format("{:<16}{}\n", name, value); };
   row("vendor", device.vendor);
   row("renderer", device.renderer);
   row("version", device.version);
