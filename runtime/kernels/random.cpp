@@ -70,6 +70,7 @@ Tensor multinomial_kernel(const Backend& backend, const Tensor& logits, const Mu
     throw invalid_argument("logits has shape {}, expected [classes] or [batch,classes] with a class", logits.shape());
   }
   expect_at_least("numSamples", attrs.samples, 0);
+  check_shape("the output", with_length(logits.shape(), -1, attrs.samples));
   const FullPrecision full_precision{backend};
   const Tensor x = stop_gradient(logits);
   const Tensor weights = attrs.options.normalized ? relu(x) : exp(x - max(x, -1, true));

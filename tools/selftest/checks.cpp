@@ -111,7 +111,8 @@ CheckResult check_random(const Backend& gpu) {
     const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
     const double got_variance = squares / kCount - got_mean * got_mean;
     // Both bounds are over five standard errors.
-    if (std::abs(got_mean - mean) < 0.03 * std::sqrt(variance) && std::abs(got_variance / variance - 1) < 0.04) return {};
+    if (std::abs(got_mean - mean) < 0.03 * std::sqrt(variance) && std::abs(got_variance / variance - 1) < 0.04)
+      return {};
     return {fmt::format("{}: the mean is {:.4g} and the variance {:.4g}, expected {:.4g} and {:.4g}", name, got_mean,
                         got_variance, mean, variance)};
   };

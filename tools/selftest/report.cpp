@@ -16,7 +16,9 @@ namespace {
 void print_report_heading(const Backend& backend, const BackendOptions& options, std::ostream& out) {
   utsname system{};
   uname(&system);
-  const auto row = [&](std::string_view name, std::string_view value) { out << fmt::format("{:<16}{}\n", name, value); };
+  const auto row = [&](std::string_view name, std::string_view value) {
+    out << fmt::format("{:<16}{}\n", name, value);
+  };
   row("fragflow", FRAGFLOW_VERSION);
   row("compiler", __VERSION__);
   row("system", fmt::format("{} {} {}", system.sysname, system.release, system.machine));

@@ -212,10 +212,9 @@ Twin max(const Twin& x, int axis) {
 }
 
 Twin cumsum(const Twin& x, int axis) {
-  return map_lines(fragflow::cumsum(x.tensor, axis), x, axis, x.shape[axis],
-                   [so_far = Number{}](const Line& line, int i) mutable {
-                     return so_far = i == 0 ? line[0] : so_far + line[i];
-                   });
+  return map_lines(
+      fragflow::cumsum(x.tensor, axis), x, axis, x.shape[axis],
+      [so_far = Number{}](const Line& line, int i) mutable { return so_far = i == 0 ? line[0] : so_far + line[i]; });
 }
 
 Twin softmax(const Twin& x, int axis) {
