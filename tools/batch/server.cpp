@@ -74,7 +74,8 @@ class BatchServer {
   /// The fields of the reply that follow its id.
   std::string serve(const nlohmann::json& request) {
     int repeat = 0;
-    AttrReader{request}.optional("repeat", repeat);
+    bool profile = false;
+    AttrReader{request}.optional("repeat", repeat).optional("profile", profile);
     if (repeat < 0 || repeat > kMaxRepeat) throw invalid_argument("repeat is {}, expected 0 to {}", repeat, kMaxRepeat);
     std::optional<std::filesystem::path> folder;
     if (find_field(request, "save") != nullptr) folder = string_field(request, "save");
@@ -83,7 +84,16 @@ class BatchServer {
     const Job job = prepare(request);
     std::string fields = R"("outputs":)" + outputs_to_json(job(), folder);
     if (repeat > 0) fields += fmt::format(R"(,"ms":{:.6g})", median_milliseconds(job, repeat));
+    if (profile) fields += R"(,"profile":)" + profile_to_json(job);
     return fields;
+  }
+
+  std::string profile_to_json(const Job& job) const {
+    nlohmann::json programs = nlohmann::json::array();
+    for (const auto& [name, draws, milliseconds] : backend_.profile([&] { job(); })) {
+      programs.push_back({{"name", name}, {"draws", draws}, {"ms", milliseconds}});
+    }
+    return dump_json(programs);
   }
 
   Job prepare(const nlohmann::json& request) const {
