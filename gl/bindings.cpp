@@ -34,6 +34,10 @@ void Context::State::use_program(const Program& program) {
   if (std::exchange(bound.program, program.handle.id()) != program.handle.id()) gl.UseProgram(program.handle.id());
 }
 
+void Context::State::set_scissor(const std::array<int, 4>& area) {
+  if (std::exchange(bound.scissor, area) != area) gl.Scissor(area[0], area[1], area[2], area[3]);
+}
+
 void Context::State::bind_framebuffer(GLuint framebuffer) {
   if (std::exchange(bound.framebuffer, framebuffer) != framebuffer) gl.BindFramebuffer(GL_FRAMEBUFFER, framebuffer);
 }

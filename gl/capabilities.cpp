@@ -66,7 +66,10 @@ Capabilities probe_capabilities(const Functions& gl, const BackendOptions& optio
   }
   device.precision = is_half ? Precision::half : Precision::full;
   device.max_draw_buffers = renders_float32 ? float32_targets : renderable_targets(gl, Format::float_bits, targets);
-  return {.device = device, .renders_float32 = renders_float32, .is_desktop = gl.is_desktop};
+  return {.device = device,
+          .renders_float32 = renders_float32,
+          .is_desktop = gl.is_desktop,
+          .max_viewport = std::min(viewport[0], viewport[1])};
 }
 
 void give_notices(const Capabilities& capabilities, const BackendOptions& options) {

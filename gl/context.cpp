@@ -46,7 +46,10 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
   }
   state.vertex_array = state.generate(ObjectKind::vertex_array, state.gl.GenVertexArrays);
   state.gl.BindVertexArray(state.vertex_array.id());
-  if (state.own) state.gl.Disable(GL_DITHER);
+  if (state.own) {
+    state.gl.Disable(GL_DITHER);
+    state.gl.Enable(GL_SCISSOR_TEST);
+  }
   if (options.disk_cache) state.open_binary_cache();
   leave();
   give_notices(state.capabilities, options);
@@ -56,8 +59,7 @@ Context::~Context() {
   // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
   State& state = *state_;
   if (state.own || state.gl.IsSync(state.host_marker) == GL_FALSE) return;
-  for (Handle* handle : {&state.vertex_array, &state.vertex_shader, &state.host_framebuffer, &state.host_sampler,
-                         &state.mixed_framebuffer}) {
+  for (Handle* handle : {&state.vertex_array, &state.host_framebuffer, &state.host_sampler, &state.mixed_framebuffer}) {
     *handle = {};
   }
   state.delete_dropped();

@@ -38,6 +38,7 @@ struct Capabilities {
   bool renders_float32 = false;
   /// Whether shaders are GLSL 3.30 core rather than ES 3.00.
   bool is_desktop = false;
+  int max_viewport = 0;
 };
 
 /// GL objects. They may be dropped on any thread, in or out of a scope, but not after their context.
@@ -71,9 +72,11 @@ struct Draw {
   int rows = 0;
 };
 
-/// A fragment shader, with the names that `Draw::inputs` and `Draw::uniforms` go to. Unused names are allowed.
+/// Two shaders, with the names that `Draw::inputs` and `Draw::uniforms` go to. Unused names are allowed.
 struct ProgramSource {
-  std::string text;
+  /// Vertices 0 to 2 make a triangle around the viewport, and 3 to 5 one on its left side and the middle of its right.
+  std::string vertex_text;
+  std::string fragment_text;
   std::vector<std::string> samplers;
   std::vector<std::string> uniforms;
 };

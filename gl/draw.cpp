@@ -23,15 +23,24 @@ void set_uniform(const Functions& gl, Program::Uniform& uniform, const ShaderVal
 
 }  // namespace
 
-void Context::State::run_program(const Draw& draw, const std::array<int, 4>& viewport) {
+void Context::State::run_program(const Draw& draw, const std::array<int, 4>& area) {
   use_program(*draw.program);
   // Every unit that the program samples is bound anew, so none can still hold a target.
   for (std::size_t unit = 0; unit < draw.inputs.size(); ++unit)
     bind_texture(static_cast<int>(unit), *draw.inputs[unit]);
   for (std::size_t n = 0; n < draw.uniforms.size(); ++n) set_uniform(gl, draw.program->uniforms[n], draw.uniforms[n]);
+  set_scissor(area);
+
+  // A software driver clips a triangle that overhangs the viewport into two, and shades each group of fragments on
+  // their shared edge twice: in a narrow texture, all of them. So it gets a triangle inside a larger viewport.
+  const auto [x, y, width, height] = area;
+  const int margin = width / 2 + 2;
+  const int side = height + 2 * margin;
+  const bool inscribes = capabilities.device.is_software && side <= capabilities.max_viewport;
+  const std::array viewport = inscribes ? std::array{x, y - margin, side, side} : area;
   if (std::exchange(bound.viewport, viewport) != viewport)
     gl.Viewport(viewport[0], viewport[1], viewport[2], viewport[3]);
-  gl.DrawArrays(GL_TRIANGLES, 0, 3);
+  gl.DrawArrays(GL_TRIANGLES, inscribes ? 3 : 0, 3);
 }
 
 void Context::draw(const Draw& draw) {

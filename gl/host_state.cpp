@@ -14,7 +14,11 @@ constexpr GLenum kClampFragmentColor = 0x891B;
 // which 16-byte texels always meet.
 HostState::HostState(const Functions& gl)
     : gl_{gl},
-      switches_{{GL_CULL_FACE}, {GL_DITHER}, {GL_RASTERIZER_DISCARD}, {GL_SCISSOR_TEST}, {GL_SAMPLE_ALPHA_TO_COVERAGE}},
+      switches_{{GL_CULL_FACE},
+                {GL_DITHER},
+                {GL_RASTERIZER_DISCARD},
+                {GL_SCISSOR_TEST, GL_TRUE},
+                {GL_SAMPLE_ALPHA_TO_COVERAGE}},
       pixel_store_{{GL_PACK_ROW_LENGTH},    {GL_PACK_SKIP_PIXELS}, {GL_PACK_SKIP_ROWS},      {GL_UNPACK_ROW_LENGTH},
                    {GL_UNPACK_SKIP_PIXELS}, {GL_UNPACK_SKIP_ROWS}, {GL_UNPACK_IMAGE_HEIGHT}, {GL_UNPACK_SKIP_IMAGES}},
       draw_buffers_(gl.Enablei != nullptr ? gl.integer(GL_MAX_DRAW_BUFFERS) : 1) {
@@ -42,6 +46,7 @@ void HostState::save() {
   unpack_buffer_ = gl_.integer(GL_PIXEL_UNPACK_BUFFER_BINDING);
   active_unit_ = gl_.integer(GL_ACTIVE_TEXTURE);
   gl_.GetIntegerv(GL_VIEWPORT, viewport_.data());
+  gl_.GetIntegerv(GL_SCISSOR_BOX, scissor_.data());
   gl_.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
   gl_.BindBuffer(GL_PIXEL_UNPACK_BUFFER, 0);
   units_.clear();
@@ -121,6 +126,7 @@ void HostState::restore() noexcept {
   gl_.BindBuffer(GL_PIXEL_PACK_BUFFER, pack_buffer_);
   gl_.BindBuffer(GL_PIXEL_UNPACK_BUFFER, unpack_buffer_);
   gl_.Viewport(viewport_[0], viewport_[1], viewport_[2], viewport_[3]);
+  gl_.Scissor(scissor_[0], scissor_[1], scissor_[2], scissor_[3]);
 
   for (const auto& [name, ours, theirs] : switches_) {
     if (theirs != ours) set_switch(name, theirs);

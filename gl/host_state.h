@@ -47,6 +47,7 @@ class HostState {
   std::vector<DrawBuffer> draw_buffers_;
   std::vector<Unit> units_;
   std::array<GLint, 4> viewport_{};
+  std::array<GLint, 4> scissor_{};
   std::array<GLint, 2> polygon_mode_{};
   GLint program_ = 0;
   GLint vertex_array_ = 0;

@@ -4,11 +4,6 @@
 namespace fragflow::gl {
 namespace {
 
-// One triangle that covers the viewport.
-constexpr std::string_view kVertexShaderBody = R"glsl(
-void main() { gl_Position = vec4(gl_VertexID == 1 ? 3.0 : -1.0, gl_VertexID == 2 ? 3.0 : -1.0, 0.0, 1.0); }
-)glsl";
-
 Handle start_compiling(const Functions& gl, DeletionQueue& queue, GLenum stage, const std::string& text) {
   Handle shader{queue, ObjectKind::shader, gl.CreateShader(stage)};
   if (shader.id() == 0) return shader;
@@ -34,13 +29,9 @@ bool is_linked(const Functions& gl, GLuint program) {
 
 }  // namespace
 
-void Context::State::compile_into(GLuint program, const std::string& text) {
-  if (vertex_shader.id() == 0) {
-    const std::string vertex_text =
-        fmt::format("#version {}{}", gl.is_desktop ? "330 core" : "300 es", kVertexShaderBody);
-    vertex_shader = start_compiling(gl, dropped, GL_VERTEX_SHADER, vertex_text);
-  }
-  const Handle fragment_shader = start_compiling(gl, dropped, GL_FRAGMENT_SHADER, text);
+void Context::State::compile_into(GLuint program, const std::string& vertex_text, const std::string& fragment_text) {
+  const Handle vertex_shader = start_compiling(gl, dropped, GL_VERTEX_SHADER, vertex_text);
+  const Handle fragment_shader = start_compiling(gl, dropped, GL_FRAGMENT_SHADER, fragment_text);
   const bool has_objects = program != 0 && vertex_shader.id() != 0 && fragment_shader.id() != 0;
   if (has_objects) {
     gl.AttachShader(program, vertex_shader.id());
@@ -51,7 +42,6 @@ void Context::State::compile_into(GLuint program, const std::string& text) {
     gl.DetachShader(program, fragment_shader.id());
   }
   const bool linked = has_objects && is_linked(gl, program);
-  if (!linked) vertex_shader = {};  // It may be the one that failed.
   if (ran_out_of_memory() || !has_objects) throw resource_exhausted("the driver has no memory to compile a shader");
   if (linked) return;
   GLint compiled = GL_FALSE;
@@ -64,8 +54,7 @@ void Context::State::open_binary_cache() {
   const std::optional<std::filesystem::path> folder = BinaryCache::user_folder();
   if (!folder || gl.ProgramBinary == nullptr || gl.integer(GL_NUM_PROGRAM_BINARY_FORMATS) == 0) return;
   const DeviceInfo& device = capabilities.device;
-  binaries.emplace(*folder,
-                   fmt::format("{}\n{}\n{}{}", device.vendor, device.renderer, device.version, kVertexShaderBody));
+  binaries.emplace(*folder, fmt::format("{}\n{}\n{}", device.vendor, device.renderer, device.version));
 }
 
 bool Context::State::load_binary(GLuint program, const std::string& text) {
@@ -95,9 +84,10 @@ std::shared_ptr<Program> Context::link(const ProgramSource& source) {
   auto program = std::make_shared<Program>();
   program->handle = {state.dropped, ObjectKind::program, gl.CreateProgram()};
   const GLuint id = program->handle.id();
-  if (!state.load_binary(id, source.text)) {
-    state.compile_into(id, source.text);
-    state.store_binary(id, source.text);
+  const std::string both_texts = source.vertex_text + source.fragment_text;
+  if (!state.load_binary(id, both_texts)) {
+    state.compile_into(id, source.vertex_text, source.fragment_text);
+    state.store_binary(id, both_texts);
   }
 
   state.use_program(*program);

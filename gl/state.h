@@ -20,6 +20,7 @@ struct Bindings {
   int active_unit = -1;
   std::array<GLuint, kMaxTextureUnits> textures{};
   std::array<int, 4> viewport{};
+  std::array<int, 4> scissor{};
 };
 
 /// One layer of a texture, as a framebuffer holds it.
@@ -59,11 +60,13 @@ struct Context::State {
   /// Binds `host_framebuffer`, with this texture attached.
   void attach_host_texture(GLuint name);
   void use_program(const Program& program);
-  /// Draws into the bound framebuffer.
-  void run_program(const Draw& draw, const std::array<int, 4>& viewport);
+  /// Limits draws and clears to x, y, width and height.
+  void set_scissor(const std::array<int, 4>& area);
+  /// Draws over an area of the bound framebuffer.
+  void run_program(const Draw& draw, const std::array<int, 4>& area);
 
-  /// Compiles a fragment shader and links it into `program`.
-  void compile_into(GLuint program, const std::string& text);
+  /// Compiles both shaders and links them into `program`.
+  void compile_into(GLuint program, const std::string& vertex_text, const std::string& fragment_text);
   /// Opens the disk cache, if the driver can give binaries and the user has a cache folder.
   void open_binary_cache();
   bool load_binary(GLuint program, const std::string& text);
@@ -81,7 +84,6 @@ struct Context::State {
 
   DeletionQueue dropped;
   Handle vertex_array;
-  Handle vertex_shader;
   Handle host_framebuffer;
   Handle host_sampler;
   /// For draws into several textures, whose combinations are too many to keep a framebuffer for each.

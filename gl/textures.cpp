@@ -48,6 +48,7 @@ void Context::poison(const Texture& texture) {
   constexpr GLint kInts[] = {kOdd, kOdd, kOdd, kOdd};
 
   State& state = *state_;
+  state.set_scissor({0, 0, texture.spec.width, texture.spec.height});
   for (int layer = 0; layer < texture.spec.layers; ++layer) {
     state.bind_target({&texture, layer});
     if (texture.spec.format == Format::int32) {

@@ -9,6 +9,7 @@
 #include "glsl/samplers.h"
 #include "glsl/template.h"
 #include "glsl/text.h"
+#include "glsl/uniforms.h"
 
 namespace fragflow::glsl {
 namespace {
@@ -105,10 +106,6 @@ Shader compile(const Plan& plan) {
 
   Shader shader{.has_loops = mentions(own_code, "for")};
   std::string body;
-  for (const auto& [name, value] : spec.constants) body += declare_constant("u_" + name, value);
-  visit_uniforms(plan, [&](std::string_view start, std::string_view end, const ShaderValue& value) {
-    body += declare_uniform(shader.uniforms.emplace_back(fmt::format("{}{}", start, end)), value);
-  });
   const std::string callers = own_code + output.before;
   visit_samplers(plan, [&](const Sampler& sampler) {
     shader.samplers.push_back(fmt::format("{}_sampler", sampler.name));
@@ -117,8 +114,16 @@ Shader compile(const Plan& plan) {
   body += fmt::format("{}#define main ff_main\n#line 1\n{}\n#line {}\n#undef main{}", output.before, own_code,
                       kFirstGeneratedLine + kFirstGeneratedLine / 2, output.after);
 
+  UniformDeclarations uniforms{plan.dialect, body};
+  visit_uniforms(plan, [&](std::string_view start, std::string_view end, const ShaderValue& value) {
+    shader.uniforms.push_back(uniforms.add(fmt::format("{}{}", start, end), value));
+  });
+  shader.vertex_text = uniforms.vertex_shader();
+  body.insert(0, uniforms.in_fragment_shader());
+  for (const auto& [name, value] : spec.constants) body.insert(0, declare_constant("u_" + name, value));
+
   const bool is_real = spec.output.dtype == DType::float32;
-  shader.text = fill(kPreamble, {{"version", plan.dialect.desktop ? "330 core" : "300 es"},
+  shader.text = fill(kPreamble, {{"version", plan.dialect.version()},
                                  {"name", is_identifier(spec.name) ? std::string_view{spec.name} : "GPGPUProgram"},
                                  {"first line", std::to_string(kFirstGeneratedLine)},
                                  {"rank", std::to_string(rank)},

@@ -10,6 +10,7 @@ namespace fragflow::glsl {
 /// A fragment shader, with its samplers' names (inputs, then operands) and its uniforms' in `uniform_values`' order.
 struct Shader {
   std::string text;
+  std::string vertex_text;
   std::vector<std::string> samplers;
   std::vector<std::string> uniforms;
   /// Whether checked mode has any loop to count.

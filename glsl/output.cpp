@@ -18,15 +18,15 @@ namespace {
 
 // Fragments past the end of the tensor repeat its last position, so that no program needs to test for them.
 constexpr std::string_view kFindPlace = R"glsl(
-int ff_texel, ff_first_row, ff_last_row, ff_iterations, ff_most_iterations;
+int ff_texel, ff_run, ff_first_row, ff_last_row, ff_iterations, ff_most_iterations;
 void ff_find_place() {
   ivec2 pixel = ivec2(gl_FragCoord.xy);
   int position = min(output_page.x + (pixel.y << output_fold.x) + pixel.x, output_fold.y);
   int block = quotient(position, output_layout.x);
-  int run = <run>;
+  ff_run = <run>;
   ff_texel = position - block * output_layout.x;
-  ff_first_row = run * output_layout.z + (block - run * output_layout.w) * BLOCK;
-  ff_last_row = (run + 1) * output_layout.z - 1;
+  ff_first_row = ff_run * output_layout.z + (block - ff_run * output_layout.w) * BLOCK;
+  ff_last_row = (ff_run + 1) * output_layout.z - 1;
   ff_iterations = 0;
   ff_most_iterations = 0;
 }
@@ -191,8 +191,12 @@ OutputCode output_code(const Plan& plan) {
                                 {"encode", encoder(plan.outputs[0].encoding)},
                                 {"probe", probe}})};
   }
+  // A run is one index on the axes before the block's, so finding it has taken one division already.
+  const std::string rows = plan.in_runs() ? fmt::format("int c{} = rest - ff_run * output_layout.z; rest = ff_run; {}",
+                                                        rank - 2, unravel("output_shape", rank - 2))
+                                          : unravel("output_shape", rank - 1);
   return {start + fill(kBlockOutput, {{"copies", join(plan.block(), ", ", [](int) { return "texel"; })},
-                                      {"unravel", unravel("output_shape", rank - 1)},
+                                      {"unravel", rows},
                                       {"coords", rank > 1 ? coordinate_names(rank - 1) + ", ff_texel" : "ff_texel"},
                                       {"store", plan.epilogue != nullptr ? store_through(plan, *plan.epilogue)
                                                                          : store_directly(plan)}}),

@@ -15,6 +15,9 @@ struct Dialect {
   bool desktop = false;
   bool texel_fetch = false;
   bool checked = false;
+  bool relays_uniforms = false;
+
+  std::string_view version() const { return desktop ? "330 core" : "300 es"; }
 };
 
 /// A tensor that a shader reads.

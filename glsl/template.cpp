@@ -135,15 +135,6 @@ void check_parameters(const Template& source, std::string_view code) {
   }
 }
 
-std::string parameter_type(const ShaderValue& value) {
-  const bool is_real = value.type() == ShaderValue::Type::real;
-  const std::size_t size = value.words().size();
-  if (value.type() == ShaderValue::Type::boolean) return "bool";
-  if (!value.is_list()) return is_real ? "float" : "int";
-  if (size >= 2 && size <= 4) return fmt::format("{}vec{}", is_real ? "" : "i", size);
-  return fmt::format("{}[{}]", is_real ? "float" : "int", size);
-}
-
 std::string literal(ShaderValue::Type type, std::int32_t word) {
   if (type == ShaderValue::Type::boolean) return word != 0 ? "true" : "false";
   if (type == ShaderValue::Type::integer) return std::to_string(word);
@@ -167,8 +158,13 @@ std::string expand(const Template& source) {
   return plain;
 }
 
-std::string declare_uniform(std::string_view name, const ShaderValue& value) {
-  return fmt::format("uniform {} {};\n", parameter_type(value), name);
+std::string parameter_type(const ShaderValue& value) {
+  const bool is_real = value.type() == ShaderValue::Type::real;
+  const std::size_t size = value.words().size();
+  if (value.type() == ShaderValue::Type::boolean) return "bool";
+  if (!value.is_list()) return is_real ? "float" : "int";
+  if (size >= 2 && size <= 4) return fmt::format("{}vec{}", is_real ? "" : "i", size);
+  return fmt::format("{}[{}]", is_real ? "float" : "int", size);
 }
 
 std::string declare_constant(std::string_view name, const ShaderValue& value) {

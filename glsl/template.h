@@ -28,8 +28,9 @@ struct Template {
 /// Plain GLSL, with the same line numbers. Throws for a name that is unbound or unused, and for uncountable loops.
 std::string expand(const Template& source);
 
-/// `uniform T name;` or `const T name = value;`.
-std::string declare_uniform(std::string_view name, const ShaderValue& value);
+/// The GLSL type of a value.
+std::string parameter_type(const ShaderValue& value);
+/// `const T name = value;`.
 std::string declare_constant(std::string_view name, const ShaderValue& value);
 
 /// A driver's log, with the numbered lines of `code` around the first fault that lies in it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/shapes.h"
+#include "programs/contraction.h"
 
 namespace fragflow {
 namespace {
@@ -59,27 +60,32 @@ void main() {
     tap[t] = ivec3(plane, line - plane * $window.y, k - line * $window.z);
     texel[t] = number - k * texels;
   }
-  Block sums = filled_block(vec4(0));
-  for (int line = area.lines.x; line < area.lines.y; ++line) {
+  clear_sums();
+  int own_side = side_of(at.z);
+  for (int line = area.lines.x + own_side; line < area.lines.y; line += $sides) {
     ivec2 start[$x_texels];
 #pragma unroll
     for (int t = 0; t < $x_texels; ++t) { start[t] = ivec2(input_line(line, tap[t].xy), tap[t].z * $dilations.z - $pad.z); }
     for (int column = area.columns.x; column < area.columns.y; column += $columns) {
 #pragma unroll
       for (int u = 0; u < $columns; ++u) {
-        vec4 dy = dy_or_zero(line, column + u, at.z);
         int past_end = -int(column + u >= dy_shape.y);
         vec4 x[$x_texels];
 #pragma unroll
         for (int t = 0; t < $x_texels; ++t) { x[t] = x_or_zero(start[t].x | past_end, start[t].y + (column + u) * $strides.z, texel[t]); }
 #pragma unroll
-        for (int n = 0; n < BLOCK; ++n) {
-          if ((n & 3) < $lanes) sums[n] += (BLOCK < 4 ? lane(x[0], (at.y + n) & 3) : x[n / 4][n & 3]) * dy;
+        for (int side = 0; side < $sides; ++side) {
+          vec4 dy = dy_or_zero(line, column + u, at.z - own_side + side);
+#pragma unroll
+          for (int n = 0; n < BLOCK; ++n) {
+            float value = BLOCK < 4 ? lane(x[0], (at.y + n) & 3) : x[n / 4][n & 3];
+            if ((n & 3) < $lanes) sums[side * BLOCK + n] += value * dy;
+          }
         }
       }
     }
   }
-  store(sums);
+  store(own_sums(at.z));
 })glsl";
 
 // A block is neighbouring taps of one line. Where they slide over the same columns of x, they share its slots.
@@ -131,7 +137,8 @@ void main() {
 })glsl";
 
 /// Completes a program whose output is that of one part: splits dy into patches, and repeats the output for each.
-ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning) {
+/// Each of `sides` fragments takes as many of a patch's lines.
+ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning, int sides = 1) {
   const Shape dy = as_lines(conv.out_shape);
   Shape& output = spec.output.shape;
   const std::int64_t fragments =
@@ -140,14 +147,14 @@ ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning&
   const int passes =
       split_long_sum(tuning, fragments, dy[0] * passes_per_line, output.elements(), dy.elements()).steps_per_part;
   const int passes_per_part = std::min(passes, passes_per_line);
-  const int lines_per_part = passes / passes_per_part;
+  const int lines_per_part = ceil_div(passes / passes_per_part, sides) * sides;
   const int column_parts = ceil_div(passes_per_line, passes_per_part);
 
   output[0] = checked_length("the number of partial sums",
                              std::int64_t{output[0]} * ceil_div(dy[0], lines_per_part) * column_parts);
   spec.output.full_precision = true;
   spec.inputs.emplace_back("dy", dy);
-  spec.iterations = std::int64_t{lines_per_part} * (passes_per_part + 1);
+  spec.iterations = std::int64_t{lines_per_part} / sides * (passes_per_part + 1);
   spec.constants.push_back({"columns", kColumnsPerPass});
   spec.uniforms.push_back({"lines_per_part", lines_per_part});
   spec.uniforms.push_back({"column_split", {column_parts, passes_per_part * kColumnsPerPass}});
@@ -156,23 +163,25 @@ ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning&
 }
 
 /// The same for a program that pairs dy with x.
-ProgramSpec over_patches_of_x(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning) {
+ProgramSpec over_patches_of_x(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning, int sides = 1) {
   spec.inputs = {{"x", as_lines(conv.in_shape)}};
   spec.constants.push_back({"has_depth", conv.in_shape.rank() == 5});
   spec.uniforms = {{"in_size", conv.in_size}, {"out_size", conv.out_size},   {"window", conv.filter_size},
                    {"strides", conv.strides}, {"dilations", conv.dilations}, {"pad", conv.pad_before}};
   spec.user_code.insert(0, kInputLineCode);
-  return over_patches(std::move(spec), conv, tuning);
+  return over_patches(std::move(spec), conv, tuning, sides);
 }
 
 ProgramSpec dense_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {
   const int rows = checked_length("the filter's size", std::int64_t{taps_of(conv)} * texels_for(conv.in_channels) * 4);
+  const int sides = sides_for(tuning, conv.out_channels);
   return over_patches_of_x({.name = conv.in_shape.rank() == 5 ? "Conv3DDerFilterProgram" : "Conv2DDerFilterProgram",
                             .output = {.shape = {1, rows, conv.out_channels}, .block = tuning.block},
-                            .constants = {{"x_texels", texels_for(tuning.block)},
+                            .constants = {{"sides", sides},
+                                          {"x_texels", texels_for(tuning.block)},
                                           {"lanes", tuning.block < 4 ? 4 : std::min(conv.in_channels, 4)}},
-                            .user_code = std::string{kDenseFilterCode}},
-                           conv, tuning);
+                            .user_code = std::string{kSumsCode}.append(kDenseFilterCode)},
+                           conv, tuning, sides);
 }
 
 ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {

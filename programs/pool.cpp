@@ -97,35 +97,41 @@ void main() {
 })glsl";
 
 constexpr std::string_view kAverageCode = R"glsl(
-// The cells of an output's window that lie inside the input, or 1 if there is none.
-float cells_inside(ivec3 o) {
-  ivec3 start = o * $strides - $pad;
-  ivec3 cells = max(min(start + $window, $backward ? $target_size : $source_size) - max(start, 0), 1);
-  return float(cells.x * cells.y * cells.z);
+// The cells of an output's window on one axis that lie inside the input, or 1 if there is none.
+float cells_inside(int o, const int axis) {
+  int start = o * $strides[axis] - $pad[axis];
+  return float(max(min(start + $window[axis], ($backward ? $target_size : $source_size)[axis]) - max(start, 0), 1));
 }
 
+float cells_across_lines(ivec2 o) { return cells_inside(o.y, 1) * ($has_depth ? cells_inside(o.x, 0) : 1.0); }
+
+// Where a step is a whole line of taps, its slots are the same columns at every step. Their sums are then taken first.
 void main() {
   Walk walk = begin_walk();
-  Block sums = filled_block(vec4(0));
+  vec4 totals[$slots];
+#pragma unroll
+  for (int q = 0; q < $slots; ++q) { totals[q] = vec4(0); }
   for (int number = walk.first; number < walk.last; ++number) {
     Step s = take_step(walk, number);
-    vec4 cells[$slots];
+    float share = $backward ? 1.0 / cells_across_lines(s.cell.xy) : 1.0;
 #pragma unroll
     for (int q = 0; q < $slots; ++q) {
-      cells[q] = select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), walk.texel), vec4(0));
-      if ($backward) cells[q] *= 1.0 / cells_inside(ivec3(s.cell.xy, slot_column(s, q)));
-    }
-#pragma unroll
-    for (int j = 0; j < $taps; ++j) {
-#pragma unroll
-      for (int n = 0; n < BLOCK; ++n) {
-        if (REACHES(n, j)) sums[n] += cells[SLOT(n, j)];
-      }
+      float own_share = $backward && $taps == 1 ? share / cells_inside(slot_column(s, q), 2) : share;
+      totals[q] += select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), walk.texel), vec4(0)) * own_share;
     }
   }
 #pragma unroll
+  for (int q = 0; q < $slots; ++q) {
+    if ($backward && $taps > 1) totals[q] *= 1.0 / cells_inside(walk.origin.z + q, 2);
+  }
+  Block sums = filled_block(vec4(0));
+#pragma unroll
   for (int n = 0; n < BLOCK; ++n) {
-    if (!$backward) sums[n] /= cells_inside(walk.at + ivec3(0, 0, n));
+#pragma unroll
+    for (int j = 0; j < $taps; ++j) {
+      if (REACHES(n, j)) sums[n] += totals[SLOT(n, j)];
+    }
+    if (!$backward) sums[n] /= cells_across_lines(walk.at.xy) * cells_inside(walk.at.z + n, 2);
   }
   store(sums);
 })glsl";

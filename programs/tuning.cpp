@@ -25,6 +25,13 @@ constexpr Tuning kSoftwareTuning{.block = 8,
                                  .aspect = 256,
                                  .work_per_submission = std::int64_t{1} << 40};
 
+constexpr Tuning kLlvmpipeTuning = [] {
+  Tuning tuning = kSoftwareTuning;
+  tuning.relays_uniforms = true;
+  tuning.pairs_fragments = true;
+  return tuning;
+}();
+
 // Tile memory holds few float targets at once, and the kernel resets these GPUs after half a second.
 constexpr Tuning kTilerTuning{.block = 4,
                               .busy_fragments = 8192,
@@ -39,20 +46,21 @@ constexpr Tuning kDesktopTuning{.block = 8,
                                 .work_per_submission = std::int64_t{1} << 30};
 
 constexpr std::array kTuningTable{
-    TuningRow{"Mali", kTilerTuning},    TuningRow{"Adreno", kTilerTuning}, TuningRow{"FD", kTilerTuning},
-    TuningRow{"PowerVR", kTilerTuning}, TuningRow{"V3D", kTilerTuning},    TuningRow{"Vivante", kTilerTuning},
-    TuningRow{"", kDesktopTuning},
+    TuningRow{"llvmpipe", kLlvmpipeTuning}, TuningRow{"Mali", kTilerTuning},    TuningRow{"Adreno", kTilerTuning},
+    TuningRow{"FD", kTilerTuning},          TuningRow{"PowerVR", kTilerTuning}, TuningRow{"V3D", kTilerTuning},
+    TuningRow{"Vivante", kTilerTuning},
 };
 
 }  // namespace
 
 Tuning tuning_for(const DeviceInfo& device) {
   const auto matches = [&](const TuningRow& row) { return device.renderer.find(row.renderer) != std::string::npos; };
-  Tuning tuning =
-      device.is_software ? kSoftwareTuning : std::find_if(kTuningTable.begin(), kTuningTable.end(), matches)->tuning;
+  const auto row = std::find_if(kTuningTable.begin(), kTuningTable.end(), matches);
+  Tuning tuning = row != kTuningTable.end() ? row->tuning : device.is_software ? kSoftwareTuning : kDesktopTuning;
   const auto targets = static_cast<int>(std::bit_floor(static_cast<unsigned>(device.max_draw_buffers)));
   tuning.block = std::min(tuning.block, targets);
   tuning.light_block = std::min(tuning.light_block, targets);
+  tuning.pairs_fragments = tuning.pairs_fragments && tuning.block >= 4;
   return tuning;
 }
 

@@ -22,6 +22,11 @@ struct Tuning {
   int aspect = 1;
   /// Whether `texelFetch` is the faster way to read a texel, rather than `textureLod` at its centre.
   bool texel_fetch = false;
+  /// Whether uniforms reach a fragment sooner through the vertex shader, as flat inputs.
+  bool relays_uniforms = false;
+  /// Whether neighbouring fragments share long sums (contraction.h). It needs a `dFdx` for each row of a 2 x 2 group,
+  /// which GLSL does not promise, and pays only where a fetch costs far more than a register.
+  bool pairs_fragments = false;
   /// The most work, in fragments times loop iterations times block, between two flushes.
   std::int64_t work_per_submission = 0;
 };

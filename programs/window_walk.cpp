@@ -41,16 +41,23 @@ ivec2 first_window(int p, int pad, int stride, int dilation, int size, int sourc
   return ivec2(reached ? o + skipped * source_step : -1, k + skipped * tap_step);
 }
 
+// The same without dilation, for a stride that is a constant.
+ivec2 first_plain_window(int p, int pad, const int stride, int size) {
+  int o = min(int(uint(p + pad) / uint(stride)), size - 1);
+  return ivec2(o, p + pad - o * stride);
+}
+
+// No division waits for another: a fragment with few taps would spend most of its time on such a chain.
 Walk begin_walk() {
   ivec3 place = block_origin();
   int image = quotient(place.x, $target_size.y);
-  int volume = $has_depth ? quotient(image, $target_size.x) : image;
-  int part = quotient(volume, $batch);
+  int volume = $has_depth ? quotient(place.x, $target_size.x * $target_size.y) : image;
+  int part = quotient(place.x, $lines.x);
   Walk walk;
   walk.at = ivec3(image - volume * ($has_depth ? $target_size.x : 1), place.x - image * $target_size.y, place.y);
   walk.texel = place.z;
   walk.batch = volume - part * $batch;
-  walk.copy = quotient(part, $split.x);
+  walk.copy = quotient(place.x, $lines.y);
   walk.first = (part - walk.copy * $split.x) * $split.y;
   walk.last = min(walk.first + $split.y, $steps.x * $steps.y * $steps.z);
   walk.origin = walk.at * $strides - $pad;
@@ -60,8 +67,10 @@ Walk begin_walk() {
     if ($backward && a == 2 && BLOCK > 1) {
       walk.origin[a] = walk.at[a] / $reach.w + $column_offset;
     } else if ($backward && (a > 0 || $has_depth)) {
-      ivec2 window = first_window(walk.at[a], $pad[a], $strides[a], $dilations[a], $source_size[a], $source_step[a],
-                                  $tap_step[a], $gcd[a], $inverse[a]);
+      ivec2 window = $plain_strides[a] > 0
+          ? first_plain_window(walk.at[a], $pad[a], max($plain_strides[a], 1), $source_size[a])
+          : first_window(walk.at[a], $pad[a], $strides[a], $dilations[a], $source_size[a], $source_step[a],
+                         $tap_step[a], $gcd[a], $inverse[a]);
       walk.origin[a] = window.x;
       walk.tap[a] = window.y;
     }
@@ -179,17 +188,24 @@ ProgramSpec WindowWalk::complete(ProgramSpec spec) const {
   const auto per_axis = [&](int Axis::*member) {
     return ShaderValue{axes_[0].*member, axes_[1].*member, axes_[2].*member};
   };
+  const auto plain_stride = [&](int axis) {
+    const bool is_gathered = is_backward() && (axis < 2 || block_ == 1);
+    return is_gathered && conv_.dilations[axis] == 1 && conv_.strides[axis] <= 2 ? conv_.strides[axis] : 0;
+  };
   spec.output.shape = as_lines(target_shape());
-  spec.output.shape[0] = checked_length("the number of partial results", std::int64_t{parts()} * spec.output.shape[0]);
+  const int lines = spec.output.shape[0];
+  spec.output.shape[0] = checked_length("the number of partial results", std::int64_t{parts()} * lines);
   spec.output.block = block_;
   spec.output.full_precision = spec.output.full_precision || parts() > 1;
   spec.iterations = std::int64_t{split_.steps_per_part} * (step_iterations_ + 1);
   spec.constants.insert(spec.constants.end(), {{"backward", is_backward()},
                                                {"has_depth", conv_.in_shape.rank() == 5},
+                                               {"plain_strides", {plain_stride(0), plain_stride(1), plain_stride(2)}},
                                                {"taps", taps_},
                                                {"slots", slots_},
                                                {"reach", std::span<const int>{reach_}}});
   spec.uniforms.insert(spec.uniforms.end(), {{"batch", conv_.batch},
+                                             {"lines", {lines, lines * split_.parts}},
                                              {"source_size", is_backward() ? conv_.out_size : conv_.in_size},
                                              {"target_size", is_backward() ? conv_.in_size : conv_.out_size},
                                              {"window", conv_.filter_size},

@@ -55,7 +55,8 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
 }
 
 glsl::Dialect dialect_of(const Engine& engine) {
-  return {engine.context.capabilities().is_desktop, engine.tuning.texel_fetch, engine.options.checked};
+  return {engine.context.capabilities().is_desktop, engine.tuning.texel_fetch, engine.options.checked,
+          engine.tuning.relays_uniforms};
 }
 
 glsl::Layout output_layout(const glsl::Plan& plan) {

@@ -40,7 +40,8 @@ ProgramCache::Entry ProgramCache::compile(const glsl::Plan& plan) {
     throw within(plan.spec.name, error);
   }
   try {
-    Entry entry{key_, context_.link({shader.text, shader.samplers, shader.uniforms}), shader.has_loops};
+    Entry entry{key_, context_.link({shader.vertex_text, shader.text, shader.samplers, shader.uniforms}),
+                shader.has_loops};
     dump(plan.spec.name, shader.text);
     return entry;
   } catch (const Error& error) {

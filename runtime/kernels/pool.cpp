@@ -1,5 +1,6 @@
 #include "fragflow/pool.h"
 
+#include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/kernels/contract.h"
 #include "runtime/kernels/expect.h"
@@ -27,6 +28,15 @@ Conv3DInfo pool_info(std::string_view name, const Shape& x, const PoolOptions<N>
 Tensor average_windows(const Tensor& source, const Conv3DInfo& pool, Direction direction) {
   const Shape& shape = direction == Direction::forward ? pool.out_shape : pool.in_shape;
   if (source.elements() == 0 || shape.elements() == 0) return source.backend().zeros(shape);
+  if (direction == Direction::backward && pool.filter_size == pool.in_size && pool.out_size == Extent3{1} &&
+      pool.pad_before == Extent3{0}) {
+    // One window covers each image, so every pixel gets the same share of its dy.
+    const int cells = taps_of(pool);
+    const Tensor shares = evaluate({.operands = {{"dy", view_as(source, {pool.batch, 1, pool.in_channels})}},
+                                    .uniforms = {{"cells", static_cast<float>(cells)}},
+                                    .code = "result = dy / $cells;"});
+    return view_as(broadcast_to(shares, {pool.batch, cells, pool.in_channels}), shape);
+  }
   const WindowWalk walk{pool, direction, tuning_of(source)};
   return walk.is_backward() ? run_in_parts(AvgPool2DBackpropProgram{walk}, {source}, shape)
                             : run_in_parts(AvgPoolProgram{walk}, {source}, shape);
