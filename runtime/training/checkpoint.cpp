@@ -16,16 +16,14 @@ namespace {
 constexpr const char* kCheckpointVersionKey = "fragflow_checkpoint";
 constexpr std::uint64_t kCheckpointVersion = 1;
 
-/// Each variable's name, or "#" and its position if it has none.
+/// Each variable's name, with "#" and its position if it has none or an earlier one's, as a model and its head may.
 std::vector<std::string> checkpoint_names(const std::filesystem::path& path, const std::vector<Variable>& variables) {
   if (variables.empty()) throw invalid_argument("{}: there are no variables, expected at least one", path.string());
   std::vector<std::string> names;
   std::set<std::string> seen;
   for (const Variable& variable : variables) {
-    names.push_back(variable.name().empty() ? fmt::format("#{}", names.size()) : variable.name());
-    if (!seen.insert(names.back()).second) {
-      throw invalid_argument("{}: two variables are named '{}'", path.string(), names.back());
-    }
+    std::string& name = names.emplace_back(variable.name());
+    while (name.empty() || !seen.insert(name).second) name += fmt::format("#{}", names.size() - 1);
     if (variable.value().backend() != variables.front().value().backend()) {
       throw invalid_argument("{}: the variable '{}' is on another backend than the first", path.string(), names.back());
     }

@@ -101,6 +101,17 @@ TEST_CASE("a saved model loads again as it was", "[model][saving]") {
   }
 }
 
+TEST_CASE("a checkpoint tells a head's variables from those of the same name in its base", "[model][saving]") {
+  const auto part = [] { return sequential(gpu(), {.shape = Shape{-1, 3}}, {Layer{"Dense", {{"units", 3}}}}); };
+  const Model saved = part().then(part());
+  const Model resumed = part().then(part());
+  const TemporaryFolder folder;
+  save_checkpoint(folder / "run.safetensors", saved.variables());
+  load_checkpoint(folder / "run.safetensors", resumed.variables());
+  const Tensor x = random_floats({2, 3}, 1);
+  CHECK(all_close(resumed(x), saved(x)));
+}
+
 TEST_CASE("the models that version 1 saved still load", "[model][saving]") {
   const std::string name = GENERATE("graph", "layers", "layers_as_graph");
   const Model model = Model::load(gpu(), source_dir() / "tests/models/data" / (name + "_v1.json"));

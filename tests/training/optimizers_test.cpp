@@ -248,7 +248,6 @@ TEST_CASE("a checkpoint that does not fit is refused, and changes nothing", "[tr
       {"run.safetensors", "#1", "[3,5]", "[5,3]"}));
   CHECK(refuses([&] { load_checkpoint(path, {matrix, Variable{other, "new"}}); }, {"no tensor", "variables/new"}));
   CHECK(refuses([&] { load_checkpoint(path, fresh.variables, Adamax{}); }, {"'Adam ", "expected 'Adamax"}));
-  CHECK(refuses([&] { save_checkpoint(path, {matrix, Variable{other, "matrix"}}); }, {"two variables", "matrix"}));
   save_checkpoint(path, saved.variables);
   CHECK(refuses(load, {"optimizer is 'none'"}));
   write_safetensors(path, {}, {{"fragflow_checkpoint", "2"}});
