@@ -47,6 +47,16 @@ void add_run_flags(CLI::App& command, RunCommand& run) {
   command.add_flag("--profile", run.profile, "Run again, and print the time of each program");
 }
 
+void add_bench_flags(CLI::App& command, BenchCommand& bench) {
+  command.add_option("--only", bench.only, "Run only the workloads with this in their name")->type_name("NAME");
+  command.add_option("--batch-scale", bench.batch_scale, "Multiply each workload's batch by this")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  command.add_option("--seconds", bench.seconds, "About how long to time each workload")
+      ->check(CLI::Range(0.0, 3600.0))
+      ->capture_default_str();
+}
+
 }  // namespace
 
 int run_command_line(const std::vector<std::string>& arguments, std::istream& in, std::ostream& out,
@@ -68,6 +78,11 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   CLI::App& selftest = add_gpu_command(app, "selftest", "Check every family of programs on this driver", options);
   selftest.add_option("--only", only, "Run only the checks with this in their name")->type_name("NAME");
   selftest.callback([&] { run_selftest(options, only, out); });
+
+  BenchCommand bench;
+  CLI::App& bench_command = add_gpu_command(app, "bench", "Time common layers, beside the device's ceilings", options);
+  add_bench_flags(bench_command, bench);
+  bench_command.callback([&] { run_bench(options, bench, out); });
 
   RunCommand run;
   bool list_nodes = false;

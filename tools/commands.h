@@ -29,6 +29,16 @@ void print_device(const DeviceInfo& device, std::ostream& out);
 /// `fragflow selftest`: runs the checks whose names hold `only`, and reports on each. It fails if one does.
 void run_selftest(BackendOptions options, const std::string& only, std::ostream& out);
 
+/// The flags of `fragflow bench`.
+struct BenchCommand {
+  std::string only;
+  int batch_scale = 1;
+  double seconds = 0.5;
+};
+
+/// `fragflow bench`: times the workloads whose names hold `only`, beside the device's ceilings.
+void run_bench(const BackendOptions& options, const BenchCommand& command, std::ostream& out);
+
 /// `fragflow inspect`: a model's inputs, outputs, ops and parameters.
 void inspect_model(const Backend& backend, const std::filesystem::path& path, bool list_nodes, std::ostream& out);
 

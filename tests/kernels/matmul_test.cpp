@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 #include "fragflow/fragflow.h"
 #include "runtime/kernels/registry.h"
 #include "tests/support/support.h"
@@ -40,6 +42,17 @@ TEST_CASE("matmul matches a reference, transposed and broadcast", "[matmul]") {
         random_floats(options.transpose_b ? Shape{1, b_batch, 6, 7} : Shape{1, b_batch, 7, 6}, 2, -1, 1, backend);
     CHECK(matches(matmul(a, b, options), reference_product(Array{a}, Array{b}, options)));
   }
+}
+
+TEST_CASE("long sums that neighbouring fragments share keep their columns apart", "[matmul]") {
+  // An odd number of whole texels and a tail, into two pairs of texels of which the last is partly used.
+  const MatMulOptions options = GENERATE(MatMulOptions{}, MatMulOptions{true, true});
+  const Tensor a = random_floats(options.transpose_a ? Shape{1, 1, 22, 11} : Shape{1, 1, 11, 22}, 1);
+  std::vector<float> values = random_floats({22 * 15}, 2).to_vector();
+  values[1] = INFINITY;
+  values[100] = NAN;
+  const Tensor b = gpu().tensor(options.transpose_b ? Shape{1, 1, 15, 22} : Shape{1, 1, 22, 15}, values);
+  CHECK(matches(matmul(a, b, options), reference_product(Array{a}, Array{b}, options)));
 }
 
 TEST_CASE("matmul's gradients match finite differences, for shared weights too", "[matmul][grad]") {

@@ -205,6 +205,10 @@ TEST_CASE("the usual layers match a reference", "[windows]") {
                     gpu());
 }
 
+TEST_CASE("an average over whole images matches a reference", "[windows]") {
+  check_average({.batch = 2, .channels = 5, .size = {1, 3, 7}, .window = {1, 3, 7}}, 2, gpu());
+}
+
 TEST_CASE("a window of 300 by 300 is summed and searched in full", "[windows][size]") {
   const Geometry g{.size = {1, 300, 301}, .window = {1, 300, 300}};
   check_average(g, 2, gpu());
