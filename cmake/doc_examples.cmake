@@ -21,7 +21,7 @@ foreach(page IN LISTS pages)
 endforeach()
 
 add_library(fragflow_doc_examples OBJECT ${examples})
-target_include_directories(fragflow_doc_examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(fragflow_doc_examples PRIVATE fragflow_objects)
 # An example may end with a result that it does not use.
 target_compile_options(fragflow_doc_examples PRIVATE -O0 -Wno-unused)
 set_target_properties(fragflow_doc_examples PROPERTIES UNITY_BUILD OFF)
