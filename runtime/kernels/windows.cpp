@@ -21,17 +21,12 @@ Tensor move_channels(const Tensor& x, bool to_last) {
   return transpose(x, with_channels_moved(axes, to_last));
 }
 
-/// The spatial pairs out of one pair for every axis of the input.
+/// The spatial pairs out of one pair for every axis of the input. As in TensorFlow.js, the other two have no effect.
 std::vector<std::array<int, 2>> read_explicit_padding(AttrReader& in, int axes, DataFormat format) {
   std::vector<std::array<int, 2>> pairs;
   in.required("pad", pairs);
   if (std::ssize(pairs) != axes + 2) throw invalid_argument("pad has {} pairs, expected {}", pairs.size(), axes + 2);
   if (format == DataFormat::channels_first) std::rotate(pairs.begin() + 1, pairs.begin() + 2, pairs.end());
-  for (const auto [before, after] : {pairs.front(), pairs.back()}) {
-    if (before != 0 || after != 0) {
-      throw invalid_argument("pad is [{},{}] on the batch or the channels, expected [0,0]", before, after);
-    }
-  }
   return {pairs.begin() + 1, pairs.end() - 1};
 }
 
