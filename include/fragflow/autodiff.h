@@ -12,6 +12,7 @@ namespace FRAGFLOW_API fragflow {
 /// A named slot for a tensor that training replaces. Copies refer to the same slot. It always keeps 32 bits.
 class Variable {
  public:
+  /// A float tensor can be trained. A checkpoint knows the variable by its name.
   explicit Variable(const Tensor& initial, std::string name = {});
 
   /// The current value.
@@ -33,16 +34,16 @@ class Variable {
 
 /// The gradient of a loss with respect to one variable.
 struct Gradient {
-  Variable variable;
-  Tensor value;
+  Variable variable;  ///< What it is for.
+  Tensor value;       ///< In the variable's shape.
 };
 /// One gradient for each variable.
 using Gradients = std::vector<Gradient>;
 
 /// The result of `value_and_grad`.
 struct ValueAndGrad {
-  Tensor value;
-  Gradients gradients;
+  Tensor value;         ///< The loss.
+  Gradients gradients;  ///< In the order of the variables.
 };
 
 /// Calls `loss`, which gives one float, and differentiates it. A variable that it does not use gets zeros.

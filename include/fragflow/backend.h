@@ -22,22 +22,22 @@ namespace FRAGFLOW_API fragflow {
 
 /// A backend's memory, and counts of its work since it was made.
 struct Statistics {
-  std::int64_t live_bytes = 0;  ///< In textures that tensors hold.
-  std::int64_t idle_bytes = 0;  ///< In textures that wait in the pool.
-  std::int64_t peak_bytes = 0;  ///< The highest sum of the two.
-  std::int64_t textures_created = 0;
+  std::int64_t live_bytes = 0;         ///< In textures that tensors hold.
+  std::int64_t idle_bytes = 0;         ///< In textures that wait in the pool.
+  std::int64_t peak_bytes = 0;         ///< The highest sum of the two.
+  std::int64_t textures_created = 0;   ///< Those that the pool had none for.
   std::int64_t programs_compiled = 0;  ///< Loads from the disk cache included.
   std::int64_t programs_cached = 0;    ///< Held now.
-  std::int64_t draws = 0;
-  std::int64_t uploads = 0;
-  std::int64_t readbacks = 0;
+  std::int64_t draws = 0;              ///< Runs of a program.
+  std::int64_t uploads = 0;            ///< Tensors sent to the GPU.
+  std::int64_t readbacks = 0;          ///< Tensors read from it.
 };
 
 /// The time that one program took under `Backend::profile`.
 struct ProgramTime {
-  std::string name;
-  std::int64_t draws = 0;
-  double milliseconds = 0;
+  std::string name;         ///< From its `ProgramSpec`.
+  std::int64_t draws = 0;   ///< How often it ran.
+  double milliseconds = 0;  ///< Over all those draws.
 };
 
 /// Options of `Backend::random_uniform`.
@@ -50,8 +50,8 @@ struct UniformOptions {
 
 /// Options of `Backend::random_normal` and `Backend::truncated_normal`.
 struct NormalOptions {
-  float mean = 0;
-  float stddev = 1;
+  float mean = 0;                       ///< The centre.
+  float stddev = 1;                     ///< The standard deviation, before any truncation.
   std::optional<std::uint64_t> seed{};  ///< Without one, each call takes the next of the backend's own sequence.
 };
 

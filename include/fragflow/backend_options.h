@@ -52,14 +52,14 @@ struct BackendOptions {
 
 /// What a backend runs on. The limits are those in force, after `BackendOptions` has lowered them.
 struct DeviceInfo {
-  std::string vendor;
-  std::string renderer;
-  std::string version;
-  bool is_software = false;  ///< Whether the driver draws on the CPU.
-  int max_texture_size = 0;
-  int max_texture_layers = 0;
-  int max_draw_buffers = 0;
-  int max_samplers = 0;
+  std::string vendor;                     ///< `GL_VENDOR`.
+  std::string renderer;                   ///< `GL_RENDERER`.
+  std::string version;                    ///< `GL_VERSION`.
+  bool is_software = false;               ///< Whether the driver draws on the CPU.
+  int max_texture_size = 0;               ///< The longest side of a texture.
+  int max_texture_layers = 0;             ///< The most layers of an array texture.
+  int max_draw_buffers = 0;               ///< The most targets of one draw.
+  int max_samplers = 0;                   ///< The most tensors that one program reads.
   Precision precision = Precision::full;  ///< `full` or `half`.
 };
 

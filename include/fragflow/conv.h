@@ -8,10 +8,10 @@ namespace FRAGFLOW_API fragflow {
 /// Options of a convolution over `N` spatial axes. `data_format` applies to images and their gradients, not to filters.
 template <int N>
 struct ConvOptions {
-  Extent<N> strides = 1;
-  Padding pad = Padding::valid();
-  Extent<N> dilations = 1;
-  DataFormat data_format = DataFormat::channels_last;
+  Extent<N> strides = 1;                               ///< The cells from one window to the next.
+  Padding pad = Padding::valid();                      ///< Filled with zeros; in morphology it takes no part.
+  Extent<N> dilations = 1;                             ///< The cells from one tap to the next.
+  DataFormat data_format = DataFormat::channels_last;  ///< Where the channels lie.
 };
 using Conv1DOptions = ConvOptions<1>;  ///< Options of `conv1d`.
 using Conv2DOptions = ConvOptions<2>;  ///< Options of the convolutions and morphology of images.

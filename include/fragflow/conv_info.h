@@ -48,26 +48,26 @@ struct Padding {
 /// How a window moves over `N` spatial axes.
 template <int N>
 struct Window {
-  Extent<N> filter_size;
-  Extent<N> strides = 1;
-  Extent<N> dilations = 1;
-  Padding pad = Padding::valid();
+  Extent<N> filter_size;           ///< The taps on each axis.
+  Extent<N> strides = 1;           ///< The cells from one window to the next.
+  Extent<N> dilations = 1;         ///< The cells from one tap to the next.
+  Padding pad = Padding::valid();  ///< What a window may cover beyond the edges.
 };
 
 /// The geometry of a windowed op. On each axis, tap j of output o reads cell `o * stride + j * dilation - pad_before`.
 template <int N>
 struct ConvInfo {
-  int batch = 0;
-  int in_channels = 0;
-  int out_channels = 0;
-  Extent<N> in_size;
-  Extent<N> out_size;
-  Extent<N> filter_size;
-  Extent<N> strides;
-  Extent<N> dilations;
-  Extent<N> pad_before;
-  Shape in_shape;   ///< Channels last.
-  Shape out_shape;  ///< Channels last.
+  int batch = 0;          ///< The number of images or volumes.
+  int in_channels = 0;    ///< Of the input.
+  int out_channels = 0;   ///< Of the output.
+  Extent<N> in_size;      ///< The input's spatial axes.
+  Extent<N> out_size;     ///< The output's.
+  Extent<N> filter_size;  ///< As in the `Window`.
+  Extent<N> strides;      ///< As in the `Window`.
+  Extent<N> dilations;    ///< As in the `Window`.
+  Extent<N> pad_before;   ///< The padding ahead of the first cell.
+  Shape in_shape;         ///< Channels last.
+  Shape out_shape;        ///< Channels last.
 };
 using Conv2DInfo = ConvInfo<2>;  ///< The geometry of an op on NHWC images.
 using Conv3DInfo = ConvInfo<3>;  ///< The geometry of an op on NDHWC volumes.

@@ -25,6 +25,7 @@ class ShaderValue {
   /// The GLSL type of the value, or of the list's items.
   enum class Type { boolean, integer, real };
 
+  /// The C++ type sets the GLSL type: write `1.0` for a float.
   ShaderValue(bool value);
   ShaderValue(int value);
   ShaderValue(float value);
@@ -55,8 +56,8 @@ class ShaderValue {
 
 /// Binds `$name` in a shader.
 struct ShaderParameter {
-  std::string name;
-  ShaderValue value;
+  std::string name;   ///< Without the `$`.
+  ShaderValue value;  ///< It also sets the GLSL type.
 };
 
 /// How a shader reads an input.
@@ -67,6 +68,7 @@ enum class Access {
 
 /// A tensor that a shader reads.
 struct ProgramInput {
+  /// A name alone will do.
   ProgramInput(const char* name) : name{name} {}
   ProgramInput(std::string name, std::optional<Shape> view = {}, Access access = Access::as_output)
       : name{std::move(name)}, view{std::move(view)}, access{access} {}
@@ -78,8 +80,8 @@ struct ProgramInput {
 
 /// The tensor that a shader writes.
 struct ProgramOutput {
-  Shape shape;
-  DType dtype = DType::float32;
+  Shape shape;                   ///< What `main` is called for each element or block of.
+  DType dtype = DType::float32;  ///< float32, int32 or bool.
   /// 0 for a `main` that computes one element. Otherwise `main` computes this many texels (1, 2, 4 or 8, within the
   /// device's draw buffers): each is four values of the last axis, and they are neighbours on the axis before it.
   int block = 0;
@@ -103,6 +105,7 @@ struct ProgramSpec {
 /// An op as a fragment shader. `Backend::run` compiles it once, and draws it into a new tensor.
 class GPGPUProgram {
  public:
+  /// Nothing is checked or compiled until it runs.
   explicit GPGPUProgram(ProgramSpec spec) : spec_{std::move(spec)} {}
 
   /// What the program was made from.

@@ -26,9 +26,9 @@ Tensor resize_nearest_neighbor(const Tensor& images, const Extent2& size, const 
 
 /// Options of `crop_and_resize`.
 struct CropAndResizeOptions {
-  Extent2 crop_size;
-  Interpolation method = Interpolation::bilinear;
-  float extrapolation_value = 0;  ///< What lies outside an image, and in an image whose index is out of range.
+  Extent2 crop_size;                                      ///< The size of each result.
+  Interpolation interpolation = Interpolation::bilinear;  ///< How to read between pixels.
+  float fill_value = 0;  ///< What lies outside an image, and in an image whose index is out of range.
 };
 
 /// Resamples box `i`, `{y1, x1, y2, x2}` with 0 and 1 at the outer pixels' centres, from image `box_indices[i]`.
@@ -49,10 +49,10 @@ Tensor rotate(const Tensor& images, float radians, const RotateOptions& options 
 
 /// Options of `transform`.
 struct TransformOptions {
-  Interpolation interpolation = Interpolation::nearest;
-  FillMode fill_mode = FillMode::constant;
-  float fill_value = 0;
-  std::optional<Extent2> output_size{};  ///< By default that of the images.
+  Interpolation interpolation = Interpolation::nearest;  ///< How to read between pixels.
+  FillMode fill_mode = FillMode::constant;               ///< How to read outside an image.
+  float fill_value = 0;                                  ///< What `FillMode::constant` gives.
+  std::optional<Extent2> output_size{};                  ///< By default that of the images.
 };
 
 /// Warps by rows `{a0, a1, a2, b0, b1, b2, c0, c1}`, one for all images or one each: output pixel (x, y) is read at
@@ -61,7 +61,7 @@ Tensor transform(const Tensor& images, const Tensor& transforms, const Transform
 
 /// Options of `non_max_suppression`.
 struct NonMaxSuppressionOptions {
-  int max_output_size = 0;
+  int max_output_size = 0;     ///< The most boxes to keep.
   float iou_threshold = 0.5F;  ///< A box that overlaps a kept one by more than this is dropped.
   float score_threshold = -std::numeric_limits<float>::infinity();  ///< Only scores above it count.
   float soft_nms_sigma = 0;  ///< If positive, an overlap scales the score by `exp(-iou^2 / (2 sigma))` instead.
@@ -69,8 +69,8 @@ struct NonMaxSuppressionOptions {
 
 /// The result of `non_max_suppression`, best first.
 struct NonMaxSuppressionResult {
-  Tensor indices;
-  Tensor scores;
+  Tensor indices;  ///< Of the kept boxes.
+  Tensor scores;   ///< Theirs, after any scaling.
 };
 
 /// Greedily picks the best boxes, `{y1, x1, y2, x2}`, that do not overlap better ones. Waits for the GPU.

@@ -27,8 +27,8 @@ Tensor tensor_scatter_update(const Tensor& tensor, const Tensor& indices, const 
 
 /// Options of `one_hot`.
 struct OneHotOptions {
-  double on_value = 1;
-  double off_value = 0;
+  double on_value = 1;           ///< At the index.
+  double off_value = 0;          ///< Elsewhere.
   DType dtype = DType::float32;  ///< float32, int32 or bool.
 };
 
@@ -57,8 +57,8 @@ Tensor search_sorted(const Tensor& sorted, const Tensor& values, Side side = Sid
 
 /// The result of `top_k`.
 struct TopKResult {
-  Tensor values;
-  Tensor indices;
+  Tensor values;   ///< With a last axis of length `k`.
+  Tensor indices;  ///< Where each lies on the last axis of `x`.
 };
 
 /// The `k` largest values along the last axis, largest first. Of equals, the lower index comes first; NaN is largest.
@@ -66,8 +66,8 @@ TopKResult top_k(const Tensor& x, int k = 1);
 
 /// Options of `sort` and `argsort`.
 struct SortOptions {
-  int axis = -1;
-  bool descending = false;
+  int axis = -1;            ///< A negative one counts from the end.
+  bool descending = false;  ///< Puts the largest first.
 };
 
 /// The values in order along an axis. NaN is largest.

@@ -36,9 +36,9 @@ struct VarianceScalingOptions {
   /// What the weights are drawn from.
   enum class Distribution { truncated_normal, normal, uniform };
 
-  float scale = 1;
-  Fan fan = Fan::in;
-  Distribution distribution = Distribution::truncated_normal;
+  float scale = 1;                                             ///< The variance times the fan.
+  Fan fan = Fan::in;                                           ///< Which connections count.
+  Distribution distribution = Distribution::truncated_normal;  ///< The variance is the same for each.
   std::optional<std::uint64_t> seed{};  ///< Without one, each call takes the next of the backend's own sequence.
 };
 

@@ -26,15 +26,15 @@ struct GlTexture {
 
 /// A rectangle of a texture's pixels, as for `glViewport`.
 struct TextureRegion {
-  int x = 0;
-  int y = 0;
-  int width = 0;
-  int height = 0;
+  int x = 0;       ///< The first column.
+  int y = 0;       ///< The first row.
+  int width = 0;   ///< The number of columns.
+  int height = 0;  ///< The number of rows.
 };
 
 /// Options of `from_texture`.
 struct FromTextureOptions {
-  std::optional<Extent<2>> size{};        ///< The tensor's height and width. By default, those of the region.
+  std::optional<Extent2> size{};          ///< The tensor's height and width. By default, those of the region.
   std::optional<TextureRegion> region{};  ///< What to crop to. By default, the whole texture.
   std::string channels = "rgb";           ///< The last axis: 1 to 4 of `r`, `g`, `b`, `a` and `y` (grey).
   float low = 0;                          ///< What the texture's 0 becomes.

@@ -6,8 +6,8 @@ namespace FRAGFLOW_API fragflow {
 
 /// Options of `matmul`. A transpose swaps the last two axes, and costs nothing.
 struct MatMulOptions {
-  bool transpose_a = false;
-  bool transpose_b = false;
+  bool transpose_a = false;  ///< Whether `a` is `[..., inner, rows]`.
+  bool transpose_b = false;  ///< Whether `b` is `[..., columns, inner]`.
 };
 
 /// The matrix product over the last two axes; the axes before them broadcast.

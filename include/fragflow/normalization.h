@@ -24,7 +24,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, c
 
 /// The result of `batch_norm_training`. The statistics are for running averages, and carry no gradient.
 struct BatchNormResult {
-  Tensor y;
+  Tensor y;         ///< The normalised values.
   Tensor mean;      ///< Of each channel.
   Tensor variance;  ///< Of each channel, with no correction for bias.
 };
@@ -46,9 +46,9 @@ Tensor layer_norm(const Tensor& x, const Tensor& scale = {}, const Tensor& offse
 /// Options of `local_response_normalization`.
 struct LocalResponseOptions {
   int depth_radius = 5;  ///< How many channels on each side take part.
-  float bias = 1;
-  float alpha = 1;
-  float beta = 0.5F;
+  float bias = 1;        ///< Added to the scaled sum.
+  float alpha = 1;       ///< Scales the sum.
+  float beta = 0.5F;     ///< The exponent.
 };
 
 /// `x / pow(bias + alpha * s, beta)`, where `s` sums the squares of the neighbours on the last axis.

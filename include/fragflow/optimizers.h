@@ -75,9 +75,9 @@ class Optimizer {
 
 /// Options of `SGD`.
 struct SGDOptions {
-  LearningRate learning_rate = 0.01;
-  float momentum = 0;
-  bool nesterov = false;  ///< Whether to look ahead along the momentum.
+  LearningRate learning_rate = 0.01;  ///< A number or a schedule.
+  float momentum = 0;                 ///< The share of each update that carries over to the next.
+  bool nesterov = false;              ///< Whether to look ahead along the momentum.
 };
 
 /// Stochastic gradient descent.
@@ -88,10 +88,10 @@ class SGD : public Optimizer {
 
 /// Options of `Adam` and `Adamax`.
 struct AdamOptions {
-  LearningRate learning_rate = 0.001;
-  float beta1 = 0.9F;    ///< The decay of the gradient's mean.
-  float beta2 = 0.999F;  ///< The decay of its scale.
-  float epsilon = 1e-7F;
+  LearningRate learning_rate = 0.001;  ///< A number or a schedule.
+  float beta1 = 0.9F;                  ///< The decay of the gradient's mean.
+  float beta2 = 0.999F;                ///< The decay of its scale.
+  float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
 };
 
 /// Steps along the gradient's running mean, over its root mean square.
@@ -108,11 +108,11 @@ class Adamax : public Optimizer {
 
 /// Options of `AdamW`.
 struct AdamWOptions {
-  LearningRate learning_rate = 0.001;
-  float weight_decay = 0.004F;  ///< Each step takes this times the rate off every weight.
-  float beta1 = 0.9F;           ///< The decay of the gradient's mean.
-  float beta2 = 0.999F;         ///< The decay of its mean square.
-  float epsilon = 1e-7F;
+  LearningRate learning_rate = 0.001;  ///< A number or a schedule.
+  float weight_decay = 0.004F;         ///< Each step takes this times the rate off every weight.
+  float beta1 = 0.9F;                  ///< The decay of the gradient's mean.
+  float beta2 = 0.999F;                ///< The decay of its mean square.
+  float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
 };
 
 /// Adam with decoupled weight decay.
@@ -123,11 +123,11 @@ class AdamW : public Optimizer {
 
 /// Options of `RMSProp`.
 struct RMSPropOptions {
-  LearningRate learning_rate = 0.001;
-  float rho = 0.9F;  ///< The decay of the gradient's mean square.
-  float momentum = 0;
-  float epsilon = 1e-7F;
-  bool centered = false;  ///< Whether to use the variance in place of the mean square.
+  LearningRate learning_rate = 0.001;  ///< A number or a schedule.
+  float rho = 0.9F;                    ///< The decay of the gradient's mean square.
+  float momentum = 0;                  ///< The share of each update that carries over to the next.
+  float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
+  bool centered = false;               ///< Whether to use the variance in place of the mean square.
 };
 
 /// Divides the gradient by its running root mean square.
@@ -138,9 +138,9 @@ class RMSProp : public Optimizer {
 
 /// Options of `Adagrad`.
 struct AdagradOptions {
-  LearningRate learning_rate = 0.001;
-  float initial_accumulator = 0.1F;  ///< Where the sum of squares starts.
-  float epsilon = 1e-7F;
+  LearningRate learning_rate = 0.001;  ///< A number or a schedule.
+  float initial_accumulator = 0.1F;    ///< Where the sum of squares starts.
+  float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
 };
 
 /// Divides the gradient by the root of the sum of all its squares so far.
@@ -151,9 +151,9 @@ class Adagrad : public Optimizer {
 
 /// Options of `Adadelta`.
 struct AdadeltaOptions {
-  LearningRate learning_rate = 0.001;
-  float rho = 0.95F;  ///< The decay of both mean squares.
-  float epsilon = 1e-7F;
+  LearningRate learning_rate = 0.001;  ///< A number or a schedule.
+  float rho = 0.95F;                   ///< The decay of both mean squares.
+  float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
 };
 
 /// Scales the gradient by the root mean square of past updates, over its own.

@@ -8,10 +8,10 @@ namespace FRAGFLOW_API fragflow {
 /// Options of pooling over `N` spatial axes. Padding takes no part in a maximum or an average.
 template <int N>
 struct PoolOptions {
-  Extent<N> filter_size;
-  Extent<N> strides = 1;
-  Padding pad = Padding::valid();
-  DataFormat data_format = DataFormat::channels_last;
+  Extent<N> filter_size;                               ///< The cells of a window.
+  Extent<N> strides = 1;                               ///< The cells from one window to the next.
+  Padding pad = Padding::valid();                      ///< What a window may cover beyond the edges.
+  DataFormat data_format = DataFormat::channels_last;  ///< Where the channels lie.
 };
 using Pool2DOptions = PoolOptions<2>;  ///< Options of pooling images.
 using Pool3DOptions = PoolOptions<3>;  ///< Options of pooling volumes.
@@ -27,7 +27,7 @@ Tensor avg_pool3d(const Tensor& x, const Pool3DOptions& options);
 
 /// The result of `max_pool_with_argmax`.
 struct MaxPoolResult {
-  Tensor values;
+  Tensor values;   ///< What `max_pool` gives.
   Tensor indices;  ///< `(row * width + column) * channels + channel` of each maximum.
 };
 

@@ -48,13 +48,13 @@ Tensor any(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = fal
 Tensor logsumexp(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false);
 
 /// The result of `moments`.
-struct Moments {
-  Tensor mean;
+struct MomentsResult {
+  Tensor mean;      ///< What `mean` gives.
   Tensor variance;  ///< The mean squared distance from `mean`, with no correction for bias.
 };
 
 /// The mean and the variance.
-Moments moments(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false);
+MomentsResult moments(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false);
 
 /// The int32 index of the first greatest value along an axis. NaN never wins over a number.
 Tensor argmax(const Tensor& x, int axis);

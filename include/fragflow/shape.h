@@ -19,6 +19,7 @@ inline constexpr std::int64_t kMaxElements = 2'147'483'647;
 /// The length of each axis, outermost first. A scalar's shape is `{}`.
 class Shape {
  public:
+  /// Any lengths make a shape; the op that takes it checks them.
   Shape() = default;
   Shape(std::initializer_list<int> dims) : dims_{dims} {}
   Shape(std::vector<int> dims) : dims_{std::move(dims)} {}
@@ -33,8 +34,10 @@ class Shape {
   /// All the lengths.
   const std::vector<int>& dims() const noexcept { return dims_; }
 
+  /// The lengths as a range.
   auto begin() const noexcept { return dims_.begin(); }
   auto end() const noexcept { return dims_.end(); }
+  /// Whether the ranks and all lengths are equal.
   bool operator==(const Shape&) const = default;
 
  private:

@@ -35,8 +35,8 @@ Tensor slice(const Tensor& x, const std::vector<int>& begin, const std::vector<i
 
 /// Options of `strided_slice`, as in TensorFlow. Bit `i` of a mask is about entry `i` of `begin`, `end` and `strides`.
 struct StridedSliceOptions {
-  std::vector<int> begin{};
-  std::vector<int> end{};
+  std::vector<int> begin{};    ///< The first position of each entry.
+  std::vector<int> end{};      ///< The position that each stops before.
   std::vector<int> strides{};  ///< Ones if empty.
   int begin_mask = 0;          ///< Entries that start from the edge, whatever `begin` says.
   int end_mask = 0;            ///< Entries that run to the edge, whatever `end` says.

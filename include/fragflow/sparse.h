@@ -18,30 +18,30 @@ Tensor sparse_segment_sum(const Tensor& data, const Tensor& indices, const Tenso
 Tensor sparse_segment_mean(const Tensor& data, const Tensor& indices, const Tensor& segment_ids);
 
 /// The result of `sparse_fill_empty_rows`.
-struct FilledSparseRows {
-  Tensor indices;
-  Tensor values;
+struct SparseFillEmptyRowsResult {
+  Tensor indices;            ///< Of the old entries and the new.
+  Tensor values;             ///< Of the same.
   Tensor empty_rows;         ///< For each row, whether it was empty.
   Tensor reverse_index_map;  ///< Where each of the old entries went.
 };
 
 /// Orders the entries by row, and gives each empty row `default_value` in its first place. Waits for the GPU.
-FilledSparseRows sparse_fill_empty_rows(const Tensor& indices, const Tensor& values, const Tensor& dense_shape,
-                                        const Tensor& default_value);
+SparseFillEmptyRowsResult sparse_fill_empty_rows(const Tensor& indices, const Tensor& values, const Tensor& dense_shape,
+                                                 const Tensor& default_value);
 
 /// The result of `sparse_reshape`.
-struct ReshapedSparse {
-  Tensor indices;
-  Tensor shape;  ///< With any -1 worked out.
+struct SparseReshapeResult {
+  Tensor indices;  ///< Of each entry, in the new shape.
+  Tensor shape;    ///< With any -1 worked out.
 };
 
 /// The coordinates that the entries have after a reshape. Both shapes are int32 vectors. Waits for the GPU.
-ReshapedSparse sparse_reshape(const Tensor& indices, const Tensor& shape, const Tensor& new_shape);
+SparseReshapeResult sparse_reshape(const Tensor& indices, const Tensor& shape, const Tensor& new_shape);
 
 /// Rows of different lengths.
 struct RaggedTensor {
   Tensors splits;  ///< One vector for each ragged axis, outermost first.
-  Tensor values;
+  Tensor values;   ///< The rows, end to end.
 };
 
 /// The rows of `ragged` at `indices`. An index out of range is an error. Waits for the GPU.

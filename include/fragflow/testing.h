@@ -9,14 +9,15 @@ namespace FRAGFLOW_API fragflow {
 
 /// Two floats are close if `|actual - expected| <= atol + rtol * |expected|`.
 struct Tolerance {
-  double rtol = 1e-4;
-  double atol = 1e-5;
+  double rtol = 1e-4;  ///< Relative to the expected value.
+  double atol = 1e-5;  ///< Absolute.
 };
 
 /// The outcome of a check: true if it passed.
 struct CheckResult {
   std::string failure;  ///< What differed first, and by how much. Empty if the check passed.
 
+  /// Whether the check passed.
   explicit operator bool() const noexcept { return failure.empty(); }
 };
 
@@ -26,8 +27,8 @@ CheckResult all_close(const Tensor& actual, const Tensor& expected, const Tolera
 /// Options of `check_gradients`.
 struct GradientCheckOptions {
   float step = 1e-2F;  ///< How far an input moves each way. Keep inputs further than this from any kink.
-  Tolerance tolerance = {.rtol = 1e-2, .atol = 1e-3};
-  int samples = 24;  ///< The most elements to try in each input.
+  Tolerance tolerance = {.rtol = 1e-2, .atol = 1e-3};  ///< How far the two may differ.
+  int samples = 24;                                    ///< The most elements to try in each input.
 };
 
 /// Compares the gradient of `function`, for each float input, with central finite differences.

@@ -94,7 +94,7 @@ Axes axes_other_than(int channels, int rank) {
 
 /// Moments in one pass cancel badly unless they are taken about a point near the mean. The mean of any sixteenth of
 /// the rows is within four standard deviations of it, so at most four bits are lost.
-Moments channel_moments(const Tensor& x) {
+MomentsResult channel_moments(const Tensor& x) {
   const FullPrecision statistics{x.backend()};
   const Tensor pivot = channel_means({.operands = {{"x", x}}, .code = "result = x;"}, ceil_div(rows_of(x), 16))[0];
   const Tensors about_pivot = channel_means({.operands = {{"x", x}, {"pivot", pivot}},
@@ -114,7 +114,7 @@ Moments channel_moments(const Tensor& x) {
 Tensors composed_training_gradients(const Backprop& g) {
   const Tensor& x = g.saved("x");
   const Axes rows = axes_other_than(x.rank() - 1, x.rank());
-  const Moments batch = moments(x, rows);
+  const MomentsResult batch = moments(x, rows);
   const Tensor inverse = inverse_deviation(batch.variance, g);
   const Tensor normal = (x - batch.mean) * inverse;
   const Tensor dscale = sum(g.dy * normal, rows);

@@ -131,7 +131,7 @@ Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
   return log(total) + reshape(shift, total.shape());
 }
 
-Moments moments(const Tensor& x, const Axes& axes, bool keep_dims) {
+MomentsResult moments(const Tensor& x, const Axes& axes, bool keep_dims) {
   const FullPrecision statistics{x.backend()};
   const Tensor center = mean(x, axes, true);
   const Tensor variance = mean(squared_difference(cast(x, center.dtype()), center), axes, keep_dims);

@@ -117,13 +117,13 @@ Tensor sparse_segment_mean(const Tensor& data, const Tensor& indices, const Tens
   return run_kernel("SparseSegmentMean", {data, indices, segment_ids});
 }
 
-FilledSparseRows sparse_fill_empty_rows(const Tensor& indices, const Tensor& values, const Tensor& dense_shape,
-                                        const Tensor& default_value) {
+SparseFillEmptyRowsResult sparse_fill_empty_rows(const Tensor& indices, const Tensor& values, const Tensor& dense_shape,
+                                                 const Tensor& default_value) {
   const Tensors outputs = run_kernel_outputs("SparseFillEmptyRows", {values, indices, dense_shape, default_value});
   return {outputs[0], outputs[1], outputs[2], outputs[3]};
 }
 
-ReshapedSparse sparse_reshape(const Tensor& indices, const Tensor& shape, const Tensor& new_shape) {
+SparseReshapeResult sparse_reshape(const Tensor& indices, const Tensor& shape, const Tensor& new_shape) {
   const Tensors outputs = run_kernel_outputs("SparseReshape", {indices, shape, new_shape});
   return {outputs[0], outputs[1]};
 }

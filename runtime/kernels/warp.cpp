@@ -44,8 +44,8 @@ void read_interpolation(AttrReader& in, std::string_view name, Interpolation& in
 struct CropAttrs : CropAndResizeOptions {};
 
 void fields(AttrReader& in, CropAttrs& attrs) {
-  in.required("cropSize", attrs.crop_size).optional("extrapolationValue", attrs.extrapolation_value);
-  read_interpolation(in, "method", attrs.method);
+  in.required("cropSize", attrs.crop_size).optional("extrapolationValue", attrs.fill_value);
+  read_interpolation(in, "method", attrs.interpolation);
 }
 
 Tensor crop_points(const Shape& images, const Tensor& boxes, const Tensor& box_indices, const CropAttrs& attrs) {
@@ -56,12 +56,12 @@ Tensor crop_points(const Shape& images, const Tensor& boxes, const Tensor& box_i
   expect_shape("boxInd", box_indices, {count});
   expect_dtype("boxInd", box_indices, kInt);
   check_warp(images, "cropSize", attrs.crop_size, count);
-  return run(CropAndResizeProgram{images, count, attrs.crop_size, attrs.method}, {boxes, box_indices});
+  return run(CropAndResizeProgram{images, count, attrs.crop_size, attrs.interpolation}, {boxes, box_indices});
 }
 
 Tensor crop_kernel(const Tensor& image, const Tensor& boxes, const Tensor& box_indices, const CropAttrs& attrs) {
   const Tensor points = crop_points(image.shape(), boxes, box_indices, attrs);
-  return sample_images(cast(image, DType::float32), points, attrs.method, {attrs.extrapolation_value});
+  return sample_images(cast(image, DType::float32), points, attrs.interpolation, {attrs.fill_value});
 }
 
 struct TransformAttrs : TransformOptions {};

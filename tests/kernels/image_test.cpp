@@ -100,7 +100,7 @@ TEST_CASE("crop_and_resize samples boxes, flipped and overhanging ones too", "[i
   const Interpolation method = GENERATE(Interpolation::bilinear, Interpolation::nearest);
   const auto crop = [&](const Tensor& from) {
     return crop_and_resize(from, boxes, gpu().tensor({4}, images),
-                           {.crop_size = {4, 8}, .method = method, .extrapolation_value = 3});
+                           {.crop_size = {4, 8}, .interpolation = method, .fill_value = 3});
   };
   CHECK(matches(crop(x), interpolated(x, {4, 4, 8, 5}, 3, [&](const Index& at) {
                   const float* box = &corners[4 * at[0]];

@@ -162,14 +162,15 @@ TEST_CASE("sparse segments, rows and reshapes", "[indexing][sparse]") {
   CHECK(matches(sparse_segment_mean(data, int_vector({2, 0, 1}), int_vector({0, 0, 2})), {3, 2}, {3, 4, 0, 0, 3, 4}));
 
   const Tensor indices = gpu().tensor({3, 2}, {2, 1, 0, 3, 2, 0});
-  const FilledSparseRows filled =
+  const SparseFillEmptyRowsResult filled =
       sparse_fill_empty_rows(indices, float_vector({1, 2, 3}), int_vector({3, 4}), gpu().scalar(9.0F));
   CHECK(matches(filled.indices, {4, 2}, {0, 3, 1, 0, 2, 1, 2, 0}));
   CHECK(matches(filled.values, {4}, {2, 9, 1, 3}));
   CHECK(matches(filled.empty_rows, {3}, {0, 1, 0}));
   CHECK(matches(filled.reverse_index_map, {3}, {2, 0, 3}));
 
-  const ReshapedSparse reshaped = sparse_reshape(indices, int_vector({100'000, 100'000}), int_vector({-1, 50'000}));
+  const SparseReshapeResult reshaped =
+      sparse_reshape(indices, int_vector({100'000, 100'000}), int_vector({-1, 50'000}));
   CHECK(matches(reshaped.indices, {3, 2}, {4, 1, 0, 3, 4, 0}));
   CHECK(matches(reshaped.shape, {2}, {200'000, 50'000}));
 }

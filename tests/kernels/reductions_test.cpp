@@ -118,7 +118,7 @@ TEST_CASE("reductions match their references over every set of axes", "[math][re
 
 TEST_CASE("moments and logsumexp stay precise far from zero", "[math][reduce]") {
   const Tensor x = random_floats({5, 9}, 2, 999, 1001);
-  const Moments columns = moments(x, 0);
+  const MomentsResult columns = moments(x, 0);
   CHECK(matches(columns.mean, reduce_groups(x, {0}, mean_of)));
   CHECK(matches(columns.variance, reduce_groups(x, {0}, variance_of)));
   CHECK(matches(logsumexp(x, -1), reduce_groups(x, {1}, logsumexp_of), {.rtol = 1e-6}));

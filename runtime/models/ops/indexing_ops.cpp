@@ -49,14 +49,14 @@ void add_sparse_graph_ops(OpTable& table) {
   table
       .add("SparseFillEmptyRows", 4,
            [](Inputs& in) {
-             const FilledSparseRows filled = sparse_fill_empty_rows(in[0], in[1], in[2], in[3]);
+             const SparseFillEmptyRowsResult filled = sparse_fill_empty_rows(in[0], in[1], in[2], in[3]);
              return Values{filled.indices, filled.values, filled.empty_rows, filled.reverse_index_map};
            })
       .output_names = {"output_indices", "output_values", "empty_row_indicator", "reverse_index_map"};
   table
       .add("SparseReshape", 3,
            [](Inputs& in) {
-             const ReshapedSparse reshaped = sparse_reshape(in[0], in[1], in[2]);
+             const SparseReshapeResult reshaped = sparse_reshape(in[0], in[1], in[2]);
              return Values{reshaped.indices, reshaped.shape};
            })
       .output_names = {"output_indices", "output_shape"};
