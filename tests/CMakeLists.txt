@@ -8,6 +8,12 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 # The GPU does the work, and optimising Catch2's macros takes longer than the tests run.
 target_compile_options(fragflow_tests PRIVATE -O0)
 
+# It sees the public headers alone.
+add_executable(fragflow_compatibility compatibility/release_0_1.cpp)
+target_link_libraries(fragflow_compatibility PRIVATE fragflow::fragflow)
+target_compile_options(fragflow_compatibility PRIVATE -O0)
+add_dependencies(fragflow_tests fragflow_compatibility)
+
 # It needs a display, so .ci/desktop runs it.
 find_package(glfw3 QUIET)
 if(glfw3_FOUND)

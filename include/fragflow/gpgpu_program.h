@@ -25,7 +25,7 @@ class ShaderValue {
   /// The GLSL type of the value, or of the list's items.
   enum class Type { boolean, integer, real };
 
-  /// The C++ type sets the GLSL type: write `1.0` for a float.
+  /// The C++ type sets the GLSL type: write `1.0` for a float. Braces, even around one value, make a list.
   ShaderValue(bool value);
   ShaderValue(int value);
   ShaderValue(float value);
