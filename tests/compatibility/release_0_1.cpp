@@ -115,13 +115,12 @@ void use_reductions(const Backend& gpu) {
                           any(x > 0, 1), logsumexp(x, 1), both.mean, both.variance, argmax(x, 1), argmin(x, 1)}));
   EXPECT(!Axes::all().list());
   const Tensor row = gpu.tensor({4}, {1.0F, 1.0F, 1.0F, 1.0F});
-  EXPECT(have_shape(
-      {0, 4}, {cumsum(x, 1, {.exclusive = true, .reverse = true}), cumprod(x, 1), softmax(x, 1), log_softmax(x, 1),
-               batch_norm(x, row, row, row, row, {.epsilon = 1, .axis = 1}),
-               layer_norm(x, row, row, {.epsilon = 1, .axes = 1}),
-               local_response_normalization(x, {.depth_radius = 1, .bias = 1, .alpha = 1, .beta = 1}),
-               dropout(x, 0.5F, {.noise_shape = Shape{1, 4}, .seed = 1}), ifft(fft(complex(x, x))), irfft(rfft(x, 4), 4),
-               einsum("ij,j->ij", {x, row})}));
+  EXPECT(have_shape({0, 4}, {cumsum(x, 1, {.exclusive = true, .reverse = true}), cumprod(x, 1), softmax(x, 1),
+                             log_softmax(x, 1), batch_norm(x, row, row, row, row, {.epsilon = 1, .axis = 1}),
+                             layer_norm(x, row, row, {.epsilon = 1, .axes = 1}),
+                             local_response_normalization(x, {.depth_radius = 1, .bias = 1, .alpha = 1, .beta = 1}),
+                             dropout(x, 0.5F, {.noise_shape = Shape{1, 4}, .seed = 1}), ifft(fft(complex(x, x))),
+                             irfft(rfft(x, 4), 4), einsum("ij,j->ij", {x, row})}));
   const BatchNormResult normalized = batch_norm_training(reshape(row, {1, 4}), row, row);
   EXPECT(have_shape({4}, {squeeze(normalized.y), normalized.mean, normalized.variance}));
   EXPECT(have_shape({0, 0}, {matmul(x, x, {.transpose_a = false, .transpose_b = true})}));
@@ -138,13 +137,13 @@ void use_shaping(const Backend& gpu) {
                                   .new_axis_mask = 0,
                                   .shrink_axis_mask = 0};
   const Paddings none(4);
-  EXPECT(have_shape(x.shape(), {squeeze(expand_dims(x, 1), {1}), transpose(x, {0, 2, 1, 3}), broadcast_to(x, x.shape()),
-                                tile(x, {2, 1, 1, 1}), reverse(x, {1}), slice(x, {0}, {-1}), strided_slice(x, whole),
-                                pad(x, none, 1), mirror_pad(x, none, MirrorMode::reflect),
-                                mirror_pad(x, none, MirrorMode::symmetric), concat(split(x, 2, 1), 1),
-                                stack(unstack(x, 1), 1), split_sizes(x, {2, -1}, 1)[0],
-                                space_to_depth(depth_to_space(x, 2, DataFormat::channels_last), 2),
-                                batch_to_space(space_to_batch(x, {2}, {{0, 0}}), {2}, {{0, 0}})}));
+  EXPECT(have_shape(
+      x.shape(), {squeeze(expand_dims(x, 1), {1}), transpose(x, {0, 2, 1, 3}), broadcast_to(x, x.shape()),
+                  tile(x, {2, 1, 1, 1}), reverse(x, {1}), slice(x, {0}, {-1}), strided_slice(x, whole), pad(x, none, 1),
+                  mirror_pad(x, none, MirrorMode::reflect), mirror_pad(x, none, MirrorMode::symmetric),
+                  concat(split(x, 2, 1), 1), stack(unstack(x, 1), 1), split_sizes(x, {2, -1}, 1)[0],
+                  space_to_depth(depth_to_space(x, 2, DataFormat::channels_last), 2),
+                  batch_to_space(space_to_batch(x, {2}, {{0, 0}}), {2}, {{0, 0}})}));
   EXPECT(have_shape({0, 0}, {diag(gpu.zeros({0}))}));
   EXPECT(broadcast_args(gpu.tensor({1}, {1}), gpu.tensor({1}, {3})).item<std::int32_t>() == 3);
 }
@@ -156,12 +155,13 @@ void use_indexing(const Backend& gpu) {
   const TopKResult top = top_k(x, 3);
   const UniqueResult distinct = unique(x, 0);
   EXPECT(have_shape(
-      {0, 3}, {gather(x, ids, {.axis = 0, .batch_dims = 0}), gather_nd(x, places), scatter_nd(places, x, {0, 3}),
-               tensor_scatter_update(x, places, x), one_hot(ids, 3, {.on_value = 1, .off_value = 0, .dtype = x.dtype()}),
-               unsorted_segment_sum(x, ids, 0), dense_bincount(places, 3), search_sorted(x, x, Side::left),
-               search_sorted(x, x, Side::right), top.values, top.indices, sort(x, {.axis = 1, .descending = true}),
-               argsort(x), distinct.values, multinomial(x, 3, {.normalized = false, .seed = 1}),
-               sparse_segment_sum(x, ids, ids), sparse_segment_mean(x, ids, ids)}));
+      {0, 3},
+      {gather(x, ids, {.axis = 0, .batch_dims = 0}), gather_nd(x, places), scatter_nd(places, x, {0, 3}),
+       tensor_scatter_update(x, places, x), one_hot(ids, 3, {.on_value = 1, .off_value = 0, .dtype = x.dtype()}),
+       unsorted_segment_sum(x, ids, 0), dense_bincount(places, 3), search_sorted(x, x, Side::left),
+       search_sorted(x, x, Side::right), top.values, top.indices, sort(x, {.axis = 1, .descending = true}), argsort(x),
+       distinct.values, multinomial(x, 3, {.normalized = false, .seed = 1}), sparse_segment_sum(x, ids, ids),
+       sparse_segment_mean(x, ids, ids)}));
   EXPECT(have_shape({0, 2}, {argwhere(x)}));
 
   const Tensor values = gpu.zeros({0});
@@ -184,11 +184,11 @@ void use_windows(const Backend& gpu) {
   const Pool2DOptions pool{
       .filter_size = 3, .strides = 1, .pad = Padding::uniform(1, Rounding::ceil), .data_format = conv.data_format};
   const MaxPoolResult maxima = max_pool_with_argmax(x, pool, true);
-  EXPECT(have_shape(x.shape(),
-                    {conv2d(x, w, conv), conv2d_transpose(x, w, x.shape(), conv), depthwise_conv2d(x, w, conv),
-                     depthwise_conv2d_transpose(x, w, x.shape(), conv), separable_conv2d(x, w, w, conv),
-                     dilation2d(x, squeeze(w, {0}), conv), erosion2d(x, squeeze(w, {0}), conv), max_pool(x, pool),
-                     avg_pool(x, pool), maxima.values, maxima.indices}));
+  EXPECT(
+      have_shape(x.shape(), {conv2d(x, w, conv), conv2d_transpose(x, w, x.shape(), conv), depthwise_conv2d(x, w, conv),
+                             depthwise_conv2d_transpose(x, w, x.shape(), conv), separable_conv2d(x, w, w, conv),
+                             dilation2d(x, squeeze(w, {0}), conv), erosion2d(x, squeeze(w, {0}), conv),
+                             max_pool(x, pool), avg_pool(x, pool), maxima.values, maxima.indices}));
   EXPECT(have_shape(w.shape(), {conv2d_backprop_filter(x, x, w.shape(), conv),
                                 depthwise_conv2d_backprop_filter(x, x, w.shape(), conv)}));
   const Tensor v = expand_dims(x, 1);
@@ -201,7 +201,8 @@ void use_windows(const Backend& gpu) {
 
   const Padding sides = Padding::sides({{1, 0}, {0, 0}}, Rounding::round);
   EXPECT(!sides.is_same && sides.cells.size() == 2 && sides.rounding != Rounding::floor);
-  const Conv2DInfo info = compute_conv2d_info({5, 4, 4, 1}, {.filter_size = 2, .strides = 1, .dilations = 1, .pad = sides}, 3);
+  const Conv2DInfo info =
+      compute_conv2d_info({5, 4, 4, 1}, {.filter_size = 2, .strides = 1, .dilations = 1, .pad = sides}, 3);
   EXPECT(info.batch == 5 && info.in_channels == 1 && info.out_channels == 3 && info.in_size == Extent2{4});
   EXPECT(info.out_size == Extent2{4, 3} && info.filter_size[0] == 2 && info.strides == info.dilations);
   EXPECT(info.pad_before[0] == 1 && info.in_shape[3] == 1 && info.out_shape == Shape{5, 4, 3, 3});
@@ -213,13 +214,15 @@ void use_images(const Backend& gpu) {
   const Tensor x = gpu.zeros({0, 4, 4, 1});
   const Tensor boxes = gpu.zeros({0, 4});
   const Tensor ids = gpu.zeros({0}, DType::int32);
-  EXPECT(have_shape(x.shape(),
-                    {resize_bilinear(x, 4, {.align_corners = true, .half_pixel_centers = false}),
-                     resize_nearest_neighbor(x, {4, 4}), flip_left_right(x),
-                     crop_and_resize(x, boxes, ids, {.crop_size = 4, .interpolation = Interpolation::nearest, .fill_value = 1}),
-                     rotate(x, 1, {.fill_value = {0}, .center = {0, 0}})}));
+  EXPECT(have_shape(
+      x.shape(),
+      {resize_bilinear(x, 4, {.align_corners = true, .half_pixel_centers = false}), resize_nearest_neighbor(x, {4, 4}),
+       flip_left_right(x),
+       crop_and_resize(x, boxes, ids, {.crop_size = 4, .interpolation = Interpolation::nearest, .fill_value = 1}),
+       rotate(x, 1, {.fill_value = {0}, .center = {0, 0}})}));
   for (const FillMode mode : {FillMode::constant, FillMode::reflect, FillMode::wrap, FillMode::nearest}) {
-    const TransformOptions warp{.interpolation = Interpolation::bilinear, .fill_mode = mode, .fill_value = 0, .output_size = 4};
+    const TransformOptions warp{
+        .interpolation = Interpolation::bilinear, .fill_mode = mode, .fill_value = 0, .output_size = 4};
     EXPECT(have_shape(x.shape(), {transform(x, gpu.zeros({0, 8}), warp)}));
   }
   const NonMaxSuppressionResult best = non_max_suppression(
@@ -238,7 +241,8 @@ void use_interop(const Backend& gpu) {
   const auto nearest = Interpolation::nearest;
   const FromTextureOptions from{
       .size = 1, .region = region, .channels = "y", .low = 0, .high = 1, .flip = true, .interpolation = nearest};
-  const ToTextureOptions to{.region = region, .channels = "y", .low = 0, .high = 1, .flip = true, .interpolation = nearest};
+  const ToTextureOptions to{
+      .region = region, .channels = "y", .low = 0, .high = 1, .flip = true, .interpolation = nearest};
   EXPECT(is_refused([&] { from_texture(gpu, texture, from); }) && is_refused([&] { to_texture(pixel, texture, to); }));
 }
 
@@ -264,7 +268,8 @@ void use_programs_and_gradients(const Backend& gpu) {
   const Tensor x = gpu.tensor({2}, {1.0F, 1.0F});
   const CheckResult check = check_gradients(scale, {x}, {.step = 0.5F, .tolerance = Tolerance{}, .samples = 2});
   EXPECT(check && check.failure.empty());
-  EXPECT(vjp([&](const Tensors& in) { return Tensors{scale(in)}; }, {x}, {x})[0].to_vector() == std::vector{-2.0F, -3.0F});
+  EXPECT(vjp([&](const Tensors& in) { return Tensors{scale(in)}; }, {x}, {x})[0].to_vector() ==
+         std::vector{-2.0F, -3.0F});
   EXPECT(grad([](const Tensors& in) { return sum(in[0] * stop_gradient(in[0])); }, {x})[0].to_vector()[0] == 1);
 }
 
@@ -283,15 +288,16 @@ void use_losses_and_initializers(const Backend& gpu) {
   EXPECT(LossOptions{}.reduction == LossReduction::mean && each.reduction != LossReduction::sum);
 
   const Shape shape{1, 1};
-  EXPECT(have_shape(shape, {glorot_uniform(gpu, shape, {.seed = 1}), glorot_normal(gpu, shape), he_uniform(gpu, shape),
-                            he_normal(gpu, shape), lecun_uniform(gpu, shape), lecun_normal(gpu, shape),
-                            orthogonal(gpu, shape)}));
+  EXPECT(have_shape(
+      shape, {glorot_uniform(gpu, shape, {.seed = 1}), glorot_normal(gpu, shape), he_uniform(gpu, shape),
+              he_normal(gpu, shape), lecun_uniform(gpu, shape), lecun_normal(gpu, shape), orthogonal(gpu, shape)}));
   using Fan = VarianceScalingOptions::Fan;
   using Distribution = VarianceScalingOptions::Distribution;
   for (const auto& [fan, distribution] : {std::pair{Fan::in, Distribution::truncated_normal},
                                           {Fan::out, Distribution::normal},
                                           {Fan::average, Distribution::uniform}}) {
-    EXPECT(have_shape(shape, {variance_scaling(gpu, shape, {.scale = 1, .fan = fan, .distribution = distribution, .seed = 1})}));
+    EXPECT(have_shape(
+        shape, {variance_scaling(gpu, shape, {.scale = 1, .fan = fan, .distribution = distribution, .seed = 1})}));
   }
 }
 
@@ -399,8 +405,9 @@ int main(int argc, char** argv) try {
                      .on_notice = [](std::string_view) {}}};
   EXPECT(BackendOptions{}.precision == Precision::automatic);
   EXPECT(list_devices(argv[3]).back().is_software || !gpu.device().is_software);
-  for (const auto use : {use_backend, use_elementwise, use_reductions, use_shaping, use_indexing, use_windows, use_images,
-                         use_interop, use_programs_and_gradients, use_losses_and_initializers, use_optimizers}) {
+  for (const auto use :
+       {use_backend, use_elementwise, use_reductions, use_shaping, use_indexing, use_windows, use_images, use_interop,
+        use_programs_and_gradients, use_losses_and_initializers, use_optimizers}) {
     use(gpu);
   }
   use_files(gpu, argv[1]);
