@@ -29,7 +29,7 @@ struct TextureSpec {
   int layers = 0;
 
   std::int64_t bytes() const { return std::int64_t{width} * height * layers * (format == Format::float16 ? 8 : 16); }
-  auto operator<=>(const TextureSpec&) const = default;
+  auto operator<=>(const TextureSpec&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct Capabilities {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include "fragflow/gpgpu_program.h"
@@ -13,6 +14,9 @@ namespace fragflow {
 Conv3DInfo as_volume(const Conv2DInfo& conv);
 
 inline int taps_of(const Conv3DInfo& conv) { return conv.filter_size[0] * conv.filter_size[1] * conv.filter_size[2]; }
+
+/// Whether every axis has this number.
+inline bool is_all(const Extent3& extent, int value) { return std::count(extent.begin(), extent.end(), value) == 3; }
 
 /// An image or volume as `[lines, width, channels]`.
 Shape as_lines(const Shape& shape);

@@ -18,8 +18,7 @@ Tensor empty_sum(const Tensor& like, const Shape& shape, const Formula* epilogue
 
 /// Whether each output pixel comes from the input pixel in its place alone.
 bool is_pointwise(const Conv3DInfo& conv) {
-  return taps_of(conv) == 1 && conv.strides == Extent3{1} && conv.in_size == conv.out_size &&
-         conv.pad_before == Extent3{0};
+  return taps_of(conv) == 1 && is_all(conv.strides, 1) && conv.in_size == conv.out_size && is_all(conv.pad_before, 0);
 }
 
 int pixels_of(const Shape& image) { return span_of(image, 0, image.rank() - 1); }

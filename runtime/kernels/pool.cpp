@@ -28,8 +28,8 @@ Conv3DInfo pool_info(std::string_view name, const Shape& x, const PoolOptions<N>
 Tensor average_windows(const Tensor& source, const Conv3DInfo& pool, Direction direction) {
   const Shape& shape = direction == Direction::forward ? pool.out_shape : pool.in_shape;
   if (source.elements() == 0 || shape.elements() == 0) return source.backend().zeros(shape);
-  if (direction == Direction::backward && pool.filter_size == pool.in_size && pool.out_size == Extent3{1} &&
-      pool.pad_before == Extent3{0}) {
+  if (direction == Direction::backward && pool.filter_size == pool.in_size && is_all(pool.out_size, 1) &&
+      is_all(pool.pad_before, 0)) {
     // One window covers each image, so every pixel gets the same share of its dy.
     const int cells = taps_of(pool);
     const Tensor shares = evaluate({.operands = {{"dy", view_as(source, {pool.batch, 1, pool.in_channels})}},

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/kernels/families.h"
 #include "runtime/kernels/gradient.h"
 #include "runtime/kernels/kernel.h"
 

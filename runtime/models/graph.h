@@ -32,7 +32,7 @@ struct Edge {
   int node = -1;
   int output = 0;
 
-  auto operator<=>(const Edge&) const = default;
+  auto operator<=>(const Edge&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 /// A new value for a variable that is state, such as a moving mean.

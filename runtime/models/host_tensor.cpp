@@ -5,7 +5,8 @@
 namespace fragflow {
 
 HostTensor HostTensor::list(std::vector<int> values) {
-  return {.dtype = DType::int32, .shape = {static_cast<int>(values.size())}, .ints = std::move(values)};
+  const auto length = static_cast<int>(values.size());
+  return {.dtype = DType::int32, .shape = {length}, .ints = std::move(values)};
 }
 
 HostTensor HostTensor::read(const Tensor& tensor) {

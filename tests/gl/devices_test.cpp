@@ -37,7 +37,7 @@ TEST_CASE("a software driver is announced, unless it was asked for", "[gl][devic
                            .on_notice = [&](auto line) { notices.emplace_back(line); }};
   const bool is_software = Backend{listening}.device().is_software;
   listening.device = "0";
-  Backend{listening};
+  const Backend chosen{listening};
   REQUIRE(notices.size() == static_cast<std::size_t>(is_software));
   if (is_software) CHECK_THAT(notices[0], Catch::Contains("software"));
 }

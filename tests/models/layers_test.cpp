@@ -212,7 +212,7 @@ TEST_CASE("each kind of bad layers file is refused with its name and the cause",
                 ErrorCode::resource_exhausted));
   std::string nested = R"({"class_name":"ReLU","config":{}})";
   for (int level = 0; level < 20; ++level)
-    nested = R"({"class_name":"TimeDistributed","config":{"layer":)" + nested + "}}";
+    nested = fmt::format(R"({{"class_name":"TimeDistributed","config":{{"layer":{}}}}})", nested);
   CHECK(refused(nested, {"limit of 16"}, ErrorCode::resource_exhausted));
 }
 

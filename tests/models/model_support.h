@@ -20,7 +20,7 @@ struct TestGraph : Graph {
   Edge scalar(float value) { return constant(HostTensor::scalar(value)); }
   Edge scalar(int value) { return constant(HostTensor::scalar(value)); }
   Edge list(std::vector<int> values) { return constant(HostTensor::list(std::move(values))); }
-  Edge pairs(std::vector<int> values) {
+  Edge pairs(const std::vector<int>& values) {
     return constant({DType::int32, {static_cast<int>(values.size()) / 2, 2}, {}, values});
   }
   Edge weight(const Tensor& value) {
