@@ -92,6 +92,14 @@ CheckResult check_indices(const Backend& gpu) {
                       {"max_pool_with_argmax", max_pool_with_argmax(reshape(x, {1, 2, 2, 1}), {2}).indices, {1}}});
 }
 
+CheckResult check_second_gradient(const Backend& gpu) {
+  const Tensor x = gpu.tensor({1, 2, 2, 1}, {1.0F, 4.0F, 3.0F, 2.0F});
+  const auto steepness = [](const Tensors& in) {
+    return sum(square(grad([](const Tensors& image) { return sum(square(max_pool(image[0], {2}))); }, in)[0]));
+  };
+  return first_wrong({{"that of a max pool", grad(steepness, {x})[0], {0, 32, 0, 0}}});
+}
+
 CheckResult check_warps(const Backend& gpu) {
   const Tensor image = gpu.tensor({1, 2, 2, 1}, {1.0F, 2.0F, 3.0F, 5.0F});
   const Tensor shift = gpu.tensor({1, 8}, {1.0F, 0.0F, 1.0F, 0.0F, 1.0F, 0.0F, 0.0F, 0.0F});
@@ -181,6 +189,7 @@ std::vector<SelfCheck> self_checks() {
       on_two_inputs("dilation", twin::dilation2d, images, {2, 2, 5}, {.size = 2}),
       on_one_input("max pool", twin::max_pool, images, {.size = 2, .stride = 2}),
       on_one_input("average pool", twin::avg_pool, volumes, {.size = 3, .stride = 2}),
+      {"second gradient", check_second_gradient},
       on_one_input("transpose", twin::transpose, images, {0, 3, 1, 2}),
       on_one_input("pad", twin::pad, images, 2, 1, 2),
       on_two_inputs("concat", twin::concat, images, {2, 7, 11, 2}, 3),
