@@ -20,8 +20,8 @@ namespace FRAGFLOW_API fragflow {
 
 /// Examples along the first axis of a tensor for each input of a model, and one for each of its outputs.
 struct Batch {
-  Tensors inputs;
-  Tensors targets;
+  Tensors inputs;   ///< In the order of the model's inputs.
+  Tensors targets;  ///< In the order of its outputs.
 };
 
 /// Examples that stay on the host until a batch of them is needed.
@@ -33,7 +33,8 @@ struct Dataset {
 
 /// Row-major values on the host. Bytes, such as pixels, are uploaded as float32.
 struct HostArray {
-  Shape shape;
+  Shape shape;  ///< The first axis counts the examples.
+  /// As many as the shape has elements.
   std::variant<std::vector<float>, std::vector<std::int32_t>, std::vector<std::uint8_t>> values;
 };
 
@@ -59,8 +60,8 @@ ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderO
 
 /// The result of `split_dataset`.
 struct DatasetSplit {
-  Dataset training;
-  Dataset validation;
+  Dataset training;    ///< The examples that are left.
+  Dataset validation;  ///< Those set aside.
 };
 
 /// Sets a random fraction of the examples aside. The same seed picks the same ones.
@@ -78,7 +79,7 @@ using Scores = std::map<std::string, double>;
 struct EvaluateOptions {
   std::vector<Loss> losses{};             ///< One for all outputs, or one for each. They add up, with regularizers.
   std::map<std::string, Loss> metrics{};  ///< By the names that they get in the scores.
-  int batch_size = 32;
+  int batch_size = 32;                    ///< The most examples in one step.
 };
 
 /// Scores a model in inference mode.
@@ -88,11 +89,11 @@ Scores evaluate(const Model& model, const Dataset& dataset, const EvaluateOption
 struct FitOptions {
   std::vector<Loss> losses{};             ///< One for all outputs, or one for each. They add up, with regularizers.
   std::map<std::string, Loss> metrics{};  ///< By the names that they get in the scores.
-  int batch_size = 32;
-  int epochs = 1;
-  Optimizer optimizer = Adam{};
-  bool shuffle = true;                  ///< Each epoch takes its order from the backend's random sequence.
-  std::optional<Dataset> validation{};  ///< Scored after each epoch.
+  int batch_size = 32;                    ///< The most examples in one step.
+  int epochs = 1;                         ///< The passes over the dataset.
+  Optimizer optimizer = Adam{};           ///< It keeps its state, so another `fit` with it carries on.
+  bool shuffle = true;                    ///< Each epoch takes its order from the backend's random sequence.
+  std::optional<Dataset> validation{};    ///< Scored after each epoch.
   /// Where the progress bar goes: by default standard error, and nowhere if null.
   std::optional<std::ostream*> progress{};
   /// Called after each epoch, counted from 1. Training stops if it gives false.

@@ -31,6 +31,7 @@ class LayerSetting {
   /// The four forms.
   using Value = std::variant<bool, double, std::string, std::vector<double>>;
 
+  /// Each form converts by itself.
   LayerSetting(bool flag) : value_{flag} {}
   template <std::integral T>
   LayerSetting(T number) : value_{static_cast<double>(number)} {}

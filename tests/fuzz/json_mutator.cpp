@@ -21,7 +21,8 @@ void list_values(json& value, std::vector<json*>& values) {
 }
 
 void change_one_value(json& document, std::mt19937& random) {
-  static const json numbers = json::parse("[0, 1, -1, 2, 3, -2, 9, 0.5, 65536, 1073741824, 2147483647, -2147483648, 1e30]");
+  static const json numbers =
+      json::parse("[0, 1, -1, 2, 3, -2, 9, 0.5, 65536, 1073741824, 2147483647, -2147483648, 1e30]");
   static const json others = json::parse(R"([null, true, false, "", "same", [], {}, [[]], [0], [-1, 1]])");
   const auto any_of = [&](auto& list) -> auto& { return list[random() % list.size()]; };
   std::vector<json*> values;
