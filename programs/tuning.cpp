@@ -16,17 +16,18 @@ struct TuningRow {
   Tuning tuning;
 };
 
-// Software drivers share out 64-row tiles over a few cores, so their textures are tall. Each fetch is a function call
-// there, so blocks are as large as they can be.
+// A fetch costs a software driver dozens of instructions, so blocks are as large as they can be.
 constexpr Tuning kSoftwareTuning{.block = 8,
                                  .light_block = 4,
                                  .busy_fragments = 1024,
                                  .min_split_steps = 64,
-                                 .aspect = 256,
                                  .work_per_submission = std::int64_t{1} << 40};
 
+// llvmpipe shares out tiles of 64 rows over its threads, and walks each in 4 x 4 groups. In a narrow texture that makes
+// many tiles, and goes through memory in order.
 constexpr Tuning kLlvmpipeTuning = [] {
   Tuning tuning = kSoftwareTuning;
+  tuning.aspect = 4096;
   tuning.relays_uniforms = true;
   tuning.pairs_fragments = true;
   return tuning;
