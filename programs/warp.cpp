@@ -41,12 +41,11 @@ constexpr const char* kStoreTapWeights = R"glsl(
 
 }  // namespace
 
-CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const Extent2& size, Interpolation interpolation)
+CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const Extent2& size,
+                                           Interpolation interpolation)
     : GPGPUProgram{{.name = "CropAndResizeProgram",
                     .inputs = {"boxes", {"box_indices", {}, Access::element}},
-                    .output = {.shape = {count, size[0], size[1], 4},
-                               .dtype = DType::int32,
-                               .block = 1},
+                    .output = {.shape = {count, size[0], size[1], 4}, .dtype = DType::int32, .block = 1},
                     .uniforms = {{"batch", images[0]},
                                  {"size", {images[1], images[2]}},
                                  {"nearest", interpolation == Interpolation::nearest}},
@@ -67,7 +66,8 @@ CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const
       store_point(inside && image < $batch ? image : -1, point);
     })glsl"}} {}
 
-TransformProgram::TransformProgram(const Shape& images, const Extent2& size, Interpolation interpolation, FillMode fill_mode)
+TransformProgram::TransformProgram(const Shape& images, const Extent2& size, Interpolation interpolation,
+                                   FillMode fill_mode)
     : GPGPUProgram{{.name = "TransformProgram",
                     .inputs = {"transforms"},
                     .output = {.shape = {images[0], size[0], size[1], 4}, .dtype = DType::int32, .block = 1},

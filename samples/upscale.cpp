@@ -31,7 +31,8 @@ Tensor in_strips(const Tensor& image, int axis, int strip, const std::function<T
     const int last = std::min(end + kMargin, length);
     const Tensor large = enlarge(part_of(image, first, last));
     const int scale = large.shape()[axis] / (last - first);
-    if (scale == 0) throw std::runtime_error{"the model gives " + to_string(large.shape()) + ", which is no enlargement"};
+    if (scale == 0)
+      throw std::runtime_error{"the model gives " + to_string(large.shape()) + ", which is no enlargement"};
     parts.push_back(part_of(large, (begin - first) * scale, (end - first) * scale));
   }
   return concat(parts, axis);
@@ -55,11 +56,13 @@ int main(int argc, char** argv) {
     const Tensor picture = expand_dims(load_image(gpu, picture_path));
 
     const auto start = std::chrono::steady_clock::now();
-    const Tensor large = in_strips(picture, 1, tile, [&](const Tensor& rows) { return in_strips(rows, 2, tile, model); });
+    const Tensor large =
+        in_strips(picture, 1, tile, [&](const Tensor& rows) { return in_strips(rows, 2, tile, model); });
     gpu.finish();
     const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
     const Extent2 size{large.shape()[1], large.shape()[2]};
-    fmt::print("{} x {} to {} x {} in {:.2f} s\n", picture.shape()[2], picture.shape()[1], size[1], size[0], seconds.count());
+    fmt::print("{} x {} to {} x {} in {:.2f} s\n", picture.shape()[2], picture.shape()[1], size[1], size[0],
+               seconds.count());
 
     const Tensor plain = resize_bilinear(picture, size, {.half_pixel_centers = true});
     save_image(setup.output / "upscaled.png", large);

@@ -37,8 +37,7 @@ Tensor join_in_rounds(Tensors parts, int axis, int block) {
       std::vector<Shape> views;
       for (const Tensor& part : group) views.push_back(part.shape());
       const Tensor& head = group.front();
-      joined.push_back(
-          group.size() == 1 ? head : run(ConcatProgram{views, axis, head.dtype(), block}, group));
+      joined.push_back(group.size() == 1 ? head : run(ConcatProgram{views, axis, head.dtype(), block}, group));
       first = last;
     }
     parts = std::move(joined);
@@ -68,7 +67,8 @@ Tensor concat_kernel(const Tensors& tensors, const JoinAttrs& attrs) {
     parts.push_back(
         view_as(as_words(tensor), along_lanes ? Shape{1, outer, part} : Shape{outer, part * inner[0], inner[1]}));
   }
-  return from_words(join_in_rounds(std::move(parts), along_lanes ? 2 : 1, copy_block(tuning_of(first), shape)), first.dtype(), shape);
+  return from_words(join_in_rounds(std::move(parts), along_lanes ? 2 : 1, copy_block(tuning_of(first), shape)),
+                    first.dtype(), shape);
 }
 
 Tensor concat_gradient(const Backprop& g) {

@@ -85,7 +85,8 @@ Batch load_labelled_images(const std::vector<LabelledImage>& images, const Image
 Dataset dataset_subset(const Dataset& dataset, std::vector<int> members) {
   std::sort(members.begin(), members.end());
   const int size = static_cast<int>(members.size());
-  return {size, [load = dataset.load, members = std::move(members)](const Backend& backend, std::span<const int> indices) {
+  return {size,
+          [load = dataset.load, members = std::move(members)](const Backend& backend, std::span<const int> indices) {
             check_example_indices(indices, std::ssize(members));
             std::vector<int> chosen;
             for (const int index : indices) chosen.push_back(members[index]);
@@ -105,15 +106,18 @@ Dataset array_dataset(std::vector<HostArray> inputs, std::vector<HostArray> targ
     const Shape& shape = array.shape;
     const std::int64_t count = std::visit([](const auto& values) { return std::ssize(values); }, array.values);
     if (shape.rank() == 0 || *std::min_element(shape.begin(), shape.end()) < 0 || shape.elements() != count) {
-      throw invalid_argument("array_dataset: an array of shape {} has {} values, expected examples of that shape", shape, count);
+      throw invalid_argument("array_dataset: an array of shape {} has {} values, expected examples of that shape",
+                             shape, count);
     }
-    if (shape[0] != first[0]) throw invalid_argument("array_dataset: the arrays {} and {} differ in their number of examples", first, shape);
+    if (shape[0] != first[0])
+      throw invalid_argument("array_dataset: the arrays {} and {} differ in their number of examples", first, shape);
   }
   return {first[0], [arrays, input_count](const Backend& backend, std::span<const int> indices) {
             check_example_indices(indices, arrays->front().shape[0]);
             Batch batch;
             for (const HostArray& array : *arrays) {
-              (batch.inputs.size() < input_count ? batch.inputs : batch.targets).push_back(upload_examples(backend, array, indices));
+              (batch.inputs.size() < input_count ? batch.inputs : batch.targets)
+                  .push_back(upload_examples(backend, array, indices));
             }
             return batch;
           }};
@@ -121,15 +125,18 @@ Dataset array_dataset(std::vector<HostArray> inputs, std::vector<HostArray> targ
 
 ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options) try {
   const auto [height, width] = std::array{options.size[0], options.size[1]};
-  if (height < 1 || width < 1 || std::int64_t{height} * width > kMaxImagePixels || options.channels < 1 || options.channels > 4) {
-    throw invalid_argument("image_folder: images of {} x {} x {} are asked for, expected 1 to {} pixels of 1 to 4 channels",
-                           height, width, options.channels, kMaxImagePixels);
+  if (height < 1 || width < 1 || std::int64_t{height} * width > kMaxImagePixels || options.channels < 1 ||
+      options.channels > 4) {
+    throw invalid_argument(
+        "image_folder: images of {} x {} x {} are asked for, expected 1 to {} pixels of 1 to 4 channels", height, width,
+        options.channels, kMaxImagePixels);
   }
   std::vector<std::string> classes;
   for (const auto& entry : std::filesystem::directory_iterator{folder}) {
     if (entry.is_directory() && !is_hidden_entry(entry.path())) classes.push_back(entry.path().filename().string());
   }
-  if (classes.empty()) throw invalid_argument("{}: there is no subfolder, expected one for each class", folder.string());
+  if (classes.empty())
+    throw invalid_argument("{}: there is no subfolder, expected one for each class", folder.string());
   std::sort(classes.begin(), classes.end());
   const auto images = std::make_shared<std::vector<LabelledImage>>();
   for (std::int32_t label = 0; label < std::ssize(classes); ++label) {
@@ -146,7 +153,8 @@ ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderO
 DatasetSplit split_dataset(const Dataset& dataset, double validation_fraction, std::uint64_t seed) {
   const double count = std::round(validation_fraction * dataset.size);
   if (!(count >= 1 && count < dataset.size) || !dataset.load) {
-    throw invalid_argument("split_dataset: a fraction of {} of {} examples leaves one side empty", validation_fraction, dataset.size);
+    throw invalid_argument("split_dataset: a fraction of {} of {} examples leaves one side empty", validation_fraction,
+                           dataset.size);
   }
   const std::vector<int> order = example_order(dataset.size, seed);
   const auto middle = order.begin() + static_cast<int>(count);

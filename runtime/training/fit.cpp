@@ -43,7 +43,8 @@ class ScoreTotals {
 /// One line that is written over as an epoch goes on.
 class EpochProgress {
  public:
-  EpochProgress(std::ostream* out, std::string title, int examples) : out_{out}, title_{std::move(title)}, examples_{examples} {}
+  EpochProgress(std::ostream* out, std::string title, int examples)
+      : out_{out}, title_{std::move(title)}, examples_{examples} {}
 
   /// Showing scores waits for the GPU, so it happens a few times a second.
   bool is_due() const { return out_ != nullptr && Clock::now() - shown_ > std::chrono::milliseconds{500}; }
@@ -84,7 +85,8 @@ void check_dataset(std::string_view name, const Dataset& dataset, int batch_size
   if (batch_size < 1) throw invalid_argument("batch_size is {}, expected at least 1", batch_size);
 }
 
-void for_each_batch(const std::vector<int>& order, std::size_t batch_size, const std::function<void(std::span<const int>)>& visit) {
+void for_each_batch(const std::vector<int>& order, std::size_t batch_size,
+                    const std::function<void(std::span<const int>)>& visit) {
   for (std::size_t first = 0; first < order.size(); first += batch_size) {
     visit(std::span{order}.subspan(first, std::min(batch_size, order.size() - first)));
   }
@@ -101,12 +103,14 @@ Scores score_dataset(Trainer& trainer, const Backend& backend, const Dataset& da
 }  // namespace
 
 Tensor accuracy(const Tensor& targets, const Tensor& predictions, const LossOptions& options) try {
-  if (predictions.rank() < 2) throw invalid_argument("predictions has shape {}, expected at least 2 axes", predictions.shape());
+  if (predictions.rank() < 2)
+    throw invalid_argument("predictions has shape {}, expected at least 2 axes", predictions.shape());
   const bool is_binary = predictions.shape()[-1] == 1;
   const Tensor guesses = is_binary ? cast(predictions > 0.5, DType::int32) : expand_dims(argmax(predictions, -1), -1);
   const Tensor labels = !is_binary && targets.shape() == predictions.shape() ? argmax(targets, -1) : targets;
   if (labels.elements() != guesses.elements()) {
-    throw invalid_argument("targets has shape {}, expected {} or a class for each row", targets.shape(), predictions.shape());
+    throw invalid_argument("targets has shape {}, expected {} or a class for each row", targets.shape(),
+                           predictions.shape());
   }
   const Tensor hits = cast(reshape(cast(labels, DType::int32), guesses.shape()) == guesses, DType::float32);
   // A loss weights and reduces.
@@ -131,9 +135,11 @@ std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOpt
   Trainer trainer{model, options.losses, options.metrics};
   std::vector<Scores> history;
   for (int epoch = 1; epoch <= options.epochs; ++epoch) {
-    EpochProgress progress{options.progress.value_or(&std::cerr), fmt::format("epoch {}/{}", epoch, options.epochs), dataset.size};
+    EpochProgress progress{options.progress.value_or(&std::cerr), fmt::format("epoch {}/{}", epoch, options.epochs),
+                           dataset.size};
     ScoreTotals totals;
-    const std::vector<int> order = example_order(dataset.size, options.shuffle ? std::optional{next_seed(backend)} : std::nullopt);
+    const std::vector<int> order =
+        example_order(dataset.size, options.shuffle ? std::optional{next_seed(backend)} : std::nullopt);
     for_each_batch(order, options.batch_size, [&](std::span<const int> indices) {
       totals.add(trainer.step(dataset.load(backend, indices), options.optimizer), indices.size());
       if (progress.is_due()) progress.show(totals.examples(), totals.means(trainer.score_names()));

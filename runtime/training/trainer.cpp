@@ -85,7 +85,8 @@ Tensor Trainer::run(const Batch& batch, CallContext& context, Tensors& results) 
   Tensors terms = context.penalties;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     try {
-      terms.push_back(outputs_[i].loss(batch.targets[i], results[outputs_[i].for_loss], masked_loss_options(results, outputs_[i].mask)));
+      terms.push_back(outputs_[i].loss(batch.targets[i], results[outputs_[i].for_loss],
+                                       masked_loss_options(results, outputs_[i].mask)));
     } catch (const Error& error) {
       throw within("output " + outputs_[i].name, error);
     }
@@ -100,8 +101,10 @@ Tensors Trainer::with_metrics(const Tensor& loss, const Batch& batch, const Tens
   Tensors scores{loss};
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     for (const auto& [name, metric] : metrics_) {
-      scores.push_back(metric(batch.targets[i], results[outputs_[i].for_metrics], masked_loss_options(results, outputs_[i].mask)));
-      if (scores.back().rank() != 0) throw invalid_argument("the metric {} has shape {}, expected []", name, scores.back().shape());
+      scores.push_back(
+          metric(batch.targets[i], results[outputs_[i].for_metrics], masked_loss_options(results, outputs_[i].mask)));
+      if (scores.back().rank() != 0)
+        throw invalid_argument("the metric {} has shape {}, expected []", name, scores.back().shape());
     }
   }
   return scores;
@@ -130,7 +133,8 @@ Tensors Trainer::step(const Batch& batch, const Optimizer& optimizer) {
   const FullPrecision full{executor_->graph().backend};
   std::vector<StateUpdate> constrained;
   for (const Weight& weight : executor_->graph().weights) {
-    if (weight.constraint && !weight.frozen) constrained.push_back({*weight.variable, weight.constraint(*weight.variable)});
+    if (weight.constraint && !weight.frozen)
+      constrained.push_back({*weight.variable, weight.constraint(*weight.variable)});
   }
   commit(constrained);
   return scores;

@@ -1,7 +1,7 @@
-#include <nlohmann/json.hpp>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 #include <csignal>
@@ -223,9 +223,9 @@ TEST_CASE("safetensors files from elsewhere are converted, or refused with the c
   const auto entry = [](const std::string& name, const std::string& dtype, const std::string& offsets) {
     return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":[1],"data_offsets":)" + offsets + "}";
   };
-  const auto loaded = load(safetensors_bytes(
-      R"({"__metadata__":{"format":"pt"},)" + entry("brain", "BF16", "[0,2]") + "," + entry("half", "F16", "[2,4]") + "}",
-      "\xC0\x3F\x00\xC1"s));
+  const auto loaded = load(safetensors_bytes(R"({"__metadata__":{"format":"pt"},)" + entry("brain", "BF16", "[0,2]") +
+                                                 "," + entry("half", "F16", "[2,4]") + "}",
+                                             "\xC0\x3F\x00\xC1"s));
   CHECK(loaded.at("brain").item() == 1.5F);
   CHECK(loaded.at("half").item() == -2.5F);
 

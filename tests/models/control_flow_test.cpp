@@ -47,8 +47,9 @@ std::string function_text(std::string_view name, const std::vector<std::string>&
     outputs.push_back(fmt::format(R"({{"name":"r{}"}})", i));
     edges.push_back(fmt::format(R"("r{}":"{}")", i, results[i]));
   }
-  return fmt::format(R"({{"signature":{{"name":"{}","inputArg":[{}],"outputArg":[{}]}},"nodeDef":[{}],"ret":{{{}}}}})", name,
-                     ModelText::joined(inputs), ModelText::joined(outputs), ModelText::joined(nodes), ModelText::joined(edges));
+  return fmt::format(R"({{"signature":{{"name":"{}","inputArg":[{}],"outputArg":[{}]}},"nodeDef":[{}],"ret":{{{}}}}})",
+                     name, ModelText::joined(inputs), ModelText::joined(outputs), ModelText::joined(nodes),
+                     ModelText::joined(edges));
 }
 
 /// Multiplies x by the matrix w for as long as its sum is below a limit.
@@ -56,16 +57,17 @@ ModelText while_model_text() {
   ModelText text;
   text.add("x", "Placeholder");
   text.constant<float>("w", {2, 2}, {2, 0, 0, 3});
-  text.add("loop", "StatelessWhile", R"("x","w")", R"("cond":{"func":{"name":"small"}},"body":{"func":{"name":"grow"}})");
+  text.add("loop", "StatelessWhile", R"("x","w")",
+           R"("cond":{"func":{"name":"small"}},"body":{"func":{"name":"grow"}})");
   text.store<int>("small/axes", R"("shape":[2],"dtype":"int32")", {0, 1});
   text.store<float>("small/limit", R"("shape":[],"dtype":"float32")", {20});
-  text.functions = {
-      function_text("small", {"a", "m"},
-                    {ModelText::node("small/axes", "Const"), ModelText::node("small/limit", "Const"),
-                     ModelText::node("sum", "Sum", R"("a","small/axes:output:0")"),
-                     ModelText::node("less", "Less", R"("sum:output:0","small/limit:output:0")")},
-                    {"less:z:0"}),
-      function_text("grow", {"a", "m"}, {ModelText::node("product", "MatMul", R"("a","m")")}, {"product:product:0", "m"})};
+  text.functions = {function_text("small", {"a", "m"},
+                                  {ModelText::node("small/axes", "Const"), ModelText::node("small/limit", "Const"),
+                                   ModelText::node("sum", "Sum", R"("a","small/axes:output:0")"),
+                                   ModelText::node("less", "Less", R"("sum:output:0","small/limit:output:0")")},
+                                  {"less:z:0"}),
+                    function_text("grow", {"a", "m"}, {ModelText::node("product", "MatMul", R"("a","m")")},
+                                  {"product:product:0", "m"})};
   return text;
 }
 
@@ -128,7 +130,8 @@ TEST_CASE("a loop reads a tensor list and writes a tensor array", "[model]") {
     const Edge scaled = graph.add("Mul", {row, graph.add("Cast", {i}, {{"DstT", DType::float32}})});
     return graph.add("TensorArrayWriteV3", {loop.enter(array), i, scaled, before});
   });
-  const Edge all = graph.add("Range", {graph.scalar(0), graph.add("TensorArraySizeV3", {array, flow}), graph.scalar(1)});
+  const Edge all =
+      graph.add("Range", {graph.scalar(0), graph.add("TensorArraySizeV3", {array, flow}), graph.scalar(1)});
   const Model model = graph.model({graph.add("TensorArrayGatherV3", {array, all, flow})});
   CHECK(matches(model(gpu().ones({3, 2})), {3, 2}, {0, 0, 1, 1, 2, 2}));
 }
@@ -141,8 +144,9 @@ TEST_CASE("lists are values, whose unwritten items are zeros", "[model]") {
   const Edge written = graph.add("TensorListSetItem", {empty, graph.ints("index"), x});
   const Edge pushed = graph.add("TensorListPushBack", {written, x});
   const Edge popped = graph.add("TensorListPopBack", {pushed, shape});
-  const Model model = graph.model({graph.add("TensorListStack", {popped, shape}), graph.add("TensorListConcatV2", {pushed}),
-                                   graph.add("TensorListStack", {empty, shape})});
+  const Model model =
+      graph.model({graph.add("TensorListStack", {popped, shape}), graph.add("TensorListConcatV2", {pushed}),
+                   graph.add("TensorListStack", {empty, shape})});
   const Tensor item = gpu().tensor({2}, {1.0F, 2.0F});
   const Tensors outputs = model.run(Tensors{item, gpu().scalar(1)});
   CHECK(matches(outputs[0], {2, 2}, {0, 0, 1, 2}));
@@ -167,7 +171,8 @@ TEST_CASE("If and Case pick a function, whose edges name their outputs", "[model
   ModelText text;
   text.add("x", "Placeholder");
   text.add("which", "Placeholder", "", R"("dtype":{"type":"DT_INT64"})");
-  text.add("if", "If", R"("which","x")", R"("then_branch":{"func":{"name":"rank"}},"else_branch":{"func":{"name":"same"}})");
+  text.add("if", "If", R"("which","x")",
+           R"("then_branch":{"func":{"name":"rank"}},"else_branch":{"func":{"name":"same"}})");
   text.add("case", "Case", R"("which","x")", R"("branches":{"list":{"func":[{"name":"rank"},{"name":"same"}]}})");
   text.functions = {function_text("rank", {"a"}, {ModelText::node("top", "TopK", R"("a")")}, {"top:indices:0"}),
                     function_text("same", {"a"}, {}, {"a"})};

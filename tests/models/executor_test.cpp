@@ -19,7 +19,8 @@ struct ResidualBlock {
     Edge y = graph.add("Pad", {x, graph.pairs({0, 0, 1, 1, 2, 0, 0, 0})});
     y = graph.add("Conv2D", {y, graph.weight(filter)}, {{"padding", "VALID"s}});
     y = graph.names["biased"] = graph.add("BiasAdd", {y, graph.weight(bias)});
-    y = graph.add("FusedBatchNormV3", {y, graph.weight(gamma), graph.weight(bias), graph.weight(gamma), graph.weight(variance)},
+    y = graph.add("FusedBatchNormV3",
+                  {y, graph.weight(gamma), graph.weight(bias), graph.weight(gamma), graph.weight(variance)},
                   {{"epsilon", 1e-3F}});
     y = graph.add("Prelu", {y, graph.weight(bias)});
     y = graph.add("AddV2", sum_is_swapped ? std::vector{x, y} : std::vector{y, x});
@@ -89,7 +90,8 @@ TEST_CASE("the tape sees through a model, whether or not it ran fused before", "
   };
   const Tensors expected = grad(by_ops, {x, block.variance});
   CHECK(all_close(grad([&](const Tensors& in) { return sum(model(in[0])); }, {x})[0], expected[0], kFusedTolerance));
-  CHECK(all_close(value_and_grad([&] { return sum(model(x)); }, {variance}).gradients[0].value, expected[1], {.atol = 1e-3}));
+  CHECK(all_close(value_and_grad([&] { return sum(model(x)); }, {variance}).gradients[0].value, expected[1],
+                  {.atol = 1e-3}));
 }
 
 TEST_CASE("a product whose result is broadcast keeps its own epilogue", "[model]") {
@@ -115,7 +117,8 @@ TEST_CASE("a chain with more operands than a shader takes is split", "[model]") 
 TEST_CASE("a chain may change its dtype on the way", "[model]") {
   TestGraph graph;
   const Edge doubled = graph.add("Mul", {graph.ints("x"), graph.scalar(2)});
-  const Edge scaled = graph.add("RealDiv", {graph.add("Cast", {doubled}, {{"DstT", DType::float32}}), graph.scalar(4.0F)});
+  const Edge scaled =
+      graph.add("RealDiv", {graph.add("Cast", {doubled}, {{"DstT", DType::float32}}), graph.scalar(4.0F)});
   const Model model = graph.model({graph.add("Greater", {scaled, graph.scalar(1.0F)})});
   const Tensor x = gpu().tensor({3}, {1, 2, 3});
   CHECK(model(x).to_vector<bool>() == std::vector{false, false, true});

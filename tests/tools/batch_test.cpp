@@ -52,7 +52,8 @@ TEST_CASE("batch runs kernels on lists, and gradients by input name", "[command]
   CHECK(batch_reply({{"gradient", "Concat"}, {"inputs", {a, a}}, {"dy", json_vector({1, 2, 3, 5})}})["outputs"] ==
         nlohmann::json{{"0", a}, {"1", b}});
   const nlohmann::json whole = json_vector({1, 2}, "int32");
-  CHECK(batch_reply({{"gradient", "Neg"}, {"inputs", {{"x", whole}}}, {"dy", a}})["outputs"] == nlohmann::json::object());
+  CHECK(batch_reply({{"gradient", "Neg"}, {"inputs", {{"x", whole}}}, {"dy", a}})["outputs"] ==
+        nlohmann::json::object());
 }
 
 TEST_CASE("batch reads and saves .npy files, and times repeats", "[command]") {
@@ -130,9 +131,9 @@ TEST_CASE("the command's flags reach the backend", "[command]") {
 
   const TemporaryFolder folder;
   const nlohmann::json root = {{"kernel", "Sqrt"}, {"inputs", {{"x", json_vector({-1, 4})}}}};
-  const CommandOutcome batch =
-      run_fragflow({"batch", "--checked", "--find-nan", "--memory-limit", "1", "--dump-shaders", folder.path().string()},
-                   root.dump() + R"(
+  const CommandOutcome batch = run_fragflow(
+      {"batch", "--checked", "--find-nan", "--memory-limit", "1", "--dump-shaders", folder.path().string()},
+      root.dump() + R"(
 {"kernel": "Fill", "attrs": {"shape": [1024, 1024], "value": 1}})");
   CHECK(batch.status == 0);
   CHECK_THAT(batch.out, Contains("Sqrt: ") && Contains("resource_exhausted"));

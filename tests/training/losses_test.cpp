@@ -21,13 +21,17 @@ RowLoss summed_terms(double (*term)(double t, double p)) {
 }
 
 RowLoss averaged_terms(double (*term)(double t, double p)) {
-  return [term](const LossRow& t, const LossRow& p) { return summed_terms(term)(t, p) / static_cast<double>(t.size()); };
+  return
+      [term](const LossRow& t, const LossRow& p) { return summed_terms(term)(t, p) / static_cast<double>(t.size()); };
 }
 
-double row_product(const LossRow& a, const LossRow& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+double row_product(const LossRow& a, const LossRow& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 double reference_crossentropy(const LossRow& t, const LossRow& p) {
-  return sum_of_row(t) * std::log(sum_of_row(p)) - summed_terms([](double a, double b) { return a * std::log(b); })(t, p);
+  return sum_of_row(t) * std::log(sum_of_row(p)) -
+         summed_terms([](double a, double b) { return a * std::log(b); })(t, p);
 }
 
 double reference_softmax_crossentropy(const LossRow& t, LossRow logits) {
@@ -53,7 +57,9 @@ struct LossCase {
 };
 
 std::vector<LossCase> loss_cases() {
-  const Loss narrow_huber = [](const Tensor& t, const Tensor& p, const LossOptions& o) { return huber(t, p, 0.25F, o); };
+  const Loss narrow_huber = [](const Tensor& t, const Tensor& p, const LossOptions& o) {
+    return huber(t, p, 0.25F, o);
+  };
   return {
       {"squared", mean_squared_error, averaged_terms([](double t, double p) { return (p - t) * (p - t); })},
       {"absolute", mean_absolute_error, averaged_terms([](double t, double p) { return std::abs(p - t); })},
@@ -138,7 +144,8 @@ TEST_CASE("cross-entropies hold at the extremes", "[training][losses]") {
   const LossOptions each{.reduction = LossReduction::none};
   const Tensor logits = gpu().tensor({3, 2}, {1000.0F, -1000.0F, -INFINITY, 5.0F, 0.0F, 0.0F});
   CHECK(matches(sparse_softmax_crossentropy(gpu().tensor({3}, {1, 1, 2}), logits, each), {3}, {2000, 0, NAN}));
-  CHECK(matches(sparse_softmax_crossentropy(gpu().tensor({3, 1}, {0.0F, -1.0F, 0.5F}), logits, each), {3}, {0, NAN, NAN}));
+  CHECK(matches(sparse_softmax_crossentropy(gpu().tensor({3, 1}, {0.0F, -1.0F, 0.5F}), logits, each), {3},
+                {0, NAN, NAN}));
   const Tensor ones = gpu().tensor({2, 1}, {1.0F, 1.0F});
   CHECK(matches(sigmoid_crossentropy(ones, gpu().tensor({2, 1}, {-500.0F, 20.0F}), each), {2}, {500, std::exp(-20)},
                 {1e-4, 0}));

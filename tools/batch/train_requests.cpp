@@ -16,7 +16,8 @@ namespace {
 constexpr int kMaxTrainSteps = 100'000;
 
 template <typename T>
-const T& find_train_choice(const std::map<std::string, T>& choices, const nlohmann::json& train, std::string_view field) {
+const T& find_train_choice(const std::map<std::string, T>& choices, const nlohmann::json& train,
+                           std::string_view field) {
   const auto found = choices.find(string_field(train, field));
   if (found != choices.end()) return found->second;
   std::vector<std::string_view> names;
@@ -25,21 +26,20 @@ const T& find_train_choice(const std::map<std::string, T>& choices, const nlohma
 }
 
 Loss loss_of_request(const nlohmann::json& train) {
-  static const std::map<std::string, Loss> losses{
-      {"binaryCrossentropy", binary_crossentropy},
-      {"categoricalCrossentropy", categorical_crossentropy},
-      {"categoricalHinge", categorical_hinge},
-      {"cosineProximity", cosine_similarity},
-      {"hinge", hinge},
-      {"kullbackLeiblerDivergence", kl_divergence},
-      {"logcosh", log_cosh},
-      {"meanAbsoluteError", mean_absolute_error},
-      {"meanAbsolutePercentageError", mean_absolute_percentage_error},
-      {"meanSquaredError", mean_squared_error},
-      {"meanSquaredLogarithmicError", mean_squared_logarithmic_error},
-      {"poisson", poisson},
-      {"sparseCategoricalCrossentropy", sparse_categorical_crossentropy},
-      {"squaredHinge", squared_hinge}};
+  static const std::map<std::string, Loss> losses{{"binaryCrossentropy", binary_crossentropy},
+                                                  {"categoricalCrossentropy", categorical_crossentropy},
+                                                  {"categoricalHinge", categorical_hinge},
+                                                  {"cosineProximity", cosine_similarity},
+                                                  {"hinge", hinge},
+                                                  {"kullbackLeiblerDivergence", kl_divergence},
+                                                  {"logcosh", log_cosh},
+                                                  {"meanAbsoluteError", mean_absolute_error},
+                                                  {"meanAbsolutePercentageError", mean_absolute_percentage_error},
+                                                  {"meanSquaredError", mean_squared_error},
+                                                  {"meanSquaredLogarithmicError", mean_squared_logarithmic_error},
+                                                  {"poisson", poisson},
+                                                  {"sparseCategoricalCrossentropy", sparse_categorical_crossentropy},
+                                                  {"squaredHinge", squared_hinge}};
   return find_train_choice(losses, train, "loss");
 }
 
@@ -82,7 +82,8 @@ Job prepare_train_request(const Backend& backend, const nlohmann::json& request)
   if (!train.is_object()) throw invalid_argument("train is {}, expected an object", json_excerpt(train));
   int steps = 0;
   AttrReader{train}.required("steps", steps);
-  if (steps < 1 || steps > kMaxTrainSteps) throw invalid_argument("steps is {}, expected 1 to {}", steps, kMaxTrainSteps);
+  if (steps < 1 || steps > kMaxTrainSteps)
+    throw invalid_argument("steps is {}, expected 1 to {}", steps, kMaxTrainSteps);
   const Loss loss = loss_of_request(train);
   const Optimizer optimizer = optimizer_of_request(train);
 

@@ -89,7 +89,8 @@ class LayersArchitecture final : public Architecture {
       for (const Link& link : call.inputs) sources.push_back(model.parts[model.calls[link.call].layer].name);
       const LayerDef& layer = model.parts[call.layer];
       rows.push_back({layer.name, layer.kind, fmt::format("{}", fmt::join(call.shapes, " ")),
-                      is_counted[call.layer] ? "shared" : describe_weights(layer), fmt::format("{}", fmt::join(sources, ", "))});
+                      is_counted[call.layer] ? "shared" : describe_weights(layer),
+                      fmt::format("{}", fmt::join(sources, ", "))});
       is_counted[call.layer] = true;
     }
     std::array<std::size_t, 4> widths{};
@@ -98,7 +99,8 @@ class LayersArchitecture final : public Architecture {
     }
     std::string text;
     for (const auto& row : rows) {
-      text += fmt::format("{:{}}  {:{}}  {:{}}  {:>{}}  {}", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3], widths[3], row[4]);
+      text += fmt::format("{:{}}  {:{}}  {:{}}  {:>{}}  {}", row[0], widths[0], row[1], widths[1], row[2], widths[2],
+                          row[3], widths[3], row[4]);
       text.erase(text.find_last_not_of(' ') + 1) += '\n';
     }
     return text;
@@ -114,7 +116,8 @@ class LayersArchitecture final : public Architecture {
     LayerDef model = model_;
     for_each_layer(model, [&](LayerDef& layer) {
       for (LayerWeight& weight : layer.weights) {
-        if (const auto found = frozen.find(layer.path + '/' + weight.name); found != frozen.end()) weight.frozen = found->second;
+        if (const auto found = frozen.find(layer.path + '/' + weight.name); found != frozen.end())
+          weight.frozen = found->second;
       }
     });
     return model;
@@ -124,8 +127,8 @@ class LayersArchitecture final : public Architecture {
   static bool needs_calls(const LayerDef& model) {
     bool needs = false;
     for_each_layer(model, [&](const LayerDef& layer) {
-      needs |= has_flag(layer, "stateful") ||
-               std::any_of(layer.calls.begin(), layer.calls.end(), [](const auto& call) { return call.training == true; });
+      needs |= has_flag(layer, "stateful") || std::any_of(layer.calls.begin(), layer.calls.end(),
+                                                          [](const auto& call) { return call.training == true; });
     });
     return needs;
   }
@@ -168,8 +171,9 @@ Graph load_layers_model(const Backend& backend, const nlohmann::json& document, 
       throw unimplemented("{} has another version than {}", kLayersMetadataKey, kLayersMetadataVersion);
     }
   }
-  LayerDef model = read_topology(saved != nullptr ? member_of(*saved, "topology", nlohmann::json::value_t::object)
-                                                  : member_of(document, "modelTopology", nlohmann::json::value_t::object));
+  LayerDef model =
+      read_topology(saved != nullptr ? member_of(*saved, "topology", nlohmann::json::value_t::object)
+                                     : member_of(document, "modelTopology", nlohmann::json::value_t::object));
   WeightFinder file{backend, std::move(weights)};
   Graph graph = make_layers_graph(backend, std::move(model), &file);
   // A graph's own constants are among its weights.

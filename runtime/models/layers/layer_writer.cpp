@@ -84,7 +84,8 @@ std::vector<Flows> lower_calls(LayersInProgress& state, LayerDef& model, const F
         operands[0].mask = OpWriter{state.graph}.cast(mask.edge, mask.dtype, DType::boolean);
         state.portable = false;
       }
-      results[i] = LayerWriter{state, layer, std::move(operands), call.training ? call.training : training, frozen}.run();
+      results[i] =
+          LayerWriter{state, layer, std::move(operands), call.training ? call.training : training, frozen}.run();
     }
     call.shapes.clear();
     for (const Flow& flow : results[i]) call.shapes.push_back(flow.shape);
@@ -122,7 +123,8 @@ std::map<std::string, Link, std::less<>> name_layer_results(const LayerDef& mode
 
 }  // namespace
 
-LayerWriter::LayerWriter(LayersInProgress& state, LayerDef& layer, Flows inputs, std::optional<bool> training, bool frozen)
+LayerWriter::LayerWriter(LayersInProgress& state, LayerDef& layer, Flows inputs, std::optional<bool> training,
+                         bool frozen)
     : OpWriter{state.graph},
       layer{layer},
       settings{layer.settings, layer.resolved},
@@ -135,7 +137,8 @@ LayerWriter::LayerWriter(LayersInProgress& state, LayerDef& layer, Flows inputs,
   }
   const auto kind = layer_table().find(layer.kind);
   if (kind == layer_table().end() || kind->second.takes_any_dtype) return;
-  for (Flow& flow : this->inputs) flow.edge = cast(flow.edge, std::exchange(flow.dtype, DType::float32), DType::float32);
+  for (Flow& flow : this->inputs)
+    flow.edge = cast(flow.edge, std::exchange(flow.dtype, DType::float32), DType::float32);
 }
 
 const Flow& LayerWriter::input(int least_rank, int most_rank) const {
@@ -148,7 +151,8 @@ const Flow& LayerWriter::input(int least_rank, int most_rank) const {
 }
 
 int LayerWriter::known_length(const Shape& shape, int axis) {
-  if (shape[axis] < 0) throw invalid_argument("the input has shape {}, expected a fixed length on axis {}", shape, axis);
+  if (shape[axis] < 0)
+    throw invalid_argument("the input has shape {}, expected a fixed length on axis {}", shape, axis);
   return shape[axis];
 }
 
@@ -201,7 +205,8 @@ std::string LayerWriter::activation(std::string_view key, const char* fallback) 
   return name;
 }
 
-Edge LayerWriter::unless_training(Edge inference, Call code, std::vector<Edge> operands, std::optional<Edge> gate) const {
+Edge LayerWriter::unless_training(Edge inference, Call code, std::vector<Edge> operands,
+                                  std::optional<Edge> gate) const {
   if (training_ == false) return inference;
   const Edge training = graph().call(std::move(code), std::move(operands));
   return training_ == true && !(gate && frozen_) ? training : graph().in_training(inference, training, gate);

@@ -71,7 +71,8 @@ Flows lower_concatenate(const LayerWriter& l) {
   for (const Flow& x : l.inputs) {
     const int before = shape[axis];
     shape = common_shape(with_length(shape, axis, -1), x.shape);
-    shape[axis] = before < 0 || x.shape[axis] < 0 ? -1 : checked_length("the result", std::int64_t{before} + x.shape[axis]);
+    shape[axis] =
+        before < 0 || x.shape[axis] < 0 ? -1 : checked_length("the result", std::int64_t{before} + x.shape[axis]);
     parts.push_back(x.edge);
   }
   Flow y{l.concat(parts, axis), shape};

@@ -96,21 +96,23 @@ class ModelAssembly {
   LayerDef model;
 };
 
-  /// Without an InputLayer, the first layer has the input's shape, or else the model has the one that it was built for.
-  LayerDef implied_input(const LayerDef& first, const json& config) {
-    if (first.kind == "Model" && !first.inputs.empty()) return first.parts[first.calls[first.inputs[0]].layer];
-    LayerDef input{.kind = "InputLayer", .name = first.name + "_input", .origin = first.origin};
-    for (const char* key : {"batch_input_shape", "dtype"}) {
-      if (const auto found = first.settings.find(key); found != first.settings.end()) input.settings.insert(*found);
-    }
-    if (const json* shape = find_member(config, "build_input_shape")) read_setting(input.settings, "batch_input_shape", *shape);
-    return input;
+/// Without an InputLayer, the first layer has the input's shape, or else the model has the one that it was built for.
+LayerDef implied_input(const LayerDef& first, const json& config) {
+  if (first.kind == "Model" && !first.inputs.empty()) return first.parts[first.calls[first.inputs[0]].layer];
+  LayerDef input{.kind = "InputLayer", .name = first.name + "_input", .origin = first.origin};
+  for (const char* key : {"batch_input_shape", "dtype"}) {
+    if (const auto found = first.settings.find(key); found != first.settings.end()) input.settings.insert(*found);
   }
+  if (const json* shape = find_member(config, "build_input_shape"))
+    read_setting(input.settings, "batch_input_shape", *shape);
+  return input;
+}
 
 /// Follows a Functional model's links back from its outputs, and adds each call after those that feed it.
 class FunctionalAssembly {
  public:
-  FunctionalAssembly(const std::string& name, std::vector<LayerDef> parts, const json& config, const LinkDialect& dialect)
+  FunctionalAssembly(const std::string& name, std::vector<LayerDef> parts, const json& config,
+                     const LinkDialect& dialect)
       : assembly_{name}, dialect_{dialect} {
     const json& listed = config.at("layers");
     for (std::size_t i = 0; i < parts.size(); ++i) add_entry(std::move(parts[i]), listed[i]);
@@ -166,7 +168,8 @@ class FunctionalAssembly {
     if (entry.is_input) {
       entry.uses.emplace_back();
     } else {
-      for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array)) entry.uses.push_back({read_call(node)});
+      for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array))
+        entry.uses.push_back({read_call(node)});
     }
     if (!entries_.emplace(name, std::move(entry)).second) throw invalid_argument("two layers are named {}", name);
   }
@@ -235,16 +238,16 @@ class FunctionalAssembly {
 
 }  // namespace
 
-  LayerDef assemble_sequential(const std::string& name, std::vector<LayerDef> parts, const json& config) {
-    if (parts.empty()) throw invalid_argument("the model has no layers");
-    if (parts[0].kind != "InputLayer") parts.insert(parts.begin(), implied_input(parts[0], config));
-    ModelAssembly assembly{name};
-    std::vector<Link> links;
-    for (LayerDef& part : parts) links = assembly.call(assembly.add(std::move(part)), {.inputs = links});
-    assembly.model.inputs = {0};
-    assembly.model.outputs = links;
-    return std::move(assembly.model);
-  }
+LayerDef assemble_sequential(const std::string& name, std::vector<LayerDef> parts, const json& config) {
+  if (parts.empty()) throw invalid_argument("the model has no layers");
+  if (parts[0].kind != "InputLayer") parts.insert(parts.begin(), implied_input(parts[0], config));
+  ModelAssembly assembly{name};
+  std::vector<Link> links;
+  for (LayerDef& part : parts) links = assembly.call(assembly.add(std::move(part)), {.inputs = links});
+  assembly.model.inputs = {0};
+  assembly.model.outputs = links;
+  return std::move(assembly.model);
+}
 
 LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const json& config,
                              const LinkDialect& dialect) {

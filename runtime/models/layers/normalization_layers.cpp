@@ -97,8 +97,12 @@ Flows lower_batch_normalization(const LayerWriter& l) {
   const Edge shift = l.subtract(has_offset ? OpWriter::Input{operands.back()} : 0.0F, l.multiply(mean, factor));
   const Edge inference = l.add(l.multiply(x.edge, weights.spread(factor)), weights.spread(shift));
 
-  const BatchNormStep step{l.variable("moving_mean"), l.variable("moving_variance"), {epsilon, axis},
-                           l.settings.number("momentum", 0.99), has_scale, has_offset};
+  const BatchNormStep step{l.variable("moving_mean"),
+                           l.variable("moving_variance"),
+                           {epsilon, axis},
+                           l.settings.number("momentum", 0.99),
+                           has_scale,
+                           has_offset};
   return x.with(l.unless_training(inference, step, operands, operands.size() > 1 ? operands[1] : mean));
 }
 

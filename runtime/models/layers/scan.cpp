@@ -38,8 +38,8 @@ Edges write_scan_body(const Scan& scan, const OpWriter& ops, const Edges& now) {
     return write_list_op(ops, "TensorListGetItem", {now[list], now[kScanIndex], ops.integer(-1)}, dtype);
   };
   const auto constants = now.end() - std::ssize(scan.constants);
-  const Edges states = scan.step(ops, item(kScanSteps, DType::float32), {now.begin() + kScanStates, constants},
-                                 {constants, now.end()});
+  const Edges states =
+      scan.step(ops, item(kScanSteps, DType::float32), {now.begin() + kScanStates, constants}, {constants, now.end()});
   Edges next = now;
   next[kScanIndex] = ops.add(now[kScanIndex], ops.integer(1));
   next[kScanLast] = states[0];
@@ -65,7 +65,8 @@ ScanResult write_scan(const OpWriter& ops, const Scan& scan) {
   values[kScanIndex] = ops.integer(0);
   values[kScanLength] = ops.squeeze(ops.lengths(scan.steps, 0, 1), 0);
   values[kScanSteps] = write_list_op(ops, "TensorListFromTensor", {scan.steps, any_shape});
-  if (scan.mask) values[kScanMasks] = write_list_op(ops, "TensorListFromTensor", {*scan.mask, any_shape}, DType::boolean);
+  if (scan.mask)
+    values[kScanMasks] = write_list_op(ops, "TensorListFromTensor", {*scan.mask, any_shape}, DType::boolean);
   const Edge output_shape = ops.op("Shape", {scan.states[0]});
   if (scan.keeps_sequence) {
     values[kScanOutputs] = write_list_op(ops, "TensorListReserve", {output_shape, values[kScanLength]});
@@ -75,13 +76,16 @@ ScanResult write_scan(const OpWriter& ops, const Scan& scan) {
   values.insert(values.end(), scan.constants.begin(), scan.constants.end());
 
   const int count = static_cast<int>(values.size());
-  const FunctionName test = write_loop_function(ops.graph(), "test", count, [](const OpWriter& inner, const Edges& now) {
-    return Edges{inner.op("Less", {now[kScanIndex], now[kScanLength]})};
-  });
+  const FunctionName test =
+      write_loop_function(ops.graph(), "test", count, [](const OpWriter& inner, const Edges& now) {
+        return Edges{inner.op("Less", {now[kScanIndex], now[kScanLength]})};
+      });
   const FunctionName body = write_loop_function(ops.graph(), "body", count, std::bind_front(write_scan_body, scan));
-  const Edges last = outputs_of_node(ops.graph().add("StatelessWhile", values, {{"cond", test}, {"body", body}}), count);
-  return {scan.keeps_sequence ? write_list_op(ops, "TensorListStack", {last[kScanOutputs], output_shape}) : last[kScanLast],
-          {last.begin() + kScanStates, last.end() - std::ssize(scan.constants)}};
+  const Edges last =
+      outputs_of_node(ops.graph().add("StatelessWhile", values, {{"cond", test}, {"body", body}}), count);
+  return {
+      scan.keeps_sequence ? write_list_op(ops, "TensorListStack", {last[kScanOutputs], output_shape}) : last[kScanLast],
+      {last.begin() + kScanStates, last.end() - std::ssize(scan.constants)}};
 }
 
 }  // namespace fragflow

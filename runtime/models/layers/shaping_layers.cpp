@@ -26,7 +26,8 @@ Flow reshape_examples(const LayerWriter& l, const Flow& x, const std::vector<int
   if (open != dims.end()) *open = size < 0 ? -1 : size / fixed;
 
   dims[0] = -1;
-  const Edge shape = size > 0 ? l.list(dims) : l.concat({l.lengths(x.edge, 0, 1), l.list({dims.begin() + 1, dims.end()})});
+  const Edge shape =
+      size > 0 ? l.list(dims) : l.concat({l.lengths(x.edge, 0, 1), l.list({dims.begin() + 1, dims.end()})});
   return {l.reshape(x.edge, shape), with_length(dims, 0, x.shape[0]), x.dtype};
 }
 
@@ -54,7 +55,8 @@ Flows lower_permute(const LayerWriter& l) {
 Flows lower_repeat_vector(const LayerWriter& l) {
   const Flow& x = l.input(2, 2);
   const int times = l.settings.count("n");
-  return Flow{l.op("Tile", {l.expand_dims(x.edge, 1), l.list({1, times, 1})}), {x.shape[0], times, x.shape[1]}, x.dtype};
+  return Flow{
+      l.op("Tile", {l.expand_dims(x.edge, 1), l.list({1, times, 1})}), {x.shape[0], times, x.shape[1]}, x.dtype};
 }
 
 int first_layer_spatial_axis(const LayerWriter& l) { return l.settings.channels_first() ? 2 : 1; }
@@ -126,8 +128,9 @@ Flows lower_upsampling(int axes, const LayerWriter& l) {
   l.portable_if(is_nearest);
   const int channel_axis = first == 2 ? 1 : 3;
   const Edge images = l.move_axis(y.edge, 4, channel_axis, 3);
-  const Edge resized = l.op(is_nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
-                            {images, l.multiply(l.lengths(images, 1, 3), l.list(factors))}, {{"half_pixel_centers", true}});
+  const Edge resized =
+      l.op(is_nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
+           {images, l.multiply(l.lengths(images, 1, 3), l.list(factors))}, {{"half_pixel_centers", true}});
   return y.with(l.move_axis(resized, 4, 3, channel_axis));
 }
 
