@@ -30,7 +30,7 @@ Context::State::State(const BackendOptions& options)
     : own{own_context_for(options)}, gl{own ? functions_of(*own) : Functions{options.adopt_context}} {
   if (own) return;
   host.emplace(gl);
-  host_marker = gl.FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+  host_marker.emplace(gl);
 }
 
 Context::Context(const BackendOptions& options) : state_{std::make_unique<State>(options)} {
@@ -41,7 +41,6 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
     state.capabilities = probe_capabilities(state.gl, options);
   } catch (...) {
     leave();
-    if (state.host) state.gl.DeleteSync(state.host_marker);
     throw;
   }
   state.vertex_array = state.generate(ObjectKind::vertex_array, state.gl.GenVertexArrays);
@@ -58,12 +57,11 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
 Context::~Context() {
   // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
   State& state = *state_;
-  if (state.own || state.gl.IsSync(state.host_marker) == GL_FALSE) return;
+  if (state.own || !state.host_marker->is_current()) return;
   for (Handle* handle : {&state.vertex_array, &state.host_framebuffer, &state.host_sampler, &state.mixed_framebuffer}) {
     *handle = {};
   }
   state.delete_dropped();
-  state.gl.DeleteSync(state.host_marker);
 }
 
 const Capabilities& Context::capabilities() const { return state_->capabilities; }
@@ -73,7 +71,7 @@ void Context::enter() {
   if (state.own) {
     state.own->make_current();
   } else {
-    if (state.gl.IsSync(state.host_marker) == GL_FALSE) {
+    if (!state.host_marker->is_current()) {
       throw device_error("the adopted GL context is not current on this thread, or was lost");
     }
     // The application's errors must not pass for ours.

@@ -26,7 +26,7 @@ Functions::Functions(const GlLoader& loader) : GladGLContext{} {
   if (loaded < (is_desktop ? GLAD_MAKE_VERSION(3, 3) : GLAD_MAKE_VERSION(3, 0))) {
     throw device_error("the context is \"{}\", expected OpenGL ES 3.0, OpenGL 3.3 or later", version);
   }
-  keep_library_loaded(reinterpret_cast<void*>(IsSync));
+  keep_library_loaded(reinterpret_cast<void*>(IsSampler));
 }
 
 GLint Functions::integer(GLenum name) const {

@@ -6,6 +6,7 @@
 
 #include "gl/binary_cache.h"
 #include "gl/context.h"
+#include "gl/context_marker.h"
 #include "gl/egl.h"
 #include "gl/formats.h"
 #include "gl/host_state.h"
@@ -75,8 +76,7 @@ struct Context::State {
   std::unique_ptr<EglContext> own;  ///< Null in an adopted context.
   Functions gl;
   std::optional<HostState> host;
-  /// Exists only in the adopted context, and so tells whether that is the current one.
-  GLsync host_marker = nullptr;
+  std::optional<ContextMarker> host_marker;
   Capabilities capabilities;
   std::optional<BinaryCache> binaries;
   Bindings bound;

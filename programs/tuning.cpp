@@ -41,8 +41,9 @@ constexpr Tuning kTilerTuning{.block = 4,
                               .work_per_submission = std::int64_t{1} << 24};
 
 constexpr Tuning kDesktopTuning{.block = 8,
-                                .busy_fragments = 131'072,
-                                .min_split_steps = 16,
+                                .busy_fragments = 32'768,
+                                .min_split_steps = 64,
+                                .aspect = 64,
                                 .texel_fetch = true,
                                 .work_per_submission = std::int64_t{1} << 30};
 

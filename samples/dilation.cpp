@@ -47,7 +47,9 @@ Tensor recover_element(const Backend& gpu, const FashionMnist& data, int steps,
   samples::ShuffledBatches batches{data.size(), kBatchSize};
   samples::ProgressBar progress{steps, kBatchSize, "pairs"};
   while (adam.steps() < steps) {
-    const Tensor before = data.images(gpu, batches.at(adam.steps()));
+    // In a smooth picture the low taps inside the element hardly ever win. Speckle gives each its turn.
+    const Tensor garments = data.images(gpu, batches.at(adam.steps()));
+    const Tensor before = garments * pow(gpu.random_uniform(garments.shape()), 4);
     const Tensor after = process(before);
     progress.step(adam.minimize([&] { return mean_squared_error(after, dilate(before, element)); }, {element}));
   }

@@ -7,7 +7,8 @@
 
 #include "fragflow/tensor.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A named slot for a tensor that training replaces. Copies refer to the same slot. It always keeps 32 bits.
 class Variable {
@@ -66,3 +67,4 @@ Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, con
                        std::vector<InputGradient> gradients);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -18,7 +18,8 @@ namespace fragflow {
 class Engine;
 }  // namespace fragflow
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A backend's memory, and counts of its work since it was made.
 struct Statistics {
@@ -136,3 +137,4 @@ class Backend {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

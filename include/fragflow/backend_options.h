@@ -7,9 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "fragflow/export.h"
-
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// How float32 tensors are stored. Arithmetic is always in 32 bits.
 enum class Precision {
@@ -67,3 +66,4 @@ struct DeviceInfo {
 std::vector<DeviceInfo> list_devices(const std::filesystem::path& egl_library = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

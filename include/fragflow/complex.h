@@ -4,7 +4,8 @@
 
 // complex64 tensors also take `+`, `-`, `*`, `/`, `==`, `!=`, `abs`, `where`, `sum`, `mean` and `cast`.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A complex64 tensor from two float32 ones, which broadcast.
 Tensor complex(const Tensor& real, const Tensor& imag);
@@ -16,3 +17,4 @@ Tensor imag(const Tensor& z);
 Tensor conj(const Tensor& z);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -3,7 +3,8 @@
 #include "fragflow/conv_info.h"
 #include "fragflow/tensor.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Options of a convolution over `N` spatial axes. `data_format` applies to images and their gradients, not to filters.
 template <int N>
@@ -56,3 +57,4 @@ Tensor dilation2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& op
 Tensor erosion2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

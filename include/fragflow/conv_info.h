@@ -7,7 +7,8 @@
 
 #include "fragflow/shape.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// One number per spatial axis, outermost first. A single number stands for every axis.
 template <int N>
@@ -78,3 +79,4 @@ Conv2DInfo compute_conv2d_info(const Shape& in_shape, const Window<2>& window, i
 Conv3DInfo compute_conv3d_info(const Shape& in_shape, const Window<3>& window, int out_channels);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

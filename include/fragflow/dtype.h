@@ -2,9 +2,8 @@
 
 #include <string_view>
 
-#include "fragflow/export.h"
-
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// The type of a tensor's elements.
 enum class DType { float32, int32, boolean, complex64 };
@@ -13,3 +12,4 @@ enum class DType { float32, int32, boolean, complex64 };
 std::string_view to_string(DType dtype);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

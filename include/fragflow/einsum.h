@@ -4,9 +4,11 @@
 
 #include "fragflow/tensor.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A sum of products in NumPy's notation, as in `einsum("bij,bjk->bik", {a, b})`. Operands contract from left to right.
 Tensor einsum(std::string_view equation, const Tensors& operands);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

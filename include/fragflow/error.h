@@ -4,9 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "fragflow/export.h"
-
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// What kind of thing went wrong.
 enum class ErrorCode {
@@ -33,3 +32,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -6,7 +6,8 @@
 
 // Discrete Fourier transforms along the last axis, of any length n, in time n log n.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// The transform of complex64 values: `y[k] = sum over j of x[j] exp(-2 pi i j k / n)`.
 Tensor fft(const Tensor& x);
@@ -18,3 +19,4 @@ Tensor rfft(const Tensor& x, std::optional<int> length = {});
 Tensor irfft(const Tensor& x, std::optional<int> length = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

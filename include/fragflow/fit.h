@@ -16,7 +16,8 @@
 #include "fragflow/model.h"
 #include "fragflow/optimizers.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Examples along the first axis of a tensor for each input of a model, and one for each of its outputs.
 struct Batch {
@@ -104,3 +105,4 @@ struct FitOptions {
 std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOptions& options);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -13,7 +13,8 @@
 #include "fragflow/dtype.h"
 #include "fragflow/shape.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// The most loop iterations that one fragment may run. Some drivers silently cut longer shaders short.
 inline constexpr std::int64_t kLoopBudget = 32'768;
@@ -116,3 +117,4 @@ class GPGPUProgram {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -11,7 +11,8 @@
 
 // Ops on batches of images, `[batch, height, width, channels]`. A size is `{height, width}`.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// How a resize lines up the two grids. With neither, the top left pixels' corners coincide, as in TensorFlow 1.
 struct ResizeOptions {
@@ -78,3 +79,4 @@ NonMaxSuppressionResult non_max_suppression(const Tensor& boxes, const Tensor& s
                                             const NonMaxSuppressionOptions& options);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

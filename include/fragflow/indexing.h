@@ -8,7 +8,8 @@
 // Ops that take or give int32 indices. Indices stay on the GPU, so one that is out of range, a negative one included,
 // is no error: reading through it gives zeros, and writing through it is skipped.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Options of `gather`.
 struct GatherOptions {
@@ -97,3 +98,4 @@ struct MultinomialOptions {
 Tensor multinomial(const Tensor& logits, int samples, const MultinomialOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

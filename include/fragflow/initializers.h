@@ -7,7 +7,8 @@
 
 // Keras's initialisers, for weights of shape `[window..., in, out]`, and dropout.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Options of the named initialisers.
 struct InitializerOptions {
@@ -55,3 +56,4 @@ struct DropoutOptions {
 Tensor dropout(const Tensor& x, float rate, const DropoutOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -14,7 +14,8 @@ namespace fragflow {
 struct ReadbackState;
 }  // namespace fragflow
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A `GL_TEXTURE_2D` of the adopted context, in a normalised, sRGB or float format. Only its level 0 is used, and its
 /// values count as they are stored: sRGB is neither decoded nor encoded.
@@ -86,3 +87,4 @@ class Readback {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -11,7 +11,8 @@
 
 // Every save makes the folders that it needs, and is atomic: a kill or a full disk leaves the old file whole.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Reads a NumPy array. Floats become float32 and integers int32; a value that does not fit is refused.
 Tensor load_npy(const Backend& backend, const std::filesystem::path& path);
@@ -54,3 +55,4 @@ void load_checkpoint(const std::filesystem::path& path, const std::vector<Variab
                      const Optimizer& optimizer);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

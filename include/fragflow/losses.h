@@ -7,7 +7,8 @@
 // Keras's losses. Each reduces the last axis to one loss per sample, in 32 bits, and by default gives their mean.
 // Targets have the predictions' shape; a last axis of length 1 may be left out.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// What becomes of the losses of the samples.
 enum class LossReduction { mean, sum, none };
@@ -65,3 +66,4 @@ Tensor softmax_crossentropy(const Tensor& targets, const Tensor& logits, const L
 Tensor sparse_softmax_crossentropy(const Tensor& labels, const Tensor& logits, const LossOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

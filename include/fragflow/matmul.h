@@ -2,7 +2,8 @@
 
 #include "fragflow/tensor.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Options of `matmul`. A transpose swaps the last two axes, and costs nothing.
 struct MatMulOptions {
@@ -14,3 +15,4 @@ struct MatMulOptions {
 Tensor matmul(const Tensor& a, const Tensor& b, const MatMulOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -18,7 +18,8 @@ namespace fragflow {
 class Executor;
 }  // namespace fragflow
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// An input or output, as its model declares it.
 struct TensorSpec {
@@ -105,3 +106,4 @@ class Model {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -5,7 +5,8 @@
 
 // An undefined `scale` stands for 1, and an undefined `offset` for 0.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// `exp(logits)`, scaled to a sum of 1 along an axis.
 Tensor softmax(const Tensor& logits, int axis = -1);
@@ -55,3 +56,4 @@ struct LocalResponseOptions {
 Tensor local_response_normalization(const Tensor& x, const LocalResponseOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -14,7 +14,8 @@ namespace fragflow {
 struct OptimizerState;
 }  // namespace fragflow
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A number, or a function from the count of steps taken so far to a number.
 class LearningRate {
@@ -163,3 +164,4 @@ class Adadelta : public Optimizer {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -3,7 +3,8 @@
 #include "fragflow/conv_info.h"
 #include "fragflow/tensor.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Options of pooling over `N` spatial axes. Padding takes no part in a maximum or an average.
 template <int N>
@@ -35,3 +36,4 @@ struct MaxPoolResult {
 MaxPoolResult max_pool_with_argmax(const Tensor& x, const Pool2DOptions& options, bool include_batch_in_index = false);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -9,7 +9,8 @@
 
 // A reduction drops its axes from the shape or, with `keep_dims`, leaves them with length 1.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// One axis, a list of axes, or all. A negative axis counts from the end, and `{}` is no axis.
 class Axes {
@@ -73,3 +74,4 @@ Tensor cumsum(const Tensor& x, int axis, const ScanOptions& options = {});
 Tensor cumprod(const Tensor& x, int axis, const ScanOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "fragflow/export.h"
-
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// How an image is read between its pixels.
 enum class Interpolation { nearest, bilinear };
@@ -16,3 +15,4 @@ enum class FillMode {
 };
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -7,9 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "fragflow/export.h"
-
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// The most axes that a tensor can have.
 inline constexpr int kMaxRank = 8;
@@ -51,3 +50,4 @@ std::string to_string(const Shape& shape);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -8,7 +8,8 @@
 
 // Ops that move elements without looking at them. They take every dtype. A negative axis counts from the end.
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// A `{before, after}` pair for each axis.
 using Paddings = std::vector<std::array<int, 2>>;
@@ -84,3 +85,4 @@ Tensor batch_to_space(const Tensor& x, const std::vector<int>& block_shape, cons
 Tensor diag(const Tensor& x);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

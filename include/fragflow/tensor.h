@@ -15,7 +15,8 @@ namespace fragflow {
 struct TensorData;
 }  // namespace fragflow
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 class Backend;
 
@@ -64,3 +65,4 @@ std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace fragflow
+#pragma GCC visibility pop

@@ -5,7 +5,8 @@
 
 #include "fragflow/tensor.h"
 
-namespace FRAGFLOW_API fragflow {
+#pragma GCC visibility push(default)
+namespace fragflow {
 
 /// Two floats are close if `|actual - expected| <= atol + rtol * |expected|`.
 struct Tolerance {
@@ -36,3 +37,4 @@ CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& functio
                             const GradientCheckOptions& options = {});
 
 }  // namespace fragflow
+#pragma GCC visibility pop

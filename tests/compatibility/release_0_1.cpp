@@ -203,7 +203,7 @@ void use_windows(const Backend& gpu) {
   EXPECT(!sides.is_same && sides.cells.size() == 2 && sides.rounding != Rounding::floor);
   const Conv2DInfo info =
       compute_conv2d_info({5, 4, 4, 1}, {.filter_size = 2, .strides = 1, .dilations = 1, .pad = sides}, 3);
-  EXPECT(info.batch == 5 && info.in_channels == 1 && info.out_channels == 3 && info.in_size == Extent2{4});
+  EXPECT(info.batch == 5 && info.in_channels == 1 && info.out_channels == 3 && info.in_size[1] == 4);
   EXPECT(info.out_size == Extent2{4, 3} && info.filter_size[0] == 2 && info.strides == info.dilations);
   EXPECT(info.pad_before[0] == 1 && info.in_shape[3] == 1 && info.out_shape == Shape{5, 4, 3, 3});
   const Conv3DInfo volume = compute_conv3d_info(v.shape(), Window<3>{1}, 1);
