@@ -24,6 +24,7 @@ precision highp int;
 #define Coords <coords>
 #define Value <value>
 #define Texel <texel>
+#define fetchable(i, length) <fetchable>
 struct Row { int position; int plane; bool inside; };
 )glsl";
 
@@ -126,6 +127,8 @@ Shader compile(const Plan& plan) {
   shader.text = fill(kPreamble, {{"version", plan.dialect.version()},
                                  {"name", is_identifier(spec.name) ? std::string_view{spec.name} : "GPGPUProgram"},
                                  {"first line", std::to_string(kFirstGeneratedLine)},
+                                 // Out of range, `texelFetch` is undefined, but `textureLod` gives some texel.
+                                 {"fetchable", plan.dialect.texel_fetch ? "clamp(i, 0, (length) - 1)" : "(i)"},
                                  {"rank", std::to_string(rank)},
                                  {"block", std::to_string(plan.block())},
                                  {"coords", coords_type(rank)},

@@ -23,7 +23,7 @@ Patch patch_of(int part) {
 }
 
 vec4 dy_or_zero(int line, int column, int texel) {
-  return select(bvec4(column < dy_shape.y), dy_texel(line, min(column, dy_shape.y - 1), texel), vec4(0));
+  return select(bvec4(column < dy_shape.y), dy_texel(line, fetchable(column, dy_shape.y), texel), vec4(0));
 }
 )glsl";
 
@@ -39,7 +39,7 @@ int input_line(int line, ivec2 tap) {
 
 vec4 x_or_zero(int line, int column, int texel) {
   bool inside = line >= 0 && uint(column) < uint($in_size.z);
-  return select(bvec4(inside), x_texel(max(line, 0), column & -int(inside), texel), vec4(0));
+  return select(bvec4(inside), x_texel(fetchable(line, x_shape.x), fetchable(column, x_shape.y), texel), vec4(0));
 }
 )glsl";
 

@@ -116,13 +116,16 @@ void main() {
     float share = $backward ? 1.0 / cells_across_lines(s.cell.xy) : 1.0;
 #pragma unroll
     for (int q = 0; q < $slots; ++q) {
+      bool inside = $taps > 1 ? s.inside : slot_inside(s, q);
       float own_share = $backward && $taps == 1 ? share / cells_inside(slot_column(s, q), 2) : share;
-      totals[q] += select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), walk.texel), vec4(0)) * own_share;
+      totals[q] += select(bvec4(inside), x_texel(slot_row(x_row, s, q), walk.texel), vec4(0)) * own_share;
     }
   }
 #pragma unroll
   for (int q = 0; q < $slots; ++q) {
-    if ($backward && $taps > 1) totals[q] *= 1.0 / cells_inside(walk.origin.z + q, 2);
+    int column = walk.origin.z + q;
+    if ($taps > 1) totals[q] = select(bvec4(uint(column) < uint($source_size.z)), totals[q], vec4(0));
+    if ($taps > 1 && $backward) totals[q] *= 1.0 / cells_inside(column, 2);
   }
   Block sums = filled_block(vec4(0));
 #pragma unroll
