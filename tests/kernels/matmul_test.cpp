@@ -61,6 +61,16 @@ TEST_CASE("matmul's gradients match finite differences, for shared weights too",
   CHECK(check_gradients(product, {random_floats({2, 7, 7}, 1), random_floats({7, 7}, 2)}, {.samples = 8}));
 }
 
+TEST_CASE("a dense layer's gradients compile nothing for another batch size", "[matmul]") {
+  const auto gradients = [](int batch) {
+    grad([](const Tensors& in) { return sum(matmul(in[0], in[1])); },
+         {random_floats({batch, 20}, 1), random_floats({20, 8}, 2)});
+    return gpu().statistics().programs_compiled;
+  };
+  const std::int64_t compiled = gradients(32);
+  for (const int batch : {5, 18, 51}) CHECK(gradients(batch) == compiled);
+}
+
 TEST_CASE("matmul of int32 is exact", "[matmul]") {
   const Tensor a = random_ints({1, 1, 3, 5}, 1, -20'000, 20'000);
   const Tensor b = random_ints({1, 1, 5, 2}, 2, -20'000, 20'000);
