@@ -25,10 +25,6 @@ EGLContext create_es3_context(const Egl& egl, EGLDisplay display, EGLConfig conf
     attributes.insert(attributes.end(),
                       {EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT, EGL_LOSE_CONTEXT_ON_RESET_EXT});
   }
-  // Each op outside a scope releases the context, which would otherwise end a submission.
-  if (egl.has_extension(display, "EGL_KHR_context_flush_control")) {
-    attributes.insert(attributes.end(), {EGL_CONTEXT_RELEASE_BEHAVIOR_KHR, EGL_CONTEXT_RELEASE_BEHAVIOR_NONE_KHR});
-  }
 
   const EGLenum application_api = egl.QueryAPI();
   egl.BindAPI(EGL_OPENGL_ES_API);
