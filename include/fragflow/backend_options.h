@@ -14,7 +14,7 @@ namespace fragflow {
 enum class Precision {
   automatic,  ///< `full`, or `half` with a notice on a device that renders only to half floats.
   full,       ///< 32 bits.
-  half,       ///< 16 bits, except for variables, optimizer state, partial sums and losses.
+  half,       ///< 16 bits, except for variables, optimizer state, sums along axes and losses.
 };
 
 /// Looks up a GL function by name, as `glfwGetProcAddress` does.

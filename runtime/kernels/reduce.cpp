@@ -161,6 +161,8 @@ Tensor reduce_terms(const Formula& terms, Reduction op, const ReducedAxes& axes,
       !std::all_of(terms.operands.begin(), terms.operands.end(), is_whole)) {
     return reduce_values(evaluate_terms(terms, axes), op, axes, shape, divisor);
   }
+  // A sum soon passes the largest half float, and takes little room.
+  const FullPrecision range{terms.operands[0].tensor.backend(), op == Reduction::sum && divisor == 1};
   Reducer reducer{terms, op, elements, divisor};
   Tensor result;
   for (const Shape& view : row_views) {

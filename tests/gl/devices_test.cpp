@@ -67,6 +67,12 @@ void check_half_precision(const Backend& backend) {
   CHECK(weight.value().item() == Approx(1 - 1e-4).margin(2e-6));
 }
 
+TEST_CASE("in half precision a sum may pass the largest half float", "[gl][half]") {
+  BackendOptions halved = options();
+  halved.precision = Precision::half;
+  CHECK(sum(Backend{halved}.full({2, 100}, 1000), 1).to_vector() == std::vector{1e5F, 1e5F});
+}
+
 TEST_CASE("half precision halves memory, and keeps 32 bits where they matter", "[gl][half]") {
   BackendOptions halved = options();
   halved.precision = Precision::half;

@@ -21,10 +21,12 @@ double seconds_of(const std::function<void()>& work) {
 }
 
 /// The median over some rounds of the time of one run. A round's runs are queued back to back, as a network's are.
+/// Each result outlives the next run, or all would draw into one texture, and a tiling driver would merge them.
 double seconds_per_run(const Backend& backend, const TimedJob& job, double budget) {
+  Tensor result;
   const auto round = [&](int runs) {
     return seconds_of([&] {
-             for (int run = 0; run < runs; ++run) job.run();
+             for (int run = 0; run < runs; ++run) result = job.run();
              backend.finish();
            }) /
            runs;
