@@ -25,6 +25,8 @@ EGLContext create_es3_context(const Egl& egl, EGLDisplay display, EGLConfig conf
     attributes.insert(attributes.end(),
                       {EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT, EGL_LOSE_CONTEXT_ON_RESET_EXT});
   }
+  // EGL_KHR_context_flush_control would save a flush at the end of each scope. But with several such contexts in one
+  // thread, NVIDIA's driver 580 gives wrong results and crashes.
 
   const EGLenum application_api = egl.QueryAPI();
   egl.BindAPI(EGL_OPENGL_ES_API);
