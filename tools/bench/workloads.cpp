@@ -28,7 +28,7 @@ Workload on_random(std::string name, std::vector<Shape> shapes, std::size_t batc
           }};
 }
 
-/// The gradient of `op` for one of its two inputs. A third input is dy.
+/// The gradient of `op` for its x (0) or its filter (1), as an op on x, dy and the filter.
 BenchOp gradient_of(BenchOp op, int input) {
   return [op = std::move(op), input](const Tensors& in) {
     const auto varied = [&](const Tensors& x) {
