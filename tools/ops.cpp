@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "runtime/kernels/registry.h"
+#include "runtime/ops/registry.h"
 #include "tools/commands.h"
 
 namespace fragflow::tools {

@@ -29,7 +29,7 @@
 #include "fragflow/io.h"
 #include "runtime/files/exif.h"
 #include "runtime/files/file.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 
 namespace fragflow {
 namespace {

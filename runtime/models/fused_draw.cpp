@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "runtime/kernels/elementwise.h"
 #include "runtime/models/fusion.h"
+#include "runtime/ops/elementwise.h"
 
 namespace fragflow {
 namespace {

@@ -5,10 +5,10 @@
 #include <unordered_map>
 
 #include "runtime/backend/storage.h"
-#include "runtime/kernels/elementwise.h"
 #include "runtime/models/control_flow.h"
 #include "runtime/models/frames.h"
 #include "runtime/models/fusion.h"
+#include "runtime/ops/elementwise.h"
 
 namespace fragflow {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "base/errors.h"
-#include "runtime/kernels/gradient.h"
+#include "runtime/ops/gradient.h"
 
 namespace fragflow {
 

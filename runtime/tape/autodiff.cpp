@@ -4,7 +4,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 #include "runtime/tape/tape.h"
 
 namespace fragflow {

@@ -3,7 +3,7 @@
 #include "base/scoped_value.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 #include "runtime/tape/tape.h"
 
 namespace fragflow {

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/kernels/registry.h"
+#include "runtime/ops/registry.h"
 
 namespace fragflow {
 

@@ -5,7 +5,7 @@
 #include "runtime/backend/tensors.h"
 #include "runtime/files/file.h"
 #include "runtime/files/safetensors.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 #include "runtime/training/optimizer_state.h"
 
 // docs/files.md describes the format.

@@ -7,7 +7,7 @@
 #include "fragflow/matmul.h"
 #include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 
 namespace fragflow {
 namespace {

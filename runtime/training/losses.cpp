@@ -10,7 +10,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 
 // Losses are made of public ops, so they have gradients of every order.
 

@@ -4,7 +4,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 #include "runtime/training/optimizer_state.h"
 
 namespace fragflow {

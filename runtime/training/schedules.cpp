@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "fragflow/optimizers.h"
-#include "runtime/kernels/expect.h"
+#include "runtime/ops/expect.h"
 
 namespace fragflow {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "fragflow/fragflow.h"
 #include "runtime/files/json.h"
-#include "runtime/kernels/registry.h"
+#include "runtime/ops/registry.h"
 #include "tests/support/support.h"
 
 // Walks the registry, so that no gradient can be added without a check.

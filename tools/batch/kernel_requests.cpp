@@ -7,7 +7,7 @@
 #include "fragflow/autodiff.h"
 #include "fragflow/elementwise.h"
 #include "runtime/files/json.h"
-#include "runtime/kernels/registry.h"
+#include "runtime/ops/registry.h"
 #include "tools/batch/request.h"
 
 namespace fragflow::tools {

@@ -11,7 +11,7 @@
 #include "fragflow/io.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/json.h"
-#include "runtime/kernels/attr_reader.h"
+#include "runtime/ops/attr_reader.h"
 
 namespace fragflow::tools {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/errors.h"
 #include "fragflow/io.h"
 #include "runtime/files/json.h"
-#include "runtime/kernels/attr_reader.h"
+#include "runtime/ops/attr_reader.h"
 #include "tools/batch/model_requests.h"
 #include "tools/batch/request.h"
 #include "tools/commands.h"

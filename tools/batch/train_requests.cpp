@@ -6,7 +6,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/files/json.h"
-#include "runtime/kernels/attr_reader.h"
+#include "runtime/ops/attr_reader.h"
 #include "runtime/training/trainer.h"
 #include "tools/batch/model_requests.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/shapes.h"
 #include "fragflow/fragflow.h"
-#include "runtime/kernels/kernel.h"
+#include "runtime/ops/kernel.h"
 
 namespace fragflow::tools {
 namespace {

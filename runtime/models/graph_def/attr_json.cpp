@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "runtime/files/json.h"
-#include "runtime/kernels/registry.h"
 #include "runtime/models/ops/op_table.h"
+#include "runtime/ops/registry.h"
 
 namespace fragflow {
 namespace {

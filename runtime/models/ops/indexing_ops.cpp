@@ -1,7 +1,7 @@
 #include "fragflow/indexing.h"
 #include "fragflow/sparse.h"
-#include "runtime/kernels/registry.h"
 #include "runtime/models/ops/op_table.h"
+#include "runtime/ops/registry.h"
 
 // Gathers, scatters, sorting, and sparse and ragged tensors.
 

@@ -4,9 +4,9 @@
 #include "fragflow/einsum.h"
 #include "fragflow/normalization.h"
 #include "fragflow/pool.h"
-#include "runtime/kernels/expect.h"
-#include "runtime/kernels/fused.h"
 #include "runtime/models/ops/op_table.h"
+#include "runtime/ops/expect.h"
+#include "runtime/ops/fused.h"
 
 // Convolutions, pools, matrix products and normalisation.
 

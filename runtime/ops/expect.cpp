@@ -1,0 +1,40 @@
+#include "runtime/ops/expect.h"
+
+namespace fragflow {
+
+std::string to_string(DTypes dtypes) {
+  std::string names;
+  for (const DType dtype : {DType::float32, DType::int32, DType::boolean, DType::complex64}) {
+    if (dtypes.contains(dtype)) names += fmt::format("{}{}", names.empty() ? "" : ", ", dtype);
+  }
+  return names;
+}
+
+void expect_shape(std::string_view name, const Tensor& tensor, const Shape& expected) {
+  if (tensor.shape() != expected)
+    throw invalid_argument("{} has shape {}, expected {}", name, tensor.shape(), expected);
+}
+
+void expect_rank(std::string_view name, const Shape& shape, int rank) {
+  if (shape.rank() != rank) {
+    throw invalid_argument("{} has shape {} of rank {}, expected rank {}", name, shape, shape.rank(), rank);
+  }
+}
+
+void expect_min_rank(std::string_view name, const Shape& shape, int rank) {
+  if (shape.rank() < rank) {
+    throw invalid_argument("{} has shape {} of rank {}, expected rank {} or more", name, shape, shape.rank(), rank);
+  }
+}
+
+void expect_dtype(std::string_view name, const Tensor& tensor, DTypes expected) {
+  if (!expected.contains(tensor.dtype())) {
+    throw invalid_argument("{} has dtype {}, expected {}", name, tensor.dtype(), to_string(expected));
+  }
+}
+
+void expect_at_least(std::string_view name, std::int64_t value, std::int64_t least) {
+  if (value < least) throw invalid_argument("{} is {}, expected {} or more", name, value, least);
+}
+
+}  // namespace fragflow

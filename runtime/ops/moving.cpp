@@ -1,0 +1,140 @@
+#include "runtime/ops/moving.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace fragflow {
+
+void add_linear(Registry& registry, KernelConfig config, Tensor (*gradient)(const Backprop&)) {
+  const std::vector<std::string_view> others(config.inputs.begin() + 1, config.inputs.end());
+  registry.add(GradConfig{config.name, {{InputName{config.inputs.front()}.name, others, gradient}}});
+  registry.add(std::move(config));
+}
+
+void add_composite(Registry& registry, KernelConfig config) {
+  config.composite = true;
+  registry.add(std::move(config));
+}
+
+void add_on_host(Registry& registry, KernelConfig config) {
+  config.on_host = true;
+  add_composite(registry, std::move(config));
+}
+
+int copy_block(const Tuning& tuning, const Shape& output) {
+  // Only the rows of one batch item count, so that the batch size does not change the shader.
+  return as_rows(axes_of(output, 1))[0] >= tuning.light_block ? tuning.light_block : 1;
+}
+
+Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
+  const Shape shape = map.output_shape();
+  check_shape("the output", shape);
+  if (shape.elements() == 0 || x.elements() == 0) return x.backend().full(shape, fill, x.dtype());
+  const bool is_complex = x.dtype() == DType::complex64;
+  if (is_complex) checked_length("the number of floats", 2 * shape.elements());
+  const IndexMap simple = (is_complex ? map.over_pairs() : map).simplified();
+  if (simple.is_reshape()) return view_as(x, shape);
+
+  const Tensor words = as_words(x);
+  const Tuning& tuning = tuning_of(x);
+  if (tuning.block >= TransposeProgram::kBlock) {
+    if (const auto tiled = TransposeProgram::for_map(simple, words.dtype())) {
+      return from_words(run(*tiled, {words}), x.dtype(), shape);
+    }
+  }
+  const IndexMapProgram copy{simple, words.dtype(), fill, is_complex, copy_block(tuning, shape)};
+  return from_words(run(copy, {words}), x.dtype(), shape);
+}
+
+Tensor as_words(const Tensor& x) {
+  if (x.dtype() != DType::complex64) return x;
+  return reinterpret(view_as(x, {static_cast<int>(x.elements())}), DType::float32);
+}
+
+Tensor from_words(const Tensor& words, DType dtype, const Shape& shape) {
+  if (dtype != DType::complex64) return view_as(words, shape);
+  return view_as(reinterpret(view_as(words, {static_cast<int>(shape.elements()), 2}), dtype), shape);
+}
+
+Shape word_rows(const Shape& shape, DType dtype, int first_axis) {
+  return dtype == DType::complex64 ? Shape{span_of(shape, first_axis, shape.rank()), 2} : as_rows(shape, first_axis);
+}
+
+Shape axes_of(const Shape& shape, int first, int last) {
+  return std::vector<int>(shape.begin() + std::min(first, shape.rank()), shape.begin() + std::min(last, shape.rank()));
+}
+
+Shape join_shapes(std::initializer_list<Shape> parts) {
+  std::vector<int> lengths;
+  for (const Shape& part : parts) lengths.insert(lengths.end(), part.begin(), part.end());
+  return lengths;
+}
+
+Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old) {
+  std::vector<int> lengths = requested.dims();
+  const auto open = std::find(lengths.begin(), lengths.end(), -1);
+  if (open != lengths.end()) *open = 1;
+  if (std::any_of(lengths.begin(), lengths.end(), [](int length) { return length < 0; })) {
+    throw invalid_argument("{} is {}, expected no negative length but one -1", name, requested);
+  }
+  if (open != lengths.end()) {
+    const std::int64_t known = Shape{lengths}.elements();
+    if (known == 0) throw invalid_argument("{} is {}, whose -1 could be any length", name, requested);
+    *open = checked_length("the open length", old.elements() / known);
+  }
+  if (Shape{lengths}.elements() != old.elements()) {
+    throw invalid_argument("{} is {}, expected the {} elements of {}", name, requested, old.elements(), old);
+  }
+  return lengths;
+}
+
+Tensor slice_axis(const Tensor& x, int axis, int begin, int length) {
+  const Shape origin = std::vector<int>(x.rank());
+  return slice(x, with_length(origin, axis, begin).dims(), with_length(x.shape(), axis, length).dims());
+}
+
+Tensor pad_axis(const Tensor& x, int axis, int before, int after) {
+  Paddings paddings(x.rank());
+  paddings[normalize_axis("axis", axis, x.rank())] = {before, after};
+  return pad(x, paddings);
+}
+
+Tensor upload_ints(const Backend& backend, const std::vector<int>& values) {
+  return backend.tensor({checked_length("the number of values", std::ssize(values))}, values);
+}
+
+std::vector<int> read_ints(std::string_view name, const Tensor& tensor) {
+  expect_dtype(name, tensor, kInt);
+  expect_rank(name, tensor.shape(), 1);
+  return tensor.to_vector<int>();
+}
+
+void expect_one_per_axis(std::string_view name, std::size_t entries, int rank) {
+  if (entries != static_cast<std::size_t>(rank)) {
+    throw invalid_argument("{} has length {}, expected {}: one entry for each axis", name, entries, rank);
+  }
+}
+
+void expect_entry_below(std::string_view name, std::size_t position, int entry, int limit) {
+  if (entry < 0 || entry >= limit) {
+    throw invalid_argument("entry {} of {} is {}, expected 0 or more and below {}", position, name, entry, limit);
+  }
+}
+
+int expect_host_entries(std::string_view name, std::int64_t entries) {
+  constexpr int kMaxHostEntries = 1 << 27;
+  if (entries > kMaxHostEntries) {
+    throw resource_exhausted("{} would have {} entries, past the limit of {}", name, entries, kMaxHostEntries);
+  }
+  return static_cast<int>(entries);
+}
+
+void expect_fits(std::string_view name, double number, DType dtype) {
+  using Limits = std::numeric_limits<int>;
+  if (dtype == DType::int32 && !(number >= Limits::min() && number <= Limits::max())) {
+    throw invalid_argument("{} is {}, expected a value within int32", name, number);
+  }
+}
+
+}  // namespace fragflow

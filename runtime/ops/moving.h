@@ -1,0 +1,64 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "fragflow/shaping.h"
+#include "programs/index_map.h"
+#include "programs/lanes.h"
+#include "runtime/backend/tensors.h"
+#include "runtime/ops/expect.h"
+#include "runtime/ops/registry.h"
+
+// What the kernels that move elements around share.
+
+namespace fragflow {
+
+/// Registers a kernel that is linear in its first input, with the gradient for it. That may need the other inputs.
+void add_linear(Registry& registry, KernelConfig config, Tensor (*gradient)(const Backprop&));
+/// Registers a kernel that moves floats through public ops alone, which gives it its gradient.
+void add_composite(Registry& registry, KernelConfig config);
+/// The same for a kernel that reads its indices back and works on them on the CPU.
+void add_on_host(Registry& registry, KernelConfig config);
+
+/// The texels per fragment of a copy with this output. Few rows would leave most of a block empty.
+int copy_block(const Tuning& tuning, const Shape& output);
+
+/// Copies `x` through a map of its shape, unless a view will do. Not recorded.
+Tensor remap(const Tensor& x, const IndexMap& map, double fill = 0);
+
+/// A tensor that programs can read: for complex64, the floats of `[elements, 2]`, and otherwise `x`. Not recorded.
+Tensor as_words(const Tensor& x);
+/// Undoes `as_words` on a program's result, and gives it a shape.
+Tensor from_words(const Tensor& words, DType dtype, const Shape& shape);
+/// `as_rows` for the words of a tensor.
+Shape word_rows(const Shape& shape, DType dtype, int first_axis);
+
+/// Axes `first` up to, but without, `last`; by default up to the end.
+Shape axes_of(const Shape& shape, int first, int last = kMaxRank);
+/// The axes of all parts, in order.
+Shape join_shapes(std::initializer_list<Shape> parts);
+/// A shape with the elements of `old`, whose -1, if it has one, is worked out. Throws if there is none.
+Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old);
+
+/// `length` positions of one axis, from `begin` on.
+Tensor slice_axis(const Tensor& x, int axis, int begin, int length);
+/// Zeros before and after one axis.
+Tensor pad_axis(const Tensor& x, int axis, int before, int after);
+
+/// A list of ints as an int32 vector.
+Tensor upload_ints(const Backend& backend, const std::vector<int>& values);
+/// Checks and reads an int32 vector. Waits for the GPU.
+std::vector<int> read_ints(std::string_view name, const Tensor& tensor);
+
+/// Throws unless a list has an entry for each of `rank` axes.
+void expect_one_per_axis(std::string_view name, std::size_t entries, int rank);
+/// Throws unless an index that was read back is at least 0 and below `limit`.
+void expect_entry_below(std::string_view name, std::size_t position, int entry, int limit);
+/// Gives back the length of a list that the host is about to build, or throws if a few numbers ask for too long a one.
+int expect_host_entries(std::string_view name, std::int64_t entries);
+/// Throws if `dtype` is int32 and `number` is outside its range.
+void expect_fits(std::string_view name, double number, DType dtype);
+
+}  // namespace fragflow

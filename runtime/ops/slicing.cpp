@@ -1,0 +1,243 @@
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "fragflow/elementwise.h"
+#include "runtime/ops/moving.h"
+
+namespace fragflow {
+namespace {
+
+struct SliceAttrs {
+  std::vector<int> begin;
+  std::vector<int> size;
+};
+
+void fields(AttrReader& in, SliceAttrs& attrs) { in.required("begin", attrs.begin).optional("size", attrs.size); }
+
+IndexMap slice_map(const Shape& shape, const SliceAttrs& attrs) {
+  IndexMap map{shape};
+  bool fits = std::ssize(attrs.begin) <= shape.rank() && std::ssize(attrs.size) <= shape.rank();
+  for (std::size_t i = 0; fits && i < map.axes.size(); ++i) {
+    MappedAxis& axis = map.axes[i];
+    axis.begin = i < attrs.begin.size() ? attrs.begin[i] : 0;
+    const int size = i < attrs.size.size() ? attrs.size[i] : -1;
+    fits = axis.begin >= 0 && axis.begin <= axis.size && size >= -1 && size <= axis.size - axis.begin;
+    if (fits) axis.length = size == -1 ? axis.size - axis.begin : size;
+  }
+  if (!fits) {
+    throw invalid_argument("begin is {} and size is {}, expected a part of x {}", Shape{attrs.begin}, Shape{attrs.size},
+                           shape);
+  }
+  return map;
+}
+
+Tensor slice_kernel(const Tensor& x, const SliceAttrs& attrs) { return remap(x, slice_map(x.shape(), attrs)); }
+
+// Puts `step - 1` zeros between the neighbours on an axis.
+Tensor spread_axis(const Tensor& x, int axis, int step) {
+  const Shape& shape = x.shape();
+  const Tensor rows = reshape(x, join_shapes({{span_of(shape, 0, axis + 1), 1}, as_rows(shape, axis + 1)}));
+  const Tensor spread = reshape(pad_axis(rows, 1, 0, step - 1), with_length(shape, axis, -1));
+  return slice_axis(spread, axis, 0, (shape[axis] - 1) * step + 1);
+}
+
+// The adjoint of a slice: puts each element back where it came from, among zeros.
+Tensor unslice(const Tensor& dy, const IndexMap& map) {
+  if (dy.elements() == 0) return {};
+  Tensor dx = reshape(dy, map.output_shape());
+  Paddings paddings;
+  for (int i = 0; i < dx.rank(); ++i) {
+    const MappedAxis& axis = map.axes[i];
+    if (axis.step < 0) dx = reverse(dx, {i});
+    if (std::abs(axis.step) > 1) dx = spread_axis(dx, i, std::abs(axis.step));
+    const int last = axis.begin + (axis.length - 1) * axis.step;
+    paddings.push_back({std::min(axis.begin, last), axis.size - 1 - std::max(axis.begin, last)});
+  }
+  return pad(dx, paddings);
+}
+
+struct StridedSliceAttrs : StridedSliceOptions {};
+
+void fields(AttrReader& in, StridedSliceAttrs& attrs) {
+  in.required("begin", attrs.begin).required("end", attrs.end).optional("strides", attrs.strides);
+  in.optional("beginMask", attrs.begin_mask).optional("endMask", attrs.end_mask);
+  in.optional("ellipsisMask", attrs.ellipsis_mask).optional("newAxisMask", attrs.new_axis_mask);
+  in.optional("shrinkAxisMask", attrs.shrink_axis_mask);
+}
+
+// Narrows a whole axis to Python's `begin:end:step`.
+void take_range(MappedAxis& axis, std::optional<int> begin, std::optional<int> end, int step) {
+  const int lowest = step > 0 ? 0 : -1;
+  const int highest = axis.size + lowest;
+  const auto bound = [&](std::optional<int> given, int edge) {
+    return given ? std::clamp(*given < 0 ? *given + axis.size : *given, lowest, highest) : edge;
+  };
+  axis.begin = bound(begin, step > 0 ? lowest : highest);
+  const std::int64_t distance = bound(end, step > 0 ? highest : lowest) - axis.begin;
+  const std::int64_t ahead = std::max<std::int64_t>(step > 0 ? distance : -distance, 0);
+  axis.length = static_cast<int>(ceil_div(ahead, std::abs(std::int64_t{step})));
+  axis.step = axis.length > 1 ? step : 1;
+}
+
+struct StridedSlicePlan {
+  IndexMap map;
+  std::vector<int> shape;  // With the new axes, and without the shrunk ones.
+};
+
+StridedSlicePlan plan_strided_slice(const Shape& shape, const StridedSliceOptions& options) {
+  constexpr int kMaskBits = 32;
+  const int entries = static_cast<int>(options.begin.size());
+  const std::vector<int> strides = options.strides.empty() ? std::vector<int>(entries, 1) : options.strides;
+  if (std::ssize(options.end) != entries || std::ssize(strides) != entries || entries > kMaskBits) {
+    throw invalid_argument("begin, end and strides have lengths {}, {} and {}, expected one length of at most {}",
+                           entries, options.end.size(), strides.size(), kMaskBits);
+  }
+  if (std::popcount(static_cast<unsigned>(options.ellipsis_mask)) > 1) {
+    throw invalid_argument("ellipsisMask is {}, expected at most one bit", options.ellipsis_mask);
+  }
+  const auto has = [](int mask, int entry) { return ((mask >> entry) & 1) != 0; };
+  int named_axes = 0;
+  for (int i = 0; i < entries; ++i) named_axes += has(options.ellipsis_mask | options.new_axis_mask, i) ? 0 : 1;
+  if (named_axes > shape.rank()) {
+    throw invalid_argument("begin indexes {} axes, expected at most the {} of x {}", named_axes, shape.rank(), shape);
+  }
+
+  StridedSlicePlan plan{IndexMap{shape}, {}};
+  int next = 0;
+  for (int i = 0; i < entries; ++i) {
+    if (has(options.ellipsis_mask, i)) {
+      for (int n = named_axes; n < shape.rank(); ++n) plan.shape.push_back(shape[next++]);
+    } else if (has(options.new_axis_mask, i)) {
+      plan.shape.push_back(1);
+    } else if (strides[i] == 0) {
+      throw invalid_argument("strides is {}, expected no 0", Shape{strides});
+    } else if (MappedAxis& axis = plan.map.axes[next++]; has(options.shrink_axis_mask, i)) {
+      axis.begin = options.begin[i] < 0 ? options.begin[i] + axis.size : options.begin[i];
+      axis.length = 1;
+      if (axis.begin < 0 || axis.begin >= axis.size) {
+        throw invalid_argument("begin[{}] is {}, expected an index on axis {} of x {}", i, options.begin[i], next - 1,
+                               shape);
+      }
+    } else {
+      take_range(axis, has(options.begin_mask, i) ? std::nullopt : std::optional{options.begin[i]},
+                 has(options.end_mask, i) ? std::nullopt : std::optional{options.end[i]}, strides[i]);
+      plan.shape.push_back(axis.length);
+    }
+  }
+  plan.shape.insert(plan.shape.end(), shape.begin() + next, shape.end());
+  check_shape("the output", plan.shape);
+  return plan;
+}
+
+Tensor strided_slice_kernel(const Tensor& x, const StridedSliceAttrs& attrs) {
+  const StridedSlicePlan plan = plan_strided_slice(x.shape(), attrs);
+  return view_as(remap(x, plan.map), plan.shape);
+}
+
+IndexMap padding_map(const Shape& shape, const Paddings& paddings) {
+  expect_one_per_axis("paddings", paddings.size(), shape.rank());
+  IndexMap map{shape};
+  for (int i = 0; i < shape.rank(); ++i) {
+    const auto [before, after] = paddings[i];
+    expect_at_least("an entry of paddings", std::min(before, after), 0);
+    map.axes[i].begin = -before;
+    map.axes[i].length = checked_length("a padded length", std::int64_t{before} + shape[i] + after);
+  }
+  return map;
+}
+
+struct ConstantPadAttrs {
+  Paddings paddings;
+  double value = 0;
+};
+
+void fields(AttrReader& in, ConstantPadAttrs& attrs) {
+  in.required("paddings", attrs.paddings).optional("constantValue", attrs.value);
+}
+
+Tensor constant_pad_kernel(const Tensor& x, const ConstantPadAttrs& attrs) {
+  expect_fits("constantValue", attrs.value, x.dtype());
+  return remap(x, padding_map(x.shape(), attrs.paddings), attrs.value);
+}
+
+Tensor constant_pad_gradient(const Backprop& g) {
+  std::vector<int> begin;
+  for (const auto& sides : g.attrs<ConstantPadAttrs>().paddings) begin.push_back(sides[0]);
+  return slice(g.dy, begin, g.shape("x").dims());
+}
+
+struct MirrorPadAttrs {
+  Paddings paddings;
+  MirrorMode mode = MirrorMode::reflect;
+
+  // The positions at each end that have no mirror image.
+  int skipped() const { return mode == MirrorMode::reflect ? 1 : 0; }
+};
+
+void fields(AttrReader& in, MirrorPadAttrs& attrs) {
+  in.required("paddings", attrs.paddings)
+      .choice("mode", attrs.mode, {{"reflect", MirrorMode::reflect}, {"symmetric", MirrorMode::symmetric}});
+}
+
+Tensor mirror_pad_kernel(const Tensor& x, const MirrorPadAttrs& attrs) {
+  IndexMap map = padding_map(x.shape(), attrs.paddings);
+  map.edge = attrs.mode == MirrorMode::reflect ? Border::reflect : Border::symmetric;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int widest = std::max(attrs.paddings[axis][0], attrs.paddings[axis][1]);
+    const int limit = std::max(x.shape()[axis] - attrs.skipped(), 0);
+    if (widest > limit) {
+      throw invalid_argument("paddings has {} on axis {} of x {}, expected at most {}", widest, axis, x.shape(), limit);
+    }
+  }
+  return remap(x, map);
+}
+
+// Folds each border back onto the positions that it mirrors.
+Tensor mirror_pad_gradient(const Backprop& g) {
+  const auto& attrs = g.attrs<MirrorPadAttrs>();
+  Tensor dx = g.dy;
+  for (int axis = 0; axis < dx.rank(); ++axis) {
+    const auto [before, after] = attrs.paddings[axis];
+    const int size = g.shape("x")[axis];
+    const Tensor padded = dx;
+    const auto fold_in = [&](int from, int length, int to) {
+      if (length == 0) return;
+      dx = dx + pad_axis(reverse(slice_axis(padded, axis, from, length), {axis}), axis, to, size - to - length);
+    };
+    dx = slice_axis(padded, axis, before, size);
+    fold_in(0, before, attrs.skipped());
+    fold_in(before + size, after, size - attrs.skipped() - after);
+  }
+  return dx;
+}
+
+}  // namespace
+
+Tensor slice(const Tensor& x, const std::vector<int>& begin, const std::vector<int>& size) {
+  return run_kernel("Slice", {x}, SliceAttrs{begin, size});
+}
+
+Tensor strided_slice(const Tensor& x, const StridedSliceOptions& options) {
+  return run_kernel("StridedSlice", {x}, StridedSliceAttrs{options});
+}
+
+Tensor pad(const Tensor& x, const Paddings& paddings, double value) {
+  return run_kernel("PadV2", {x}, ConstantPadAttrs{paddings, value});
+}
+
+Tensor mirror_pad(const Tensor& x, const Paddings& paddings, MirrorMode mode) {
+  return run_kernel("MirrorPad", {x}, MirrorPadAttrs{paddings, mode});
+}
+
+void register_slicing(Registry& registry) {
+  add_linear(registry, {"Slice", {"x"}, kAnyDType, kernel(slice_kernel)},
+             [](const Backprop& g) { return unslice(g.dy, slice_map(g.shape("x"), g.attrs<SliceAttrs>())); });
+  add_linear(registry, {"StridedSlice", {"x"}, kAnyDType, kernel(strided_slice_kernel)}, [](const Backprop& g) {
+    return unslice(g.dy, plan_strided_slice(g.shape("x"), g.attrs<StridedSliceAttrs>()).map);
+  });
+  add_linear(registry, {"PadV2", {"x"}, kAnyDType, kernel(constant_pad_kernel)}, constant_pad_gradient);
+  add_linear(registry, {"MirrorPad", {"x"}, kAnyDType, kernel(mirror_pad_kernel)}, mirror_pad_gradient);
+}
+
+}  // namespace fragflow
