@@ -21,8 +21,8 @@ std::string_view to_string(ErrorCode code);
 /// The one exception type that fragflow throws. Unless the context was lost, the backend stays usable.
 class Error : public std::runtime_error {
  public:
-  /// `message` becomes `what()`.
-  Error(ErrorCode code, const std::string& message) : std::runtime_error{message}, code_{code} {}
+  /// `message` becomes `what()`, with U+FFFD in place of any bytes that are not UTF-8.
+  Error(ErrorCode code, const std::string& message);
 
   /// What kind of thing went wrong; `what()` gives the details.
   ErrorCode code() const noexcept { return code_; }
