@@ -118,9 +118,10 @@ void print_top_classes(const Tensor& output, int count, std::ostream& out) {
 void print_profile(const std::vector<ProgramTime>& programs, std::ostream& out) {
   ProgramTime total{"total"};
   const auto print = [&](const ProgramTime& row) {
-    out << fmt::format("{:>10.3f} {:>6}  {}\n", row.milliseconds, row.draws, row.name);
+    const std::string names = row.layer.empty() ? row.name : fmt::format("{:<36}  {}", row.name, row.layer);
+    out << fmt::format("{:>10.3f} {:>6}  {}\n", row.milliseconds, row.draws, names);
   };
-  out << fmt::format("{:>10} {:>6}  program\n", "ms", "draws");
+  out << fmt::format("{:>10} {:>6}  {:<36}  layer\n", "ms", "draws", "program");
   for (const ProgramTime& program : programs) {
     print(program);
     total.milliseconds += program.milliseconds;

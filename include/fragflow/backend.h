@@ -34,11 +34,12 @@ struct Statistics {
   std::int64_t readbacks = 0;          ///< Tensors read from it.
 };
 
-/// The time that one program took under `Backend::profile`.
+/// The time that one program took for one layer under `Backend::profile`.
 struct ProgramTime {
   std::string name;         ///< From its `ProgramSpec`.
   std::int64_t draws = 0;   ///< How often it ran.
-  double milliseconds = 0;  ///< Over all those draws.
+  double milliseconds = 0;  ///< Over all those draws, without compiling.
+  std::string layer{};      ///< The model's layer or node that it ran for. Empty outside a model.
 };
 
 /// Options of `Backend::random_uniform`.
@@ -118,7 +119,7 @@ class Backend {
   Tensor run(const GPGPUProgram& program, const Tensors& inputs) const;
   /// Waits until the GPU has finished all work so far.
   void finish() const;
-  /// Calls `work`, waiting after each draw, and gives the time of each program, slowest first.
+  /// Calls `work`, waiting after each draw, and gives the time of each program in each layer, slowest first.
   std::vector<ProgramTime> profile(const std::function<void()>& work) const;
 
   /// The device and its limits.

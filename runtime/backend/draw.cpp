@@ -25,9 +25,11 @@ void draw_in_strips(Engine& engine, gl::Draw strip, std::int64_t work_per_row) {
   }
 }
 
-void add_to_profile(std::vector<ProgramTime>& times, const std::string& name, std::chrono::nanoseconds elapsed) {
-  auto time = std::find_if(times.begin(), times.end(), [&](const ProgramTime& other) { return other.name == name; });
-  if (time == times.end()) time = times.insert(time, {.name = name});
+void add_to_profile(std::vector<ProgramTime>& times, const std::string& name, std::string_view layer,
+                    std::chrono::nanoseconds elapsed) {
+  auto time = std::find_if(times.begin(), times.end(),
+                           [&](const ProgramTime& other) { return other.name == name && other.layer == layer; });
+  if (time == times.end()) time = times.insert(time, {.name = name, .layer = std::string{layer}});
   ++time->draws;
   time->milliseconds += std::chrono::duration<double, std::milli>{elapsed}.count();
 }
@@ -37,8 +39,6 @@ void add_to_profile(std::vector<ProgramTime>& times, const std::string& name, st
 void draw(Engine& engine, const glsl::Plan& plan, const Storages& sources, const Storages& outputs) {
   const ProgramSpec& spec = plan.spec;
   const ProgramCache::Entry& compiled = engine.programs.find_or_compile(plan);
-  const auto start =
-      engine.profile != nullptr ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point{};
 
   thread_local std::vector<ShaderValue> uniforms;
   glsl::uniform_values(plan, uniforms);
@@ -52,25 +52,35 @@ void draw(Engine& engine, const glsl::Plan& plan, const Storages& sources, const
   }
 
   const glsl::Fold& fold = plan.outputs[0].fold;
-  const std::int64_t work_per_fragment = (spec.iterations + 1) * (spec.output.block == 0 ? 4 : spec.output.block);
-  for (int page = 0; page < fold.pages; ++page) {
+  const auto page_draw = [&](int page, int allowed_iterations = -1) {
     for (gl::Target& target : targets) target.first_layer = page * plan.block();
-    const gl::Draw whole{compiled.program.get(), textures, uniforms, targets, 0, outputs[0]->rows_in_page(page)};
-    const int first_position = page * fold.width * fold.height;
-    if (engine.options.checked && compiled.has_loops) {
-      uniforms.back() = glsl::page_uniform(first_position, static_cast<int>(spec.iterations));
-      if (engine.context.any_fragment_survives(whole)) {
+    uniforms.back() = glsl::page_uniform(page * fold.width * fold.height, allowed_iterations);
+    return gl::Draw{compiled.program.get(), textures, uniforms, targets, 0, outputs[0]->rows_in_page(page)};
+  };
+  if (engine.options.checked && compiled.has_loops) {
+    for (int page = 0; page < fold.pages; ++page) {
+      if (engine.context.any_fragment_survives(page_draw(page, static_cast<int>(spec.iterations)))) {
         throw invalid_argument("{} loops more often than its declared {} iterations", spec.name, spec.iterations);
       }
     }
-    uniforms.back() = glsl::page_uniform(first_position);
-    draw_in_strips(engine, whole, work_per_fragment * fold.width);
   }
+
+  std::chrono::steady_clock::time_point start;
+  if (engine.profile != nullptr) {
+    // Drivers finish compiling in a draw, and again for other formats or sizes of textures. One row pays for that.
+    gl::Draw first_row = page_draw(0);
+    first_row.rows = 1;
+    engine.context.draw(first_row);
+    engine.context.finish();
+    start = std::chrono::steady_clock::now();
+  }
+  const std::int64_t work_per_fragment = (spec.iterations + 1) * (spec.output.block == 0 ? 4 : spec.output.block);
+  for (int page = 0; page < fold.pages; ++page) draw_in_strips(engine, page_draw(page), work_per_fragment * fold.width);
   ++engine.counts.draws;
 
   if (engine.profile != nullptr) {
     engine.context.finish();
-    add_to_profile(*engine.profile, spec.name, std::chrono::steady_clock::now() - start);
+    add_to_profile(*engine.profile, spec.name, engine.draw_label, std::chrono::steady_clock::now() - start);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
 #include "fragflow/backend.h"
@@ -41,6 +42,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::int64_t unflushed_work = 0;
   /// Set under `Backend::profile`.
   std::vector<ProgramTime>* profile = nullptr;
+  /// The layer or node that a model is running, for the profile. Empty outside a model.
+  std::string_view draw_label;
   bool full_precision = false;
   std::uint64_t seed = 0;
   /// The tapes that are recording, outermost first.

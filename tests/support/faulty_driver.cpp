@@ -79,6 +79,7 @@ GLADapiproc FaultyDriver::intercept(std::string_view name) {
          faulty->real_.ProgramBinary(program, format, bytes, size);
        })},
       {"glDrawArrays", entry([](GLenum mode, GLint first, GLsizei count) {
+         if (faulty->on_draw) faulty->on_draw();
          const Fault kind = faulty->fault_ == Fault::context_loss ? Fault::context_loss : Fault::draw;
          if (!faulty->strikes("glDrawArrays", kind, GL_OUT_OF_MEMORY)) faulty->real_.DrawArrays(mode, first, count);
        })},

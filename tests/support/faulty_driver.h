@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -36,6 +37,8 @@ class FaultyDriver {
 
   /// Formats that this device cannot render to.
   std::set<GLenum> unrenderable;
+  /// Called in each draw, before the real driver's.
+  std::function<void()> on_draw;
   /// How often each of the functions that it intercepts was called.
   std::map<std::string_view, int> calls;
 

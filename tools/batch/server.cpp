@@ -90,8 +90,8 @@ class BatchServer {
 
   std::string profile_to_json(const Job& job) const {
     nlohmann::json programs = nlohmann::json::array();
-    for (const auto& [name, draws, milliseconds] : backend_.profile([&] { job(); })) {
-      programs.push_back({{"name", name}, {"draws", draws}, {"ms", milliseconds}});
+    for (const auto& [name, draws, milliseconds, layer] : backend_.profile([&] { job(); })) {
+      programs.push_back({{"name", name}, {"draws", draws}, {"ms", milliseconds}, {"layer", layer}});
     }
     return dump_json(programs);
   }
