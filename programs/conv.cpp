@@ -1,5 +1,7 @@
 #include "programs/conv.h"
 
+#include <utility>
+
 #include "base/shapes.h"
 #include "programs/contraction.h"
 
@@ -10,18 +12,29 @@ constexpr std::string_view kConvCode = R"glsl(
 Block sums;
 Row rows[$slots];
 bool inside[$slots];
+ivec4 source_groups, target_groups;
 
 // Rows of the tile are source channels 4k and on; its columns are those of the target's texel.
 Tile weights(int tap, int k, int texel) {
   ivec4 c = ($backward ? texel : k) * 4 + ivec4(0, 1, 2, 3);
-  if ($backward) c = min(c, w_shape.y - 1);
+  if ($grouped) c -= ($backward || !$mixes_groups ? target_groups : source_groups) * w_shape.y;
+  if ($backward && !$grouped) c = min(c, w_shape.y - 1);
   int t = $backward ? k : texel;
   Tile tile = Tile(w_texel(tap, c.x, t), w_texel(tap, c.y, t), w_texel(tap, c.z, t), w_texel(tap, c.w, t));
   if ($backward) return transposed(tile);
   return tile;
 }
 
+// Selecting, unlike a weight of 0, keeps one group's infinities out of the others.
+vec4 add_within_groups(vec4 sum, vec4 v, Tile t) {
+  sum = select(equal(source_groups.xxxx, target_groups), sum + v.x * t.a, sum);
+  sum = select(equal(source_groups.yyyy, target_groups), sum + v.y * t.b, sum);
+  sum = select(equal(source_groups.zzzz, target_groups), sum + v.z * t.c, sum);
+  return select(equal(source_groups.wwww, target_groups), sum + v.w * t.d, sum);
+}
+
 void add_channels(int tap, int k, int texel, const int lanes) {
+  if ($mixes_groups) source_groups = groups_of(k, $group.x);
   vec4 cells[$slots];
 #pragma unroll
   for (int q = 0; q < $slots; ++q) { cells[q] = select(bvec4(inside[q]), x_texel(rows[q], k), vec4(0)); }
@@ -30,7 +43,8 @@ void add_channels(int tap, int k, int texel, const int lanes) {
     Tile tile = weights(tap + j, k, texel);
 #pragma unroll
     for (int n = 0; n < BLOCK; ++n) {
-      if (REACHES(n, j)) { ADD_PRODUCT(sums[n], cells[SLOT(n, j)], tile, lanes); }
+      if (REACHES(n, j) && $mixes_groups) sums[n] = add_within_groups(sums[n], cells[SLOT(n, j)], tile);
+      if (REACHES(n, j) && !$mixes_groups) { ADD_PRODUCT(sums[n], cells[SLOT(n, j)], tile, lanes); }
     }
   }
 }
@@ -39,8 +53,10 @@ void main() {
   Walk walk = begin_walk();
   sums = filled_block(vec4(0));
   int whole_texels = x_shape.z >> 2;
-  int first = walk.copy * $channel_texels;
-  int last = min(first + $channel_texels, whole_texels);
+  if ($grouped) target_groups = groups_of(walk.texel, $group.y);
+  ivec2 band = $grouped ? band_of(walk.texel, x_shape.z) : ivec2(0, whole_texels);
+  int first = band.x + walk.copy * $channel_texels;
+  int last = min(first + $channel_texels, band.y);
   for (int number = walk.first; number < walk.last; ++number) {
     Step s = take_step(walk, number);
 #pragma unroll
@@ -56,16 +72,22 @@ void main() {
   store(sums);
 })glsl";
 
+// With a multiplier, the four channels of a texel still come from one texel of the source.
 constexpr std::string_view kDepthwiseCode = R"glsl(
 void main() {
   Walk walk = begin_walk();
+  int texel = $multiplies ? quotient(walk.texel, $multiplier) : walk.texel;
+  ivec4 from;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) { from[i] = quotient(4 * walk.texel + i, $multiplier) & 3; }
   Block sums = filled_block(vec4(0));
   for (int number = walk.first; number < walk.last; ++number) {
     Step s = take_step(walk, number);
     vec4 cells[$slots];
 #pragma unroll
     for (int q = 0; q < $slots; ++q) {
-      cells[q] = select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), walk.texel), vec4(0));
+      vec4 v = select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), texel), vec4(0));
+      cells[q] = $multiplies ? vec4(lane(v, from.x), lane(v, from.y), lane(v, from.z), lane(v, from.w)) : v;
     }
 #pragma unroll
     for (int j = 0; j < $taps; ++j) {
@@ -79,35 +101,50 @@ void main() {
   store(sums);
 })glsl";
 
-Split split_channels(const Conv3DInfo& conv, Direction direction, const Tuning& tuning) {
-  const WindowWalk whole{conv, direction, tuning};
-  return split_steps(tuning, whole.fragments(), whole.source_shape()[-1] / 4, kMaxSummedSteps - 1);
+ChannelGroups walked_groups(const Conv3DInfo& conv, Direction direction, int count) {
+  ChannelGroups groups{count, conv.in_channels / count, conv.out_channels / count};
+  if (direction == Direction::backward) std::swap(groups.source, groups.target);
+  return groups;
+}
+
+Split split_channels(const WindowWalk& whole, const ChannelGroups& groups, const Tuning& tuning) {
+  const int steps = groups.count > 1 ? groups.band() : groups.source / 4;
+  return split_steps(tuning, whole.fragments(), steps, kMaxSummedSteps - 1);
 }
 
 ProgramSpec conv_spec(const ConvWalk& plan) {
   const WindowWalk& walk = plan.walk;
   const Conv3DInfo& conv = walk.conv();
-  const int channels = walk.source_shape()[-1];
-  return walk.complete({.name = std::string{conv.in_shape.rank() == 5 ? "Conv3D" : "Conv2D"} +
-                                (walk.is_backward() ? "DerInputProgram" : "Program"),
-                        .inputs = {{"x", as_lines(walk.source_shape())},
-                                   {"w", Shape{taps_of(conv), conv.in_channels, conv.out_channels}}},
-                        .constants = {{"has_whole_texels", channels >= 4}, {"tail", channels % 4}},
-                        .uniforms = {{"channel_texels", plan.channels.steps_per_part}},
-                        .user_code = std::string{kTileCode}.append(kConvCode)});
+  const ChannelGroups& groups = plan.groups;
+  const bool grouped = groups.count > 1;
+  return walk.complete(
+      {.name = std::string{conv.in_shape.rank() == 5 ? "Conv3D" : "Conv2D"} +
+               (walk.is_backward() ? "DerInputProgram" : "Program"),
+       .inputs = {{"x", as_lines(walk.source_shape())},
+                  {"w", Shape{taps_of(conv), conv.in_channels / groups.count, conv.out_channels}}},
+       .constants = {{"has_whole_texels", grouped || groups.source >= 4},
+                     {"tail", grouped ? 0 : groups.source % 4},
+                     {"grouped", grouped},
+                     {"mixes_groups", groups.mix()}},
+       .uniforms = {{"channel_texels", plan.channels.steps_per_part}, {"group", {groups.source, groups.target}}},
+       .user_code = std::string{kTileCode}.append(kGroupCode).append(kConvCode)});
 }
 
 ProgramSpec depthwise_spec(std::string name, const WindowWalk& walk) {
   const Shape source = as_lines(walk.source_shape());
+  const int channels = walk.target_shape()[-1];
   return walk.complete({.name = std::move(name),
-                        .inputs = {{"x", source}, {"w", Shape{taps_of(walk.conv()), 1, source[-1]}}},
+                        .inputs = {{"x", source}, {"w", Shape{taps_of(walk.conv()), 1, channels}}},
+                        .constants = {{"multiplies", channels != source[-1]}},
+                        .uniforms = {{"multiplier", channels / source[-1]}},
                         .user_code = std::string{kDepthwiseCode}});
 }
 
 }  // namespace
 
-ConvWalk::ConvWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning)
-    : channels{split_channels(conv, direction, tuning)},
+ConvWalk::ConvWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int group_count)
+    : groups{walked_groups(conv, direction, group_count)},
+      channels{split_channels({conv, direction, tuning}, groups, tuning)},
       walk{conv, direction, tuning, channels.steps_per_part, channels.parts} {}
 
 ConvProgram::ConvProgram(const ConvWalk& conv) : GPGPUProgram{conv_spec(conv)} {}

@@ -43,22 +43,23 @@ vec4 x_or_zero(int line, int column, int texel) {
 }
 )glsl";
 
-// A block is rows of [taps * padded channels]: the lanes of one or two texels of x, each with a tap of its own.
+// A block is rows of [taps * band]: the lanes of one or two texels of x, each with a tap of its own.
 constexpr std::string_view kDenseFilterCode = R"glsl(
 void main() {
   ivec3 at = block_origin();
   Patch area = patch_of(at.x);
   ivec3 tap[$x_texels];
   int texel[$x_texels];
+  ivec2 band = band_of(at.z, x_shape.z);
 #pragma unroll
   for (int t = 0; t < $x_texels; ++t) {
-    int texels = (x_shape.z + 3) >> 2;
     int number = min(at.y + 4 * t, output_shape.y - 1) >> 2;
-    int k = quotient(number, texels);
+    int k = quotient(number, $band);
     int line = quotient(k, $window.z);
     int plane = quotient(line, $window.y);
     tap[t] = ivec3(plane, line - plane * $window.y, k - line * $window.z);
-    texel[t] = number - k * texels;
+    texel[t] = number - k * $band;
+    if ($grouped) texel[t] = min(band.x + texel[t], band.y - 1);
   }
   clear_sums();
   int own_side = side_of(at.z);
@@ -88,15 +89,27 @@ void main() {
   store(own_sums(at.z));
 })glsl";
 
+constexpr std::string_view kFilterFromBandsCode = R"glsl(
+void main() {
+  ivec3 at = block_origin();
+  ivec4 rows = min(groups_of(at.z, $group.y) * $group.x + at.y - 4 * band_of(at.z, 0).x, bands_shape.y - 1);
+  vec4 weights;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) { weights[i] = bands_texel(at.x, rows[i], at.z)[i]; }
+  store(weights);
+})glsl";
+
 // A block is neighbouring taps of one line. Where they slide over the same columns of x, they share its slots.
 constexpr std::string_view kDepthwiseFilterCode = R"glsl(
 void main() {
   ivec3 at = block_origin();
-  int part = quotient(at.x, $window.y);
+  int part = quotient(at.x, $window.x * $window.y);
+  int tap_line = at.x - part * $window.x * $window.y;
+  int plane = $has_depth ? quotient(tap_line, $window.y) : 0;
   Patch area = patch_of(part);
   Block sums = filled_block(vec4(0));
   for (int line = area.lines.x; line < area.lines.y; ++line) {
-    int x_line = input_line(line, ivec2(0, at.x - part * $window.y));
+    int x_line = input_line(line, ivec2(plane, tap_line - plane * $window.y));
     for (int column = area.columns.x; column < area.columns.y; column += $columns) {
       int first = column * $strides.z + at.y * $dilations.z - $pad.z;
       vec4 x[$slots];
@@ -166,21 +179,29 @@ ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning&
 ProgramSpec over_patches_of_x(ProgramSpec spec, const Conv3DInfo& conv, const Tuning& tuning, int sides = 1) {
   spec.inputs = {{"x", as_lines(conv.in_shape)}};
   spec.constants.push_back({"has_depth", conv.in_shape.rank() == 5});
-  spec.uniforms = {{"in_size", conv.in_size}, {"out_size", conv.out_size},   {"window", conv.filter_size},
-                   {"strides", conv.strides}, {"dilations", conv.dilations}, {"pad", conv.pad_before}};
+  spec.uniforms.insert(spec.uniforms.end(), {{"in_size", conv.in_size},
+                                             {"out_size", conv.out_size},
+                                             {"window", conv.filter_size},
+                                             {"strides", conv.strides},
+                                             {"dilations", conv.dilations},
+                                             {"pad", conv.pad_before}});
   spec.user_code.insert(0, kInputLineCode);
   return over_patches(std::move(spec), conv, tuning, sides);
 }
 
-ProgramSpec dense_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) {
-  const int rows = checked_length("the filter's size", std::int64_t{taps_of(conv)} * texels_for(conv.in_channels) * 4);
-  const int sides = sides_for(tuning, conv.out_channels);
+ProgramSpec dense_filter_spec(const Conv3DInfo& conv, const ChannelGroups& groups, const Tuning& tuning) {
+  const int rows = checked_length("the filter's size", std::int64_t{taps_of(conv)} * groups.band() * 4);
+  // A pair of fragments must have the same band.
+  const int sides = groups.count == 1 || groups.target % 8 == 0 ? sides_for(tuning, conv.out_channels) : 1;
   return over_patches_of_x({.name = conv.in_shape.rank() == 5 ? "Conv3DDerFilterProgram" : "Conv2DDerFilterProgram",
                             .output = {.shape = {1, rows, conv.out_channels}, .block = tuning.block},
                             .constants = {{"sides", sides},
                                           {"x_texels", texels_for(tuning.block)},
-                                          {"lanes", tuning.block < 4 ? 4 : std::min(conv.in_channels, 4)}},
-                            .user_code = std::string{kSumsCode}.append(kDenseFilterCode)},
+                                          {"lanes", tuning.block < 4 ? 4 : std::min(conv.in_channels, 4)},
+                                          {"grouped", groups.count > 1},
+                                          {"mixes_groups", groups.mix()}},
+                            .uniforms = {{"band", groups.band()}, {"group", {groups.source, groups.target}}},
+                            .user_code = std::string{kSumsCode}.append(kGroupCode).append(kDenseFilterCode)},
                            conv, tuning, sides);
 }
 
@@ -191,7 +212,8 @@ ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) 
   const int slot_step = slides ? conv.strides[2] : taps;
   return over_patches_of_x(
       {.name = "DepthwiseConv2DDerFilterProgram",
-       .output = {.shape = {conv.filter_size[1], conv.filter_size[2], conv.out_channels}, .block = block},
+       .output = {.shape = {conv.filter_size[0] * conv.filter_size[1], conv.filter_size[2], conv.out_channels},
+                  .block = block},
        .constants = {{"taps", taps},
                      {"slides", slides},
                      {"slot_step", slot_step},
@@ -202,8 +224,18 @@ ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) 
 
 }  // namespace
 
-Conv3DDerFilterProgram::Conv3DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning)
-    : GPGPUProgram{dense_filter_spec(conv, tuning)} {}
+Conv3DDerFilterProgram::Conv3DDerFilterProgram(const Conv3DInfo& conv, const ChannelGroups& groups,
+                                               const Tuning& tuning)
+    : GPGPUProgram{dense_filter_spec(conv, groups, tuning)} {}
+
+FilterFromBandsProgram::FilterFromBandsProgram(int taps, const ChannelGroups& groups)
+    : GPGPUProgram{
+          {.name = "FilterFromBandsProgram",
+           .inputs = {"bands"},
+           .output = {.shape = {taps, groups.source, groups.count * groups.target}, .block = 1, .full_precision = true},
+           .constants = {{"mixes_groups", true}},
+           .uniforms = {{"group", {groups.source, groups.target}}},
+           .user_code = std::string{kGroupCode}.append(kFilterFromBandsCode)}} {}
 
 DepthwiseConv2DDerFilterProgram::DepthwiseConv2DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning)
     : GPGPUProgram{depthwise_filter_spec(conv, tuning)} {}

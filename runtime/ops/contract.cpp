@@ -23,6 +23,17 @@ bool is_pointwise(const Conv3DInfo& conv) {
 
 int pixels_of(const Shape& image) { return span_of(image, 0, image.rank() - 1); }
 
+/// The groups of a convolution that is not empty. A depthwise one has a group for each channel.
+ChannelGroups groups_for(const Conv3DInfo& conv, const Shape& filter) {
+  const auto inputs = static_cast<int>(filter.elements() / taps_of(conv) / conv.out_channels);
+  const int count = conv.in_channels / inputs;
+  return {count, inputs, conv.out_channels / count};
+}
+
+bool runs_depthwise(ConvKind kind, const ChannelGroups& groups) {
+  return kind == ConvKind::depthwise || (groups.count > 1 && groups.source == 1);
+}
+
 /// Repeats each channel, which makes a depthwise convolution with a multiplier one without.
 Tensor spread_channels(const Tensor& x, const Conv3DInfo& conv) {
   if (conv.in_channels == conv.out_channels) return x;
@@ -38,15 +49,17 @@ Conv3DInfo with_spread_channels(Conv3DInfo conv) {
 
 Tensor convolve_depthwise(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, Direction direction,
                           const Formula* epilogue) {
-  const WindowWalk walk{with_spread_channels(conv), direction, tuning_of(source)};
-  if (!walk.is_backward()) {
-    return run_in_parts(DepthwiseConv2DProgram{walk}, {spread_channels(source, conv), filter}, conv.out_shape,
-                        epilogue);
+  if (direction == Direction::forward) {
+    const DepthwiseConv2DProgram program{{conv, direction, tuning_of(source)}};
+    return run_in_parts(program, {source, filter}, conv.out_shape, epilogue);
   }
-  const Tensor dx = run_in_parts(DepthwiseConv2DDerInputProgram{walk}, {source, filter}, walk.target_shape());
-  if (conv.in_channels == conv.out_channels) return dx;
-  const Shape copies{span_of(conv.in_shape, 0, 4), conv.out_channels / conv.in_channels};
-  return view_as(sum(view_as(dx, copies), 1), conv.in_shape);
+  const WindowWalk walk{with_spread_channels(conv), direction, tuning_of(source)};
+  const DepthwiseConv2DDerInputProgram program{walk};
+  if (conv.in_channels == conv.out_channels) return run_in_parts(program, {source, filter}, conv.in_shape, epilogue);
+  const Tensor spread = run_in_parts(program, {source, filter}, walk.target_shape());
+  const Shape copies{span_of(conv.in_shape, 0, conv.in_shape.rank()), conv.out_channels / conv.in_channels};
+  const Tensor dx = view_as(sum(view_as(spread, copies), 1), conv.in_shape);
+  return epilogue != nullptr ? evaluate_after(dx, *epilogue) : dx;
 }
 
 }  // namespace
@@ -73,13 +86,15 @@ Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& co
   const bool is_backward = direction == Direction::backward;
   const Shape& shape = is_backward ? conv.in_shape : conv.out_shape;
   if (source.elements() == 0 || shape.elements() == 0) return empty_sum(source, shape, epilogue);
-  if (kind == ConvKind::depthwise) return convolve_depthwise(source, filter, conv, direction, epilogue);
-  if (is_pointwise(conv)) {
+  const ChannelGroups groups = groups_for(conv, filter.shape());
+  if (runs_depthwise(kind, groups)) return convolve_depthwise(source, filter, conv, direction, epilogue);
+  if (groups.count == 1 && is_pointwise(conv)) {
     const MatMulInfo product{
         .rows = pixels_of(shape), .inner = source.shape()[-1], .columns = shape[-1], .transpose_b = is_backward};
     return multiply_matrices(source, filter, product, shape, epilogue);
   }
-  return run_in_parts(ConvProgram{{conv, direction, tuning_of(source)}}, {source, filter}, shape, epilogue);
+  return run_in_parts(ConvProgram{{conv, direction, tuning_of(source), groups.count}}, {source, filter}, shape,
+                      epilogue);
 }
 
 Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind,
@@ -87,18 +102,20 @@ Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv
   if (x.elements() == 0 || dy.elements() == 0) return empty_sum(x, filter_shape, nullptr);
   // It goes straight into an optimizer, and is often too small for a half float.
   const FullPrecision precise{x.backend()};
-  if (kind == ConvKind::depthwise) {
+  const ChannelGroups groups = groups_for(conv, filter_shape);
+  if (runs_depthwise(kind, groups)) {
     const DepthwiseConv2DDerFilterProgram program{with_spread_channels(conv), tuning_of(x)};
     return run_in_parts(program, {spread_channels(x, conv), dy}, filter_shape);
   }
-  if (is_pointwise(conv)) {
+  if (groups.count == 1 && is_pointwise(conv)) {
     const MatMulInfo product{
         .rows = conv.in_channels, .inner = pixels_of(x.shape()), .columns = conv.out_channels, .transpose_a = true};
     return multiply_matrices(x, dy, product, filter_shape);
   }
-  const Shape padded{taps_of(conv), texels_for(conv.in_channels) * 4, conv.out_channels};
-  const Tensor dw = run_in_parts(Conv3DDerFilterProgram{conv, tuning_of(x)}, {x, dy}, padded);
-  return view_as(conv.in_channels % 4 == 0 ? dw : slice(dw, {0, 0, 0}, {-1, conv.in_channels, -1}), filter_shape);
+  const Shape banded{taps_of(conv), groups.band() * 4, conv.out_channels};
+  const Tensor dw = run_in_parts(Conv3DDerFilterProgram{conv, groups, tuning_of(x)}, {x, dy}, banded);
+  if (banded[1] == groups.source) return view_as(dw, filter_shape);
+  return run(FilterFromBandsProgram{taps_of(conv), groups}, {dw}, nullptr, filter_shape);
 }
 
 }  // namespace fragflow

@@ -16,6 +16,7 @@ Tensor run_in_parts(const GPGPUProgram& program, const Tensors& inputs, const Sh
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatMulInfo product, const Shape& shape,
                          const Formula* epilogue = nullptr);
 
+/// A dense filter is `[taps..., in / groups, out]`, and a depthwise one `[taps..., in, multiplier]`.
 enum class ConvKind { dense, depthwise };
 
 /// Forward, the convolution of x; backward, the gradient of its input from dy.

@@ -66,9 +66,14 @@ struct ConvFamily {
     expect_rank(filter_name, filter, N + 2);
     check_shape(filter_name, filter);
     const Shape input = to_channels_last(x, options.data_format);
-    if (filter[N] != input[-1]) {
-      throw invalid_argument("{} is {} with {} input channels, expected the {} of {} {}", filter_name, filter,
-                             filter[N], input[-1], x_name, x);
+    const int groups = kIsDepthwise || filter[N] == 0 ? 1 : std::max(input[-1] / filter[N], 1);
+    if (filter[N] * groups != input[-1]) {
+      throw invalid_argument("{} is {} with {} input channels, expected the {} of {} {}{}", filter_name, filter,
+                             filter[N], input[-1], x_name, x, kIsDepthwise ? "" : ", or a divisor of them");
+    }
+    if (filter[-1] % groups != 0) {
+      throw invalid_argument("{} is {} with {} output channels, expected a multiple of the {} groups of {} {}",
+                             filter_name, filter, filter[-1], groups, x_name, x);
     }
     Window<N> window{.strides = options.strides, .dilations = options.dilations, .pad = options.pad};
     std::copy_n(filter.begin(), N, window.filter_size.begin());
