@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(${CMAKE_CURRENT_LIST_DIR}/glad.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/codecs.cmake)
 
 set(fmt_target fmt::fmt)
 if(FRAGFLOW_FMT_HEADER_ONLY)
@@ -18,7 +19,8 @@ add_library(fragflow_objects OBJECT ${sources} ${glad_sources})
 target_include_directories(fragflow_objects SYSTEM PUBLIC ${glad_include})
 target_compile_definitions(fragflow_objects PUBLIC ${glad_renames})
 target_include_directories(fragflow_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
-target_link_libraries(fragflow_objects PUBLIC ${fmt_target} nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(fragflow_objects PUBLIC ${fmt_target} nlohmann_json::nlohmann_json ${codec_links}
+                                              Threads::Threads ${CMAKE_DL_LIBS})
 # Only what the public headers declare under `#pragma GCC visibility` is visible.
 set_target_properties(fragflow_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -28,7 +30,7 @@ add_library(fragflow::fragflow ALIAS fragflow)
 target_include_directories(fragflow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(fragflow PUBLIC cxx_std_20)
-target_link_libraries(fragflow PRIVATE ${fmt_target} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(fragflow PRIVATE ${fmt_target} ${codec_links} Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(fragflow PROPERTIES VERSION ${PROJECT_VERSION} LINKER_LANGUAGE CXX
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(BUILD_SHARED_LIBS)

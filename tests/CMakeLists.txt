@@ -4,7 +4,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(fragflow_tests ${test_sources})
 target_link_libraries(fragflow_tests PRIVATE fragflow_tools fragflow_objects Catch2::Catch2)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS FRAGFLOW_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(support/main.cpp files/images_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The GPU does the work, and optimising Catch2's macros takes longer than the tests run.
 target_compile_options(fragflow_tests PRIVATE -O0)
 

@@ -48,6 +48,8 @@ struct ImageFolderOptions {
   int channels = 3;  ///< 1 for grey, 2 with alpha, 3 for RGB, 4 with alpha.
   float low = 0;     ///< The value of black.
   float high = 1;    ///< The value of white.
+  /// Hears of each entry that is left out, and why. Without it, a line on standard error tells of them.
+  std::function<void(const std::filesystem::path& path, const std::string& reason)> on_skip{};
 };
 
 /// The result of `image_folder`.
@@ -56,7 +58,8 @@ struct ImageFolder {
   std::vector<std::string> classes;  ///< The names of the subfolders, sorted.
 };
 
-/// Lists the PNG, JPEG and BMP files under each subfolder, but for hidden ones. They are read a batch at a time.
+/// Lists the PNG, JPEG, WebP and BMP files under each subfolder, through links too, but for hidden ones. They are read
+/// a batch at a time.
 ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options);
 
 /// The result of `split_dataset`.
@@ -95,7 +98,7 @@ struct FitOptions {
   Optimizer optimizer = Adam{};           ///< It keeps its state, so another `fit` with it carries on.
   bool shuffle = true;                    ///< Each epoch takes its order from the backend's random sequence.
   std::optional<Dataset> validation{};    ///< Scored after each epoch.
-  /// Where the progress bar goes: by default standard error, and nowhere if null.
+  /// Where the progress bar goes: by default standard error, and nowhere if null. Off a terminal it is plain lines.
   std::optional<std::ostream*> progress{};
   /// Called after each epoch, counted from 1. Training stops if it gives false.
   std::function<bool(int epoch, const Scores& scores)> on_epoch{};

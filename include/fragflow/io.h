@@ -26,7 +26,7 @@ struct LoadImageOptions {
   float high = 1;    ///< The value of white.
 };
 
-/// Reads a PNG, JPEG or BMP file, upright, as float32 `[height, width, channels]`.
+/// Reads a PNG, JPEG, WebP or BMP file, upright, as float32 `[height, width, channels]`.
 Tensor load_image(const Backend& backend, const std::filesystem::path& path, const LoadImageOptions& options = {});
 
 /// Options of `save_image`. Values beyond the range are clamped.

@@ -1,9 +1,7 @@
 #include "runtime/files/image.h"
 
-// stb is compiled in with internal linkage, so that it cannot clash with an application's own copy.
+// stb encodes and resizes. It is compiled in with internal linkage, so that it cannot clash with an application's copy.
 #ifndef __clang_analyzer__
-#define STB_IMAGE_STATIC
-#define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STB_IMAGE_RESIZE_STATIC
@@ -11,22 +9,18 @@
 #endif
 #define STBIR_DEFAULT_FILTER_UPSAMPLE STBIR_FILTER_TRIANGLE
 #define STBIR_DEFAULT_FILTER_DOWNSAMPLE STBIR_FILTER_TRIANGLE
-#define STBI_ONLY_PNG
-#define STBI_ONLY_JPEG
-#define STBI_ONLY_BMP
-#define STBI_NO_STDIO
 #define STBI_WRITE_NO_STDIO
-#define STBI_FAILURE_USERMSG
-#include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>
 #include <stb/stb_image_write.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
-#include <memory>
+#include <fstream>
 
 #include "fragflow/io.h"
+#include "runtime/files/codecs/codecs.h"
 #include "runtime/files/exif.h"
 #include "runtime/files/file.h"
 #include "runtime/ops/expect.h"
@@ -38,10 +32,29 @@ constexpr std::int64_t kMaxImageFileBytes = std::int64_t{1} << 30;
 constexpr int kMaxJpegSide = 65'535;
 constexpr int kJpegQuality = 95;
 
-void check_image_size(int height, int width) {
-  if (std::int64_t{height} * width > kMaxImagePixels) {
-    throw resource_exhausted("it has {} x {} pixels, and the limit is {}", width, height, kMaxImagePixels);
-  }
+enum class ImageFormat { none, png, jpeg, webp, bmp };
+
+constexpr std::size_t kImageSignatureBytes = 18;
+
+ImageFormat format_by_signature(std::string_view start) {
+  using namespace std::string_view_literals;
+  const auto holds = [&](std::size_t at, std::string_view text) {
+    return at < start.size() && start.substr(at).starts_with(text);
+  };
+  if (holds(0, "\x89PNG")) return ImageFormat::png;
+  if (holds(0, "\xFF\xD8")) return ImageFormat::jpeg;
+  if (holds(0, "RIFF") && holds(8, "WEBP")) return ImageFormat::webp;
+  // Text may start with "BM" too, but has no small number for a header's size.
+  return holds(0, "BM") && holds(15, "\0\0\0"sv) ? ImageFormat::bmp : ImageFormat::none;
+}
+
+ImageFormat format_by_extension(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (extension == ".png") return ImageFormat::png;
+  if (extension == ".jpg" || extension == ".jpeg" || extension == ".jfif") return ImageFormat::jpeg;
+  if (extension == ".webp") return ImageFormat::webp;
+  return extension == ".bmp" ? ImageFormat::bmp : ImageFormat::none;
 }
 
 void check_pixel_range(float low, float high) {
@@ -50,24 +63,39 @@ void check_pixel_range(float low, float high) {
   }
 }
 
+DecodedImage with_channels(DecodedImage image, int channels) {
+  if (channels == 0 || channels == image.channels) return image;
+  DecodedImage converted{image.height, image.width, channels};
+  converted.values.resize(converted.size());
+  const int colour_step = image.channels < 3 ? 0 : 1;
+  const std::uint8_t* from = image.values.data();
+  for (auto to = converted.values.begin(); to != converted.values.end(); from += image.channels) {
+    const std::array colour{from[0], from[colour_step], from[colour_step + colour_step]};
+    if (channels < 3) {
+      *to++ = static_cast<std::uint8_t>((77 * colour[0] + 150 * colour[1] + 29 * colour[2]) / 256);  // BT.601
+    } else {
+      to = std::copy(colour.begin(), colour.end(), to);
+    }
+    if (channels % 2 == 0) *to++ = image.channels % 2 == 0 ? from[image.channels - 1] : 255;
+  }
+  return converted;
+}
+
 DecodedImage decode_image(std::string_view file, int channels) {
   if (channels < 0 || channels > 4) throw invalid_argument("channels is {}, expected 0 to 4", channels);
-  const auto* bytes = reinterpret_cast<const stbi_uc*>(file.data());
-  const int size = static_cast<int>(file.size());
-  DecodedImage image;
-  if (stbi_info_from_memory(bytes, size, &image.width, &image.height, &image.channels) == 0) {
-    throw invalid_argument("it is no PNG, JPEG or BMP image, or its header is damaged");
+  switch (format_by_signature(file)) {
+    case ImageFormat::png:
+      return with_channels(decode_png(file), channels);
+    case ImageFormat::jpeg:
+      return turn_upright(with_channels(decode_jpeg(file, channels == 1 || channels == 2), channels), file);
+    case ImageFormat::webp:
+      return with_channels(decode_webp(file), channels);
+    case ImageFormat::bmp:
+      return with_channels(decode_bmp(file), channels);
+    case ImageFormat::none:
+      break;
   }
-  check_image_size(std::abs(image.height), image.width);  // A top-down BMP has a negative height.
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels{
-      stbi_load_from_memory(bytes, size, &image.width, &image.height, &image.channels, channels), stbi_image_free};
-  if (!pixels) {
-    const char* reason = stbi_failure_reason();
-    throw invalid_argument("the image is damaged: {}", reason != nullptr ? reason : "it cannot be decoded");
-  }
-  if (channels != 0) image.channels = channels;
-  image.values.assign(pixels.get(), pixels.get() + std::int64_t{image.height} * image.width * image.channels);
-  return turn_upright(std::move(image), file);
+  throw invalid_argument("it is no PNG, JPEG, WebP or BMP image, or its header is damaged");
 }
 
 DecodedImage quantize_image(const Tensor& tensor, const SaveImageOptions& options) {
@@ -93,31 +121,64 @@ DecodedImage quantize_image(const Tensor& tensor, const SaveImageOptions& option
   return image;
 }
 
-std::string encode_image(const DecodedImage& image, std::string extension) {
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+std::string encode_image(const DecodedImage& image, const std::filesystem::path& path) {
+  const ImageFormat format = format_by_extension(path);
   std::string file;
   const auto append = [](void* text, void* bytes, int size) {
     static_cast<std::string*>(text)->append(static_cast<const char*>(bytes), size);
   };
   const auto& [height, width, channels, values] = image;
   int written = 0;
-  if (extension == ".png") {
+  if (format == ImageFormat::png) {
     written = stbi_write_png_to_func(append, &file, width, height, channels, values.data(), 0);
-  } else if (extension == ".bmp") {
+  } else if (format == ImageFormat::bmp) {
     written = stbi_write_bmp_to_func(append, &file, width, height, channels, values.data());
-  } else if (extension == ".jpg" || extension == ".jpeg") {
+  } else if (format == ImageFormat::jpeg) {
     if (std::max(height, width) > kMaxJpegSide) {
       throw resource_exhausted("it has {} x {} pixels, and a JPEG's side is at most {}", width, height, kMaxJpegSide);
     }
     written = stbi_write_jpg_to_func(append, &file, width, height, channels, values.data(), kJpegQuality);
   } else {
-    throw invalid_argument("its extension is '{}', expected .png, .jpg, .jpeg or .bmp", extension);
+    throw invalid_argument("its extension is '{}', expected .png, .jpg, .jpeg or .bmp", path.extension().string());
   }
   if (written == 0) throw resource_exhausted("there is no memory to encode it");
   return file;
 }
 
 }  // namespace
+
+void check_image_size(std::int64_t height, std::int64_t width) {
+  if (height < 1 || width < 1) throw invalid_argument("it has {} x {} pixels, expected at least one", width, height);
+  if (height * width > kMaxImagePixels) {
+    throw resource_exhausted("it has {} x {} pixels, and the limit is {}", width, height, kMaxImagePixels);
+  }
+}
+
+void check_image_is_backed(const DecodedImage& image, std::string_view file, std::int64_t least_bytes) {
+  if (std::ssize(file) >= least_bytes) return;
+  refuse_damaged_image(fmt::format("it has {} bytes, expected at least {} for its {} x {} pixels", file.size(),
+                                   least_bytes, image.width, image.height));
+}
+
+void refuse_damaged_image(std::string_view cause) { throw invalid_argument("the image is damaged: {}", cause); }
+
+void refuse_absent_codec(std::string_view format, std::string_view library) {
+  throw unimplemented("it is a {} image, and this build of fragflow has no {}", format, library);
+}
+
+std::uint8_t* DecodedImage::reach_row(int row) {
+  const std::size_t length = static_cast<std::size_t>(width) * channels;
+  values.reserve(size());
+  values.resize(std::max(values.size(), length * (row + 1)));
+  return &values[length * row];
+}
+
+bool is_image_file(const std::filesystem::path& path) {
+  if (format_by_extension(path) != ImageFormat::none) return true;
+  std::string start(kImageSignatureBytes, ' ');
+  std::ifstream{path, std::ios::binary}.read(start.data(), std::ssize(start));
+  return format_by_signature(start) != ImageFormat::none;
+}
 
 DecodedImage read_image(const std::filesystem::path& path, int channels) {
   return parse_file(
@@ -127,7 +188,7 @@ DecodedImage read_image(const std::filesystem::path& path, int channels) {
 DecodedImage resize_image(DecodedImage image, int height, int width) {
   if (image.height == height && image.width == width) return image;
   DecodedImage resized{height, width, image.channels, {}};
-  resized.values.resize(static_cast<std::size_t>(height) * width * image.channels);
+  resized.values.resize(resized.size());
   if (stbir_resize_uint8(image.values.data(), image.width, image.height, 0, resized.values.data(), width, height, 0,
                          image.channels) == 0) {
     throw std::bad_alloc{};
@@ -152,7 +213,7 @@ Tensor load_image(const Backend& backend, const std::filesystem::path& path, con
 void save_image(const std::filesystem::path& path, const Tensor& image, const SaveImageOptions& options) {
   std::string file;
   try {
-    file = encode_image(quantize_image(image, options), path.extension().string());
+    file = encode_image(quantize_image(image, options), path);
   } catch (const Error& error) {
     throw within(path.string(), error);
   }

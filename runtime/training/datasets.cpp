@@ -1,12 +1,13 @@
 #include <algorithm>
-#include <cctype>
 #include <cmath>
+#include <iostream>
 #include <memory>
 
 #include "base/errors.h"
 #include "base/shapes.h"
 #include "fragflow/fit.h"
 #include "runtime/files/image.h"
+#include "runtime/files/image_listing.h"
 #include "runtime/training/shuffle.h"
 
 namespace fragflow {
@@ -35,35 +36,17 @@ Tensor upload_examples(const Backend& backend, const HostArray& array, std::span
       array.values);
 }
 
-bool has_image_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || extension == ".bmp";
-}
-
-/// Such as .DS_Store, .ipynb_checkpoints and the __MACOSX of an archive.
-bool is_hidden_entry(const std::filesystem::path& path) {
-  return path.filename().string().starts_with('.') || path.filename() == "__MACOSX";
-}
-
-std::vector<std::filesystem::path> images_under(const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> paths;
-  for (std::filesystem::recursive_directory_iterator entry{folder}, end; entry != end; ++entry) {
-    if (is_hidden_entry(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (has_image_extension(entry->path()) && !entry->is_directory()) {
-      paths.push_back(entry->path());
-    }
+void report_skipped(const std::vector<SkippedEntry>& skipped, const ImageFolderOptions& options) {
+  if (options.on_skip) {
+    for (const auto& [path, reason] : skipped) options.on_skip(path, reason);
+    return;
   }
-  if (paths.empty()) throw invalid_argument("{}: the class has no PNG, JPEG or BMP file", folder.string());
-  std::sort(paths.begin(), paths.end());
-  return paths;
+  constexpr std::size_t kShown = 5;
+  for (std::size_t i = 0; i < std::min(kShown, skipped.size()); ++i) {
+    std::cerr << fmt::format("fragflow: image_folder skips {}: {}\n", skipped[i].path.string(), skipped[i].reason);
+  }
+  if (skipped.size() > kShown) std::cerr << fmt::format("fragflow: and {} more\n", skipped.size() - kShown);
 }
-
-struct LabelledImage {
-  std::filesystem::path path;
-  std::int32_t label;
-};
 
 Batch load_labelled_images(const std::vector<LabelledImage>& images, const ImageFolderOptions& options,
                            const Backend& backend, std::span<const int> indices) {
@@ -123,7 +106,7 @@ Dataset array_dataset(std::vector<HostArray> inputs, std::vector<HostArray> targ
           }};
 }
 
-ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options) try {
+ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options) {
   const auto [height, width] = std::array{options.size[0], options.size[1]};
   if (height < 1 || width < 1 || std::int64_t{height} * width > kMaxImagePixels || options.channels < 1 ||
       options.channels > 4) {
@@ -131,23 +114,13 @@ ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderO
         "image_folder: images of {} x {} x {} are asked for, expected 1 to {} pixels of 1 to 4 channels", height, width,
         options.channels, kMaxImagePixels);
   }
-  std::vector<std::string> classes;
-  for (const auto& entry : std::filesystem::directory_iterator{folder}) {
-    if (entry.is_directory() && !is_hidden_entry(entry.path())) classes.push_back(entry.path().filename().string());
-  }
-  if (classes.empty())
-    throw invalid_argument("{}: there is no subfolder, expected one for each class", folder.string());
-  std::sort(classes.begin(), classes.end());
-  const auto images = std::make_shared<std::vector<LabelledImage>>();
-  for (std::int32_t label = 0; label < std::ssize(classes); ++label) {
-    for (auto& path : images_under(folder / classes[label])) images->push_back({std::move(path), label});
-  }
+  ImageListing listing = list_images(folder);
+  report_skipped(listing.skipped, options);
+  const auto images = std::make_shared<std::vector<LabelledImage>>(std::move(listing.images));
   const auto load = [images, options](const Backend& backend, std::span<const int> indices) {
     return load_labelled_images(*images, options, backend, indices);
   };
-  return {{static_cast<int>(images->size()), load}, std::move(classes)};
-} catch (const std::filesystem::filesystem_error& error) {
-  throw invalid_argument("{}: {}", (error.path1().empty() ? folder : error.path1()).string(), error.code().message());
+  return {{static_cast<int>(images->size()), load}, std::move(listing.classes)};
 }
 
 DatasetSplit split_dataset(const Dataset& dataset, double validation_fraction, std::uint64_t seed) {
