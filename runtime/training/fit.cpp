@@ -1,5 +1,7 @@
 #include "fragflow/fit.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -40,17 +42,38 @@ class ScoreTotals {
   int examples_ = 0;
 };
 
-/// One line that is written over as an epoch goes on.
+bool is_terminal_stream(const std::ostream* out) {
+  if (out == &std::cout) return isatty(STDOUT_FILENO) != 0;
+  return (out == &std::cerr || out == &std::clog) && isatty(STDERR_FILENO) != 0;
+}
+
+/// On a terminal, one line that is written over as an epoch goes on. In a log, a line now and then, and one at the end.
 class EpochProgress {
  public:
   EpochProgress(std::ostream* out, std::string title, int examples)
       : out_{out}, title_{std::move(title)}, examples_{examples} {}
 
-  /// Showing scores waits for the GPU, so it happens a few times a second.
-  bool is_due() const { return out_ != nullptr && Clock::now() - shown_ > std::chrono::milliseconds{500}; }
+  /// Showing scores waits for the GPU, so it is rare.
+  bool is_due() const {
+    return out_ != nullptr && Clock::now() - shown_ > std::chrono::milliseconds{is_terminal_ ? 500 : 30'000};
+  }
 
   void show(int done, const Scores& scores) {
-    if (out_ == nullptr) return;
+    const std::string line = describe(done, scores);
+    width_ = std::max(width_, line.size());
+    if (out_ != nullptr && is_terminal_) *out_ << fmt::format("\r{:{}}", line, width_) << std::flush;
+    if (out_ != nullptr && !is_terminal_ && done < examples_) *out_ << line << std::endl;
+  }
+
+  void finish(const Scores& scores) {
+    show(examples_, scores);
+    if (out_ != nullptr) *out_ << (is_terminal_ ? "" : describe(examples_, scores)) << std::endl;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string describe(int done, const Scores& scores) {
     constexpr int kCells = 20;
     shown_ = Clock::now();
     if (done > done_) rate_ = done / std::chrono::duration<double>{shown_ - start_}.count();
@@ -58,19 +81,11 @@ class EpochProgress {
     const std::string bar(std::int64_t{done} * kCells / examples_, '=');
     std::string line = fmt::format("{} [{:{}}] {}/{}  {:.0f}/s", title_, bar, kCells, done, examples_, rate_);
     for (const auto& [name, value] : scores) line += fmt::format("  {} {:.4f}", name, value);
-    width_ = std::max(width_, line.size());
-    *out_ << fmt::format("\r{:{}}", line, width_) << std::flush;
+    return line;
   }
-
-  void finish(const Scores& scores) {
-    show(examples_, scores);
-    if (out_ != nullptr) *out_ << std::endl;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
 
   std::ostream* out_;
+  bool is_terminal_ = is_terminal_stream(out_);
   std::string title_;
   int examples_;
   int done_ = 0;

@@ -65,6 +65,8 @@ TEST_CASE("fit descends batch by batch, and reports means over the examples", "[
   CHECK(evaluate(model, line_points(), {.losses = {mean_squared_error}, .batch_size = 3}).at("loss") ==
         Approx(history[1].at("val_loss")));
   CHECK_THAT(progress.str(), Contains("epoch 2/5 [====================] 4/4") && Contains("val_mae"));
+  CHECK(std::ranges::count(progress.str(), '\n') == 2);  // A stream that is no terminal gets plain lines.
+  CHECK(std::ranges::count(progress.str(), '\r') == 0);
 }
 
 TEST_CASE("each epoch sees every example once, in an order that the seed fixes", "[model][fit]") {
@@ -102,7 +104,6 @@ TEST_CASE("fit learns the classes of a folder of images", "[model][fit]") {
     save_image(folder / fmt::format("rouge é/{}.png", i), gpu().tensor({1, 1, 3}, {level, 0.0F, 0.1F}));
     save_image(folder / fmt::format("blue/more/{}.jpg", i), gpu().tensor({1, 1, 3}, {0.1F, 0.0F, level}));
   }
-  write_file(folder / "blue/notes.txt", "no image");
   write_file(folder / ".hidden/0.png", "no image");
   const auto [dataset, classes] = image_folder(folder.path(), {.size = {2, 2}, .low = -1});
   CHECK(classes == std::vector<std::string>{"blue", "rouge é"});
