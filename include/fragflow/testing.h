@@ -28,11 +28,13 @@ CheckResult all_close(const Tensor& actual, const Tensor& expected, const Tolera
 /// Options of `check_gradients`.
 struct GradientCheckOptions {
   float step = 1e-2F;  ///< How far an input moves each way. Keep inputs further than this from any kink.
-  Tolerance tolerance = {.rtol = 1e-2, .atol = 1e-3};  ///< How far the two may differ.
-  int samples = 24;                                    ///< The most elements to try in each input.
+  /// How far the two may differ, beside the differences' own noise. `atol` shrinks with a gradient that stays below 1.
+  Tolerance tolerance = {.rtol = 1e-2, .atol = 1e-3};
+  int samples = 24;  ///< The most elements to try in each input.
 };
 
-/// Compares the gradient of `function`, for each float input, with central finite differences.
+/// Compares the gradient of `function`, for each float input, with central finite differences. Where one element
+/// moves the result by less than float32 can show, it also moves all of them together.
 CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs,
                             const GradientCheckOptions& options = {});
 
