@@ -23,7 +23,7 @@ CLI::App& add_gpu_command(CLI::App& app, const std::string& name, const std::str
 void add_run_flags(CLI::App& command, RunCommand& run) {
   using Range = std::array<float, 2>;
   command.add_option("model", run.model, "A model's JSON file, or its folder")->required();
-  command.add_option("--input", run.inputs, "A PNG, JPEG or .npy file; repeat it for each input")
+  command.add_option("--input", run.inputs, "An image or a .npy file; repeat it for each input")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
   command.add_option("--output", run.folder, "A folder for each output as .npy, and as PNG if it is an image")
@@ -66,9 +66,10 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   app.require_subcommand(0, 1);
 
   BackendOptions options{.on_notice = [&](std::string_view notice) { err << "fragflow: " << notice << std::endl; }};
-  add_gpu_command(app, "batch", "Answer JSON requests, one a line, from standard input", options).callback([&] {
-    serve_batch(Backend{options}, in, out);
-  });
+  bool is_strict = false;
+  CLI::App& batch = add_gpu_command(app, "batch", "Answer JSON requests, one a line, from standard input", options);
+  batch.add_flag("--strict", is_strict, "Refuse a field or an attribute that has no meaning, instead of listing it");
+  batch.callback([&] { serve_batch(Backend{options}, in, out, is_strict); });
   add_gpu_command(app, "info", "Show the devices, the driver and its limits", options).callback([&] {
     print_info(options, out);
   });

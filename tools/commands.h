@@ -17,8 +17,8 @@ namespace fragflow::tools {
 /// Runs the `fragflow` command on its arguments, less the program's name, and gives its exit status.
 int run_command_line(const std::vector<std::string>& arguments, std::istream& in, std::ostream& out, std::ostream& err);
 
-/// `fragflow batch`: answers each line of `in` with a line of `out`.
-void serve_batch(const Backend& backend, std::istream& in, std::ostream& out);
+/// `fragflow batch`: answers each line of `in` with a line of `out`. A strict one refuses what it would ignore.
+void serve_batch(const Backend& backend, std::istream& in, std::ostream& out, bool is_strict = false);
 
 /// `fragflow info`: the devices, and the driver and limits of the chosen one.
 void print_info(const BackendOptions& options, std::ostream& out);

@@ -63,6 +63,14 @@ bool AttrReader::is_list(std::string_view name) const { return has(name) && at(n
 
 bool AttrReader::is_string(std::string_view name) const { return has(name) && at(name).is_string(); }
 
+std::vector<std::string> AttrReader::unread() const {
+  std::vector<std::string> names;
+  for (const auto& member : attrs_.items()) {
+    if (!member.value().is_null() && !asked_.contains(member.key())) names.push_back(member.key());
+  }
+  return names;
+}
+
 void AttrReader::refuse_missing(std::string_view name) { throw invalid_argument("attribute {} is missing", name); }
 
 const nlohmann::json& AttrReader::at(std::string_view name) const { return attrs_.at(name); }

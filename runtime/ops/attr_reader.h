@@ -5,6 +5,7 @@
 #include <array>
 #include <initializer_list>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,6 +31,7 @@ class AttrReader {
 
   template <typename T>
   AttrReader& optional(std::string_view name, T& field) {
+    asked_.emplace(name);
     if (has(name)) read(name, field);
     return *this;
   }
@@ -37,6 +39,7 @@ class AttrReader {
   /// An optional string that picks one of `choices`.
   template <typename T>
   AttrReader& choice(std::string_view name, T& field, std::initializer_list<std::pair<std::string_view, T>> choices) {
+    asked_.emplace(name);
     if (!has(name)) return *this;
     std::vector<std::string_view> names;
     for (const auto& [choice_name, value] : choices) names.push_back(choice_name);
@@ -47,6 +50,8 @@ class AttrReader {
   bool has(std::string_view name) const;
   bool is_list(std::string_view name) const;
   bool is_string(std::string_view name) const;
+  /// The members of the object that nothing has read.
+  std::vector<std::string> unread() const;
 
  private:
   [[noreturn]] static void refuse_missing(std::string_view name);
@@ -78,6 +83,7 @@ class AttrReader {
   }
 
   const nlohmann::json& attrs_;
+  std::set<std::string> asked_;
 };
 
 }  // namespace fragflow

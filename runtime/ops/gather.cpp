@@ -3,6 +3,7 @@
 #include "fragflow/indexing.h"
 #include "programs/gather.h"
 #include "runtime/ops/moving.h"
+#include "runtime/ops/values.h"
 
 namespace fragflow {
 namespace {
@@ -88,8 +89,8 @@ Tensor one_hot_kernel(const Tensor& indices, const OneHotAttrs& attrs) {
   const auto [on_value, off_value, dtype] = attrs.options;
   if (!kReal.contains(dtype)) throw invalid_argument("dtype is {}, expected {}", dtype, to_string(kReal));
   expect_at_least("depth", attrs.depth, 0);
-  expect_fits("onValue", on_value, dtype);
-  expect_fits("offValue", off_value, dtype);
+  expect_uniform("onValue", on_value, dtype);
+  expect_uniform("offValue", off_value, dtype);
   const Shape shape = join_shapes({indices.shape(), {attrs.depth}});
   check_shape("the output", shape);
   const OneHotProgram program{static_cast<int>(indices.elements()), attrs.depth, on_value, off_value, dtype};

@@ -37,12 +37,22 @@ void expect_nested(std::string_view name, const std::vector<RowSplits>& levels, 
   }
 }
 
-Tensors ragged_gather_kernel(const Backend& backend, const Tensor& values, const Tensor& indices,
-                             const Tensors& splits) {
+struct RaggedGatherAttrs {
+  std::optional<int> output_ragged_rank;
+};
+
+void fields(AttrReader& in, RaggedGatherAttrs& attrs) { in.optional("outputRaggedRank", attrs.output_ragged_rank); }
+
+Tensors ragged_gather_kernel(const Backend& backend, const Tensor& values, const Tensor& indices, const Tensors& splits,
+                             const RaggedGatherAttrs& attrs) {
   std::vector<RowSplits> levels;
   for (const Tensor& tensor : splits) levels.push_back(read_row_splits("paramsNestedSplits", tensor));
   expect_nested("paramsNestedSplits", levels, values);
   expect_dtype("indices", indices, kInt);
+  if (const int rank = indices.rank() - 1 + static_cast<int>(levels.size());
+      attrs.output_ragged_rank.value_or(rank) != rank) {
+    throw invalid_argument("outputRaggedRank is {}, expected {}", attrs.output_ragged_rank.value_or(rank), rank);
+  }
   std::vector<int> rows = indices.to_vector<int>();
   for (std::size_t i = 0; i < rows.size(); ++i) {
     expect_entry_below("indices", i, rows[i], static_cast<int>(levels.front().size()) - 1);
@@ -215,7 +225,8 @@ Tensors followed_by_splits(Tensors inputs, const RaggedTensor& ragged) {
 }  // namespace
 
 RaggedTensor ragged_gather(const RaggedTensor& ragged, const Tensor& indices) {
-  return ragged_from_outputs(run_kernel_outputs("RaggedGather", followed_by_splits({ragged.values, indices}, ragged)));
+  return ragged_from_outputs(
+      run_kernel_outputs("RaggedGather", followed_by_splits({ragged.values, indices}, ragged), RaggedGatherAttrs{}));
 }
 
 RaggedTensor ragged_range(const Tensor& starts, const Tensor& limits, const Tensor& deltas) {

@@ -22,9 +22,10 @@ void fields(AttrReader& in, ResizeAttrs& attrs) { fields(in.required("size", att
 struct ResizeGradAttrs {
   Extent2 image_size;  // Stands in for the images, so that the tape need not keep them.
   ResizeOptions options;
+  std::optional<Extent2> size{};  // That of dy, said again.
 };
 
-void fields(AttrReader& in, ResizeGradAttrs& attrs) { fields(in, attrs.options); }
+void fields(AttrReader& in, ResizeGradAttrs& attrs) { fields(in.optional("size", attrs.size), attrs.options); }
 
 Extent2 image_size_of(const Shape& images) { return {images[1], images[2]}; }
 
@@ -59,7 +60,7 @@ Tensor resize_grad_kernel(const Tensor& dy, const Tensor& images, const ResizeGr
   expect_rank("dy", dy.shape(), 4);
   const Shape shape =
       images.defined() ? images.shape() : Shape{dy.shape()[0], attrs.image_size[0], attrs.image_size[1], dy.shape()[3]};
-  const ResizeInfo info = compute_resize_info(shape, image_size_of(dy.shape()), attrs.options);
+  const ResizeInfo info = compute_resize_info(shape, attrs.size.value_or(image_size_of(dy.shape())), attrs.options);
   expect_shape("dy", dy, info.out_shape());
   Tensor dx = dy;
   const auto carry_back = [&](int index, const ResizedAxis& axis) {

@@ -4,6 +4,7 @@
 
 #include "fragflow/elementwise.h"
 #include "runtime/ops/moving.h"
+#include "runtime/ops/values.h"
 
 namespace fragflow {
 namespace {
@@ -157,7 +158,7 @@ void fields(AttrReader& in, ConstantPadAttrs& attrs) {
 }
 
 Tensor constant_pad_kernel(const Tensor& x, const ConstantPadAttrs& attrs) {
-  expect_fits("constantValue", attrs.value, x.dtype());
+  expect_uniform("constantValue", attrs.value, x.dtype());
   return remap(x, padding_map(x.shape(), attrs.paddings), attrs.value);
 }
 

@@ -31,8 +31,10 @@ struct TopKAttrs {
   int k = 1;
 };
 
-// The values are always sorted, which `sorted: false` allows too.
-void fields(AttrReader& in, TopKAttrs& attrs) { in.optional("k", attrs.k); }
+void fields(AttrReader& in, TopKAttrs& attrs) {
+  bool sorted = true;  // The values always are, which false allows too.
+  in.optional("k", attrs.k).optional("sorted", sorted);
+}
 
 Tensors top_k_kernel(const Tensor& x, const TopKAttrs& attrs) {
   expect_min_rank("x", x.shape(), 1);

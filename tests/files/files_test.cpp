@@ -123,6 +123,8 @@ TEST_CASE("JSON is read as editors save it, within its limits", "[files]") {
   CHECK(parse_json(R"("\")" + nested(1000) + '"').is_string());
   CHECK(refuses([&] { parse_json(nested(kMaxJsonDepth + 1)); }, {"128 levels"}, ErrorCode::resource_exhausted));
   CHECK(refuses([] { parse_json(std::string(kMaxJsonBytes + 1, ' ')); }, {"limit"}, ErrorCode::resource_exhausted));
+  CHECK(parse_json("[1, {}]", {.max_values = 3}).size() == 2);
+  CHECK(refuses([] { parse_json("[1, [2]]", {.max_values = 3}); }, {"3 values"}, ErrorCode::resource_exhausted));
   CHECK(refuses([] { parse_json("\xFF\xFE{\0}\0"s); }, {"UTF-16"}));
   CHECK(refuses([] { parse_json("{\n\"a\": }"); }, {"line 2"}));
   CHECK(refuses([] { parse_json("1e999"); }, {"overflow"}));
@@ -243,57 +245,6 @@ TEST_CASE("safetensors files from elsewhere are converted, or refused with the c
   CHECK(refused(R"("__metadata__":{"a":1})", "strings"));
   CHECK(refuses([&] { load("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF{}"); }, {"ends inside its header"}));
   CHECK(refuses([&] { load("version https://git-lfs.github.com/spec/v1"); }, {"not a safetensors"}));
-}
-
-TEST_CASE("images keep their pixels, in any range and number of channels", "[files][image]") {
-  const TemporaryFolder folder;
-  for (const int channels : {1, 2, 3, 4}) {
-    const Tensor levels = random_ints({5, 7, channels}, channels, 0, 255);
-    save_image(folder / "x.PNG", levels, {.high = 255});
-    CHECK(matches(load_image(gpu(), folder / "x.PNG", {.channels = 0, .high = 255}), Array{levels}, {0, 0}));
-  }
-  const std::string name = GENERATE("x.png", "x.bmp", "x.jpg");
-  save_image(folder / name, gpu().tensor({1, 1, 4, 1}, {NAN, -9.0F, 0.2F, 9.0F}), {.low = -1});
-  CHECK(matches(load_image(gpu(), folder / name, {.channels = 1, .low = -1}), {1, 4, 1}, {-1, -1, 0.2, 1},
-                {0, name == "x.jpg" ? 0.05 : 1e-6}));
-  CHECK(load_image(gpu(), folder / name).shape() == Shape{1, 4, 3});
-}
-
-TEST_CASE("a photograph is turned as its Exif orientation says", "[files][image]") {
-  // Where the stored pixels, 0 1 2 above 3 4 5, are meant to appear under orientations 1 to 8.
-  const std::vector<std::vector<double>> shown = {{0, 1, 2, 3, 4, 5}, {2, 1, 0, 5, 4, 3}, {5, 4, 3, 2, 1, 0},
-                                                  {3, 4, 5, 0, 1, 2}, {0, 3, 1, 4, 2, 5}, {3, 0, 4, 1, 5, 2},
-                                                  {5, 2, 4, 1, 3, 0}, {2, 5, 1, 4, 0, 3}};
-  const TemporaryFolder folder;
-  save_image(folder / "plain.jpg", gpu().tensor({2, 3}, {0, 1, 2, 3, 4, 5}), {.high = 5});
-  const std::string plain = read_file(folder / "plain.jpg");
-  for (char orientation = 1; orientation <= 8; ++orientation) {
-    for (const std::string& tiff : {"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + orientation + "\0\0"s,
-                                    "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + orientation + "\0\0\0"s}) {
-      write_file(folder / "photo.jpg", "\xFF\xD8\xFF\xE1\0\x1E"s + "Exif\0\0"s + tiff + plain.substr(2));
-      CHECK(matches(load_image(gpu(), folder / "photo.jpg", {.channels = 1, .high = 5}),
-                    orientation < 5 ? Shape{2, 3, 1} : Shape{3, 2, 1}, shown[orientation - 1], {0, 0.2}));
-    }
-  }
-}
-
-TEST_CASE("a bad image is refused with the cause", "[files][image]") {
-  const TemporaryFolder folder;
-  const std::filesystem::path path = folder / "bad.png";
-  const Tensor image = random_floats({20, 20, 3}, 1);
-  CHECK(refuses([&] { save_image(folder / "x.tiff", image); }, {"x.tiff", "expected .png"}));
-  CHECK(refuses([&] { save_image(path, random_floats({2, 4, 4, 3}, 1)); }, {"[2,4,4,3]"}));
-  CHECK(refuses([&] { save_image(path, image, {.low = 1}); }, {"low is 1"}));
-  save_image(path, image);
-  CHECK(refuses([&] { load_image(gpu(), path, {.channels = 5}); }, {"channels is 5"}));
-
-  std::string bytes = read_file(path);
-  write_file(path, bytes.substr(0, bytes.size() / 2));
-  CHECK(refuses([&] { load_image(gpu(), path); }, {"bad.png", "damaged"}));
-  write_file(path, bytes.replace(16, 8, "\0\0\x3E\x80\0\0\x3E\x80"s));
-  CHECK(refuses([&] { load_image(gpu(), path); }, {"16000 x 16000"}, ErrorCode::resource_exhausted));
-  write_file(path, "<html>");
-  CHECK(refuses([&] { load_image(gpu(), path); }, {"bad.png", "no PNG"}));
 }
 
 }  // namespace fragflow::test

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fragflow/io.h"
+#include "fragflow/layers.h"
 #include "runtime/files/file.h"
 #include "tests/support/command.h"
 
@@ -9,10 +10,10 @@ namespace {
 
 using Catch::Contains;
 
-std::vector<nlohmann::json> batch_replies(const std::string& lines) {
+std::vector<nlohmann::json> batch_replies(const std::string& lines, bool is_strict = false) {
   std::istringstream in{lines};
   std::stringstream out;
-  tools::serve_batch(gpu(), in, out);
+  tools::serve_batch(gpu(), in, out, is_strict);
   std::vector<nlohmann::json> replies;
   for (std::string line; std::getline(out, line);) replies.push_back(nlohmann::json::parse(line));
   return replies;
@@ -37,7 +38,7 @@ TEST_CASE("batch carries every dtype there and back", "[command]") {
         json_vector({-2147483648LL, 2147483647, 16777217}, "int32"), json_vector({1, 0}, "bool"),
         json_vector({1, -2, 3, 4}, "complex64"), json_vector(nlohmann::json::array())}) {
     nlohmann::json request = identity_request(tensor);
-    request["id"] = {{"any", "value"}};
+    request["id"] = {{"any", "value"}, {"values", {1, 2}}};
     CHECK(batch_reply(request) == nlohmann::json{{"id", request["id"]}, {"outputs", nlohmann::json::array({tensor})}});
   }
 }
@@ -95,7 +96,7 @@ TEST_CASE("batch answers a bad line with an error, and goes on", "[command]") {
       {changed({{"kernel", "Nope"}}), "Nope", "unimplemented"},
       {changed({{"kernel", 7}}), "kernel is 7"},
       {changed({{"inputs", nullptr}}), "Identity: x is missing"},
-      {changed({{"inputs", {{"y", 1}}}}), "no input \"y\""},
+      {changed({{"inputs", {{"x", nullptr}, {"y", 1}}}}), "x is missing, of the inputs [x]"},
       {changed({{"attrs", 1}}), "attrs is 1"},
       {changed({{"repeat", -1}}), "repeat is -1"},
       {changed({{"kernel", nullptr}, {"gradient", "Identity"}}), "dy is missing"},
@@ -104,6 +105,8 @@ TEST_CASE("batch answers a bad line with an error, and goes on", "[command]") {
       {with_x({{"dtype", "float64"}}), "float64"},
       {with_x({{"values", {1, 2, 3}}}), "3 items, expected 2"},
       {with_x({{"values", {1, "two"}}}), "\"two\""},
+      {with_x({{"values", {1, true}}}), "true or false"},
+      {with_x({{"values", {1, {{"values", {2}}}}}}), "expected a number"},
       {with_x({{"values", {1, 1e39}}}), "does not fit"},
       {with_x({{"dtype", "int32"}, {"values", {1, 1.5}}}), "1.5"},
       {with_x({{"dtype", "int32"}, {"values", {1, 2147483648}}}), "2147483648"},
@@ -120,6 +123,101 @@ TEST_CASE("batch answers a bad line with an error, and goes on", "[command]") {
     CHECK_THAT(replies[0]["error"].value("message", ""), Contains(bad.cause));
     CHECK(replies[1].contains("outputs"));
   }
+}
+
+TEST_CASE("batch lists what has no meaning in a request, and refuses it when strict", "[command]") {
+  const TemporaryFolder folder;
+  const nlohmann::json x = json_vector({1, 2});
+  const nlohmann::json row = {{"dtype", "float32"}, {"shape", {1, 2}}, {"values", {1, 2}}};
+  save_npy(folder / "x.npy", gpu().ones({2}));
+  sequential(gpu(), {"x", DType::float32, Shape{-1, 2}}, {Layer{"Dense", {{"name", "y"}, {"units", 2}}}})
+      .save(folder / "model.json");
+  const nlohmann::json sum = {{"kernel", "Sum"}, {"inputs", {{"x", x}}}, {"attrs", {{"axis", 0}, {"unset", nullptr}}}};
+  const nlohmann::json gradient = {{"gradient", "Neg"}, {"inputs", {{"x", x}}}, {"dy", x}};
+  const nlohmann::json model = {{"model", (folder / "model.json").string()}, {"inputs", {{"x", row}}}};
+  nlohmann::json train = model;
+  train["targets"] = {{"y", row}};
+  train["train"] = {{"loss", "hinge"}, {"optimizer", "sgd"}, {"learningRate", 0.1}, {"steps", 1}};
+  const std::vector<std::pair<nlohmann::json, std::string>> additions = {
+      {sum, "/colour"},
+      {sum, "/dy"},
+      {sum, "/gradient"},
+      {sum, "/attrs/axes"},
+      {sum, "/inputs/y"},
+      {sum, "/inputs/x/order"},
+      {identity_request({{"npy", (folder / "x.npy").string()}}), "/inputs/x/dtype"},
+      {gradient, "/attrs/alpha"},
+      {gradient, "/dy/order"},
+      {model, "/targets"},
+      {model, "/inputs/z"},
+      {train, "/attrs"},
+      {train, "/targets/z"},
+      {train, "/train/momentum"}};
+  for (auto [request, place] : additions) {
+    CAPTURE(place);
+    nlohmann::json expected = batch_replies(request.dump(), true).at(0);
+    REQUIRE(expected.contains("outputs"));
+    CHECK_FALSE(expected.contains("ignored"));
+    const nlohmann::json::json_pointer pointer{place};
+    request[pointer] = 1;
+    expected["ignored"] = nlohmann::json::array({pointer.back()});
+    CHECK(batch_reply(request) == expected);
+    const nlohmann::json error = batch_replies(request.dump(), true).at(0).at("error");
+    CHECK(error.at("code") == "invalid_argument");
+    CHECK_THAT(error.value("message", ""), Contains(pointer.back()));
+  }
+  CHECK_THAT(run_fragflow({"batch", "--strict"}, R"({"kernel":"Fill","attrs":{"shape":[],"value":1},"x":1})").out,
+             Contains("no meaning"));
+}
+
+TEST_CASE("an attribute that disagrees with the tensors is refused", "[command]") {
+  const auto cause = [](const std::string& kernel, const nlohmann::json& inputs, const std::string& attrs) {
+    const nlohmann::json request = {{"kernel", kernel}, {"inputs", inputs}, {"attrs", nlohmann::json::parse(attrs)}};
+    return batch_replies(request.dump(), true).at(0).value("/error/message"_json_pointer, "accepted");
+  };
+  const nlohmann::json whole = json_vector({0, 1}, "int32");
+  const nlohmann::json pixel = {{"dtype", "float32"}, {"shape", {1, 1, 1, 1}}, {"values", {1}}};
+  const nlohmann::json ragged = {{"paramsDenseValues", json_vector({5})},
+                                 {"indices", json_vector({0}, "int32")},
+                                 {"paramsNestedSplits", nlohmann::json::array({whole})}};
+  CHECK_THAT(cause("PadV2", {{"x", whole}}, R"({"paddings":[[1,0]],"constantValue":2.5})"), Contains("2.5"));
+  CHECK_THAT(cause("OneHot", {{"indices", whole}}, R"({"depth":2,"offValue":0.1})"), Contains("offValue is 0.1"));
+  CHECK_THAT(cause("OneHot", {{"indices", whole}}, R"({"depth":2,"onValue":2,"dtype":"bool"})"), Contains("onValue"));
+  CHECK_THAT(cause("Fill", nlohmann::json::object(), R"({"shape":[],"value":0.5,"dtype":"int32"})"), Contains("0.5"));
+  CHECK_THAT(cause("Step", {{"x", whole}}, R"({"alpha":0.5})"), Contains("alpha is 0.5"));
+  CHECK_THAT(cause("ClipByValue", {{"x", whole}}, R"({"clipValueMin":0.5,"clipValueMax":2})"), Contains("0.5"));
+  CHECK_THAT(cause("ResizeBilinearGrad", {{"dy", pixel}, {"images", pixel}}, R"({"size":[2,2]})"), Contains("dy has"));
+  CHECK_THAT(cause("RaggedGather", ragged, R"({"outputRaggedRank":2})"), Contains("is 2, expected 1"));
+  CHECK(cause("RaggedGather", ragged, R"({"outputRaggedRank":1})") == "accepted");
+  CHECK(cause("TopK", {{"x", whole}}, R"({"sorted":false})") == "accepted");
+}
+
+TEST_CASE("batch refuses a request of too many values, and goes on", "[command][size]") {
+  std::string line = R"({"attrs":[)";
+  for (int i = 0; i < 1 << 22; ++i) line += "0,";
+  const std::vector<nlohmann::json> replies = batch_replies(line + "0]}\n" + identity_request(json_vector({1})).dump());
+  CHECK(replies.at(0).at("error").at("code") == "resource_exhausted");
+  CHECK(replies.at(1).contains("outputs"));
+}
+
+TEST_CASE("batch skips a line that memory cannot hold, and goes on", "[command]") {
+  /// Runs out of memory once, in the middle of its first line.
+  struct FailingBuffer : std::stringbuf {
+    using std::stringbuf::stringbuf;
+    int_type underflow() override {
+      if (rest.empty()) return traits_type::eof();
+      str(std::exchange(rest, {}));
+      throw std::bad_alloc{};
+    }
+    std::string rest;
+  };
+  FailingBuffer buffer{R"({"id":)"};
+  buffer.rest = "1}\n" + identity_request(json_vector({7})).dump();
+  std::istream in{&buffer};
+  std::ostringstream out;
+  tools::serve_batch(gpu(), in, out);
+  CHECK(std::ranges::count(out.str(), '\n') == 2);
+  CHECK_THAT(out.str(), Contains("resource_exhausted") && Contains(R"("values":[7])"));
 }
 
 TEST_CASE("the command's flags reach the backend", "[command]") {

@@ -26,39 +26,40 @@ struct KernelCall {
   std::any attrs{};
 };
 
-void append_list_input(const Backend& backend, std::string_view name, const nlohmann::json& list, KernelCall& call) {
+void append_list_input(const Backend& backend, Request& request, std::string_view name, const nlohmann::json& list,
+                       KernelCall& call) {
   if (!list.is_array()) throw invalid_argument("{} is {}, expected a list of tensors", name, json_excerpt(list));
   for (std::size_t i = 0; i < list.size(); ++i) {
-    call.inputs.push_back(tensor_from_json(backend, fmt::format("{}[{}]", name, i), list[i]));
+    call.inputs.push_back(request.upload(backend, fmt::format("{}[{}]", name, i), list[i]));
     call.sources.push_back({name, std::to_string(i)});
   }
 }
 
-void read_kernel_inputs(const Backend& backend, const nlohmann::json& given, KernelCall& call) {
+void read_kernel_inputs(const Backend& backend, Request& request, const nlohmann::json& given, KernelCall& call) {
   const std::vector<InputName> declared(call.kernel->inputs.begin(), call.kernel->inputs.end());
   if (given.is_array() && declared.size() == 1 && declared[0].is_list) {
-    return append_list_input(backend, declared[0].name, given, call);
+    return append_list_input(backend, request, declared[0].name, given, call);
   }
   if (!given.is_object()) throw invalid_argument("inputs is {}, expected tensors by name", json_excerpt(given));
-  for (const auto& item : given.items()) {
-    if (std::ranges::none_of(declared, [&](const InputName& input) { return input.name == item.key(); })) {
-      throw invalid_argument("there is no input {}, expected [{}]", json_excerpt(item.key()),
-                             fmt::join(call.kernel->inputs, ", "));
-    }
-  }
+  std::vector<std::string_view> names;
+  for (const InputName& input : declared) names.push_back(input.name);
+  request.ignore_all_but(given, names);
   for (const InputName& input : declared) {
-    if (input.is_list) return append_list_input(backend, input.name, required_field(given, input.name), call);
+    if (!input.is_optional && find_field(given, input.name) == nullptr) {
+      throw invalid_argument("{} is missing, of the inputs [{}]", input.name, fmt::join(names, ", "));
+    }
+    if (input.is_list) return append_list_input(backend, request, input.name, required_field(given, input.name), call);
     const bool is_absent = input.is_optional && find_field(given, input.name) == nullptr;
     call.inputs.push_back(is_absent ? Tensor{}
-                                    : tensor_from_json(backend, input.name, required_field(given, input.name)));
+                                    : request.upload(backend, input.name, required_field(given, input.name)));
     call.sources.push_back({input.name, std::string{input.name}});
   }
 }
 
-KernelCall read_kernel_call(const Backend& backend, const std::string& name, const nlohmann::json& request) {
+KernelCall read_kernel_call(const Backend& backend, const std::string& name, Request& request) {
   static const nlohmann::json nothing = nlohmann::json::object();
   const auto optional_field = [&](std::string_view field) -> const nlohmann::json& {
-    const nlohmann::json* found = find_field(request, field);
+    const nlohmann::json* found = find_field(request.fields(), field);
     return found != nullptr ? *found : nothing;
   };
 
@@ -68,7 +69,8 @@ KernelCall read_kernel_call(const Backend& backend, const std::string& name, con
     if (!attrs.is_object()) throw invalid_argument("attrs is {}, expected an object", json_excerpt(attrs));
     AttrReader reader{attrs};
     if (call.kernel->run.parse != nullptr) call.attrs = call.kernel->run.parse(reader);
-    read_kernel_inputs(backend, optional_field("inputs"), call);
+    for (const std::string& unread : reader.unread()) request.ignore(unread);
+    read_kernel_inputs(backend, request, optional_field("inputs"), call);
   } catch (const Error& error) {
     throw within(name, error);
   }
@@ -89,24 +91,24 @@ std::vector<std::size_t> differentiable_inputs(const KernelCall& call) {
   return positions;
 }
 
-Tensors read_output_gradients(const Backend& backend, const nlohmann::json& request) {
-  const nlohmann::json& given = required_field(request, "dy");
-  if (!given.is_array()) return {tensor_from_json(backend, "dy", given)};
+Tensors read_output_gradients(const Backend& backend, Request& request) {
+  const nlohmann::json& given = required_field(request.fields(), "dy");
+  if (!given.is_array()) return {request.upload(backend, "dy", given)};
   KernelCall list;
-  append_list_input(backend, "dy", given, list);
+  append_list_input(backend, request, "dy", given, list);
   return list.inputs;
 }
 
 }  // namespace
 
-Job prepare_kernel_request(const Backend& backend, const nlohmann::json& request) {
-  return [backend, call = read_kernel_call(backend, string_field(request, "kernel"), request)] {
+Job prepare_kernel_request(const Backend& backend, Request& request) {
+  return [backend, call = read_kernel_call(backend, string_field(request.fields(), "kernel"), request)] {
     return Outputs{run_kernel(backend, *call.kernel, call.inputs, call.attrs)};
   };
 }
 
-Job prepare_gradient_request(const Backend& backend, const nlohmann::json& request) {
-  const KernelCall call = read_kernel_call(backend, string_field(request, "gradient"), request);
+Job prepare_gradient_request(const Backend& backend, Request& request) {
+  const KernelCall call = read_kernel_call(backend, string_field(request.fields(), "gradient"), request);
   const Tensors dy = read_output_gradients(backend, request);
   const std::vector<std::size_t> positions = differentiable_inputs(call);
   Tensors watched;

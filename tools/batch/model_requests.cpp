@@ -40,18 +40,27 @@ Model ModelCache::get(const Backend& backend, const std::filesystem::path& path)
 
 bool ModelCache::release() { return !std::exchange(entries_, {}).empty(); }
 
-NamedTensors named_tensors_field(const Backend& backend, const nlohmann::json& request, std::string_view name) {
-  const nlohmann::json& field = required_field(request, name);
+NamedTensors named_tensors_field(const Backend& backend, Request& request, std::string_view name,
+                                 const std::vector<TensorSpec>& wanted) {
+  const nlohmann::json& field = required_field(request.fields(), name);
   if (!field.is_object()) throw invalid_argument("{} is {}, expected an object", name, json_excerpt(field));
   NamedTensors tensors;
-  for (const auto& [key, tensor] : field.items()) tensors[key] = tensor_from_json(backend, key, tensor);
+  const bool is_complete =
+      std::ranges::all_of(wanted, [&](const TensorSpec& spec) { return field.contains(spec.name); });
+  for (const auto& [key, tensor] : field.items()) {
+    if (is_complete && std::ranges::count(wanted, key, &TensorSpec::name) == 0) {
+      request.ignore(key);
+    } else {
+      tensors[key] = request.upload(backend, key, tensor);
+    }
+  }
   return tensors;
 }
 
-Job prepare_model_request(ModelCache& models, const Backend& backend, const nlohmann::json& request) {
-  const Model model = models.get(backend, string_field(request, "model"));
+Job prepare_model_request(ModelCache& models, const Backend& backend, Request& request) {
+  const Model model = models.get(backend, string_field(request.fields(), "model"));
   model.reset_states();
-  return [model, inputs = named_tensors_field(backend, request, "inputs")] {
+  return [model, inputs = named_tensors_field(backend, request, "inputs", model.inputs())] {
     Outputs outputs{.names = std::vector<std::string>{}};
     for (const auto& [name, tensor] : model.run(inputs)) {
       outputs.names->push_back(name);

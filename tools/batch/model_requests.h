@@ -35,11 +35,12 @@ class ModelCache {
   std::list<Entry> entries_;
 };
 
-/// Uploads a field of a request that holds tensors by name.
-NamedTensors named_tensors_field(const Backend& backend, const nlohmann::json& request, std::string_view name);
+/// Uploads a field of a request that holds tensors by name. Once it has all of `wanted`, any others are ignored.
+NamedTensors named_tensors_field(const Backend& backend, Request& request, std::string_view name,
+                                 const std::vector<TensorSpec>& wanted);
 
-Job prepare_model_request(ModelCache& models, const Backend& backend, const nlohmann::json& request);
+Job prepare_model_request(ModelCache& models, const Backend& backend, Request& request);
 /// Loads a model of its own, as training changes the weights.
-Job prepare_train_request(const Backend& backend, const nlohmann::json& request);
+Job prepare_train_request(const Backend& backend, Request& request);
 
 }  // namespace fragflow::tools

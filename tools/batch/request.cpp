@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -16,51 +17,30 @@
 namespace fragflow::tools {
 namespace {
 
-float float_from_json(const nlohmann::json& value) {
-  if (value.is_number()) return narrow_to_float(value.get<double>());
-  if (value == "NaN") return std::numeric_limits<float>::quiet_NaN();
-  if (value == "Infinity") return std::numeric_limits<float>::infinity();
-  if (value == "-Infinity") return -std::numeric_limits<float>::infinity();
-  throw invalid_argument("values holds {}, expected a number", json_excerpt(value));
+/// Beside the numbers of its tensors.
+constexpr std::int64_t kMaxRequestValues = std::int64_t{1} << 22;
+
+std::optional<double> number_in_json(const nlohmann::json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
+  if (!value.is_string()) return std::nullopt;
+  const auto& text = value.get_ref<const std::string&>();
+  if (text == "NaN") return std::numeric_limits<double>::quiet_NaN();
+  if (text == "Infinity") return std::numeric_limits<double>::infinity();
+  if (text == "-Infinity") return -std::numeric_limits<double>::infinity();
+  return std::nullopt;
 }
 
-std::int32_t int_from_json(const nlohmann::json& value) {
-  const double number = value.is_number() ? value.get<double>() : std::nan("");
+std::int32_t number_as_int32(double number) {
   if (number != std::floor(number) || number < -0x1p31 || number >= 0x1p31) {
-    throw invalid_argument("values holds {}, expected an int32", json_excerpt(value));
+    throw invalid_argument("values holds {}, expected an int32", number);
   }
   return static_cast<std::int32_t>(number);
 }
 
-bool bool_from_json(const nlohmann::json& value) {
-  if (value.is_boolean()) return value.get<bool>();
-  if (value != 0 && value != 1) throw invalid_argument("values holds {}, expected 0 or 1", json_excerpt(value));
-  return value == 1;
-}
-
-template <typename T>
-std::vector<T> values_from_json(const nlohmann::json& values, T (*read)(const nlohmann::json&)) {
-  std::vector<T> result;
-  result.reserve(values.size());
-  for (const nlohmann::json& value : values) result.push_back(read(value));
-  return result;
-}
-
-Tensor inline_tensor_from_json(const Backend& backend, const nlohmann::json& tensor) {
-  DType dtype{};
-  Shape shape;
-  AttrReader{tensor}.required("dtype", dtype).required("shape", shape);
-  check_shape("the tensor", shape);
-  const nlohmann::json& values = required_field(tensor, "values");
-  if (!values.is_array()) throw invalid_argument("values is {}, expected a list", json_excerpt(values));
-  const std::int64_t count = shape.elements() * (dtype == DType::complex64 ? 2 : 1);
-  if (std::ssize(values) != count) {
-    throw invalid_argument("values has {} items, expected {} for {} of shape {}", values.size(), count, dtype, shape);
-  }
-  if (dtype == DType::int32) return backend.tensor(shape, values_from_json(values, int_from_json));
-  if (dtype == DType::boolean) return backend.tensor(shape, values_from_json(values, bool_from_json));
-  const std::vector<float> floats = values_from_json(values, float_from_json);
-  return dtype == DType::complex64 ? upload_complex(backend, shape, floats) : backend.tensor(shape, floats);
+bool number_as_bool(double number) {
+  if (number != 0 && number != 1) throw invalid_argument("values holds {}, expected 0 or 1", number);
+  return number == 1;
 }
 
 // Floats are written with the fewest digits that give the same float32 back.
@@ -94,6 +74,72 @@ std::string values_to_json(const Tensor& tensor) {
 
 }  // namespace
 
+Request::Request(std::string_view line) {
+  const auto on_list = [this](std::string_view top_key, std::string_view key, const nlohmann::json& list) {
+    if (key != "values" || top_key == "id") return JsonItemTaker{};
+    NumberRun& run = runs_[&list] = {std::ssize(numbers_)};
+    return JsonItemTaker{[this, &run](const nlohmann::json& item) { return take_number(run, item); }};
+  };
+  fields_ = parse_json(line, {kMaxRequestValues, on_list});
+  if (!fields_.is_object()) throw invalid_argument("the request is {}, expected an object", json_excerpt(fields_));
+}
+
+Request::~Request() { dismantle_json(fields_); }
+
+bool Request::take_number(NumberRun& run, const nlohmann::json& item) {
+  const std::optional<double> number = number_in_json(item);
+  if (!number) return false;
+  numbers_.push_back(*number);
+  ++run.count;
+  run.has_booleans |= item.is_boolean();
+  return true;
+}
+
+Tensor Request::upload(const Backend& backend, std::string_view name, const nlohmann::json& tensor) {
+  if (!tensor.is_object()) throw invalid_argument("{} is {}, expected a tensor", name, json_excerpt(tensor));
+  try {
+    if (find_field(tensor, "npy") != nullptr) {
+      ignore_all_but(tensor, {"npy"});
+      return load_npy(backend, string_field(tensor, "npy"));
+    }
+    ignore_all_but(tensor, {"dtype", "shape", "values"});
+    return upload_values(backend, tensor);
+  } catch (const Error& error) {
+    throw within(name, error);
+  }
+}
+
+Tensor Request::upload_values(const Backend& backend, const nlohmann::json& tensor) const {
+  DType dtype{};
+  Shape shape;
+  AttrReader{tensor}.required("dtype", dtype).required("shape", shape);
+  check_shape("the tensor", shape);
+  const nlohmann::json& rest = required_field(tensor, "values");
+  if (!rest.is_array()) throw invalid_argument("values is {}, expected a list", json_excerpt(rest));
+  if (!rest.empty()) throw invalid_argument("values holds {}, expected a number", json_excerpt(rest[0]));
+  const NumberRun& run = runs_.at(&rest);
+  const std::int64_t count = shape.elements() * (dtype == DType::complex64 ? 2 : 1);
+  if (run.count != count) {
+    throw invalid_argument("values has {} items, expected {} for {} of shape {}", run.count, count, dtype, shape);
+  }
+  const auto converted = [&]<typename T>(T (*convert)(double)) {
+    std::vector<T> values(count);
+    std::transform(numbers_.begin() + run.first, numbers_.begin() + run.first + count, values.begin(), convert);
+    return values;
+  };
+  if (dtype == DType::boolean) return backend.tensor(shape, converted(number_as_bool));
+  if (run.has_booleans) throw invalid_argument("values holds true or false, expected numbers for {}", dtype);
+  if (dtype == DType::int32) return backend.tensor(shape, converted(number_as_int32));
+  const std::vector<float> floats = converted(narrow_to_float);
+  return dtype == DType::complex64 ? upload_complex(backend, shape, floats) : backend.tensor(shape, floats);
+}
+
+void Request::ignore_all_but(const nlohmann::json& object, const std::vector<std::string_view>& names) {
+  for (const auto& member : object.items()) {
+    if (!member.value().is_null() && std::ranges::count(names, member.key()) == 0) ignore(member.key());
+  }
+}
+
 const nlohmann::json* find_field(const nlohmann::json& object, std::string_view name) {
   const auto found = object.find(name);
   return found == object.end() || found->is_null() ? nullptr : &*found;
@@ -111,16 +157,6 @@ std::string string_field(const nlohmann::json& object, std::string_view name) {
     throw invalid_argument("{} is {}, expected text", name, json_excerpt(field));
   }
   return field.get<std::string>();
-}
-
-Tensor tensor_from_json(const Backend& backend, std::string_view name, const nlohmann::json& tensor) {
-  if (!tensor.is_object()) throw invalid_argument("{} is {}, expected a tensor", name, json_excerpt(tensor));
-  try {
-    if (find_field(tensor, "npy") != nullptr) return load_npy(backend, string_field(tensor, "npy"));
-    return inline_tensor_from_json(backend, tensor);
-  } catch (const Error& error) {
-    throw within(name, error);
-  }
 }
 
 std::string tensor_to_json(const Tensor& tensor) {

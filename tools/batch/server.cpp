@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <chrono>
 #include <istream>
+#include <optional>
 #include <ostream>
 #include <random>
 
@@ -14,42 +13,53 @@
 #include "tools/batch/model_requests.h"
 #include "tools/batch/request.h"
 #include "tools/commands.h"
+#include "tools/stopwatch.h"
 
 namespace fragflow::tools {
 namespace {
 
 constexpr int kMaxRepeat = 1'000'000;
 
-/// A request is of the first kind whose field it has.
+/// A request is of the first kind whose first field it has.
 struct RequestKind {
-  std::string_view field;
-  std::function<Job(const Backend&, const nlohmann::json& request)> prepare;
+  std::vector<std::string_view> fields;
+  std::function<Job(const Backend&, Request&)> prepare;
 };
 
-/// Reads a line, but keeps no more of it than `parse_json` needs to refuse it. False at the end of input.
-bool read_request_line(std::streambuf& in, std::string& line) {
-  line.clear();
-  for (int c = in.sbumpc(); c != '\n'; c = in.sbumpc()) {
-    if (c == std::streambuf::traits_type::eof()) return !line.empty();
-    if (std::ssize(line) <= kMaxJsonBytes) line.push_back(static_cast<char>(c));
+/// Reads to the end of a line, but keeps no more of it than `parse_json` needs to refuse it. It does so even if it
+/// then throws for want of memory.
+std::string read_request_line(std::streambuf& in) {
+  const auto next = [&](char& c) {
+    const int code = in.sbumpc();
+    c = static_cast<char>(code);
+    return code != '\n' && code != std::streambuf::traits_type::eof();
+  };
+  char c = 0;
+  try {
+    std::string line;
+    while (next(c)) {
+      if (std::ssize(line) <= kMaxJsonBytes) line.push_back(c);
+    }
+    return line;
+  } catch (const std::bad_alloc&) {
+    while (next(c)) continue;
+    throw;
   }
-  return true;
 }
 
 class BatchServer {
  public:
-  explicit BatchServer(Backend backend) : backend_{std::move(backend)} {}
+  BatchServer(Backend backend, bool is_strict) : backend_{std::move(backend)}, is_strict_{is_strict} {}
 
-  std::string reply_to(std::string_view line) {
+  std::string reply_to_next(std::streambuf& in) {
     std::string id = "null";
     const auto refusal = [&](ErrorCode code, std::string_view message) {
       return fmt::format(R"({{"id":{},"error":{{"code":"{}","message":{}}}}})", id, to_string(code),
                          dump_json(message));
     };
     try {
-      const nlohmann::json request = parse_json(line);
-      if (!request.is_object()) throw invalid_argument("the request is {}, expected an object", json_excerpt(request));
-      if (const nlohmann::json* given = find_field(request, "id")) id = dump_json(*given);
+      Request request{read_request_line(in)};
+      if (const nlohmann::json* given = find_field(request.fields(), "id")) id = dump_json(*given);
       return fmt::format(R"({{"id":{},{}}})", id, serve_making_room(request));
     } catch (const Error& error) {
       return refusal(error.code(), error.what());
@@ -62,28 +72,37 @@ class BatchServer {
 
  private:
   /// The models that earlier requests left behind never cost a request its memory.
-  std::string serve_making_room(const nlohmann::json& request) {
+  std::string serve_making_room(Request& request) {
     try {
       return serve(request);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::resource_exhausted || !models_.release()) throw;
-      return serve(request);
+    } catch (const std::bad_alloc&) {
+      if (!models_.release()) throw;
     }
+    return serve(request);
   }
 
   /// The fields of the reply that follow its id.
-  std::string serve(const nlohmann::json& request) {
+  std::string serve(Request& request) {
     int repeat = 0;
     bool profile = false;
-    AttrReader{request}.optional("repeat", repeat).optional("profile", profile);
+    AttrReader{request.fields()}.optional("repeat", repeat).optional("profile", profile);
     if (repeat < 0 || repeat > kMaxRepeat) throw invalid_argument("repeat is {}, expected 0 to {}", repeat, kMaxRepeat);
     std::optional<std::filesystem::path> folder;
-    if (find_field(request, "save") != nullptr) folder = string_field(request, "save");
+    if (find_field(request.fields(), "save") != nullptr) folder = string_field(request.fields(), "save");
 
     const Backend::Scope scope{backend_};
     const Job job = prepare(request);
+    const std::string ignored = request.ignored().empty() ? "" : dump_json(request.ignored());
+    if (is_strict_ && !ignored.empty()) throw invalid_argument("these have no meaning in the request: {}", ignored);
     std::string fields = R"("outputs":)" + outputs_to_json(job(), folder);
-    if (repeat > 0) fields += fmt::format(R"(,"ms":{:.6g})", median_milliseconds(job, repeat));
+    if (!ignored.empty()) fields += R"(,"ignored":)" + ignored;
+    const auto run_to_end = [&] {
+      const Outputs outputs = job();
+      backend_.finish();
+    };
+    if (repeat > 0) fields += fmt::format(R"(,"ms":{:.6g})", 1000 * seconds_of(run_to_end, repeat));
     if (profile) fields += R"(,"profile":)" + profile_to_json(job);
     return fields;
   }
@@ -96,11 +115,15 @@ class BatchServer {
     return dump_json(programs);
   }
 
-  Job prepare(const nlohmann::json& request) const {
+  Job prepare(Request& request) const {
     std::vector<std::string_view> fields;
     for (const RequestKind& kind : kinds_) {
-      if (find_field(request, kind.field) != nullptr) return kind.prepare(backend_, request);
-      fields.push_back(kind.field);
+      fields.push_back(kind.fields[0]);
+      if (find_field(request.fields(), kind.fields[0]) == nullptr) continue;
+      std::vector<std::string_view> known = kind.fields;
+      known.insert(known.end(), {"id", "save", "repeat", "profile"});
+      request.ignore_all_but(request.fields(), known);
+      return kind.prepare(backend_, request);
     }
     throw invalid_argument("the request has none of the fields {}", fmt::join(fields, ", "));
   }
@@ -122,25 +145,14 @@ class BatchServer {
     return dump_json({{"npy", path.string()}});
   }
 
-  double median_milliseconds(const Job& job, int runs) const {
-    std::vector<double> times;
-    for (int run = 0; run < runs; ++run) {
-      const auto start = std::chrono::steady_clock::now();
-      const Outputs outputs = job();
-      backend_.finish();
-      times.push_back(std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start}.count());
-    }
-    std::sort(times.begin(), times.end());
-    return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
-  }
-
   Backend backend_;
+  bool is_strict_;
   ModelCache models_;
   std::vector<RequestKind> kinds_ = {
-      {"kernel", prepare_kernel_request},
-      {"gradient", prepare_gradient_request},
-      {"train", prepare_train_request},
-      {"model", std::bind_front(prepare_model_request, std::ref(models_))},
+      {{"kernel", "inputs", "attrs"}, prepare_kernel_request},
+      {{"gradient", "inputs", "attrs", "dy"}, prepare_gradient_request},
+      {{"train", "model", "inputs", "targets"}, prepare_train_request},
+      {{"model", "inputs"}, std::bind_front(prepare_model_request, std::ref(models_))},
   };
   /// Keeps the files of servers that share a folder apart.
   unsigned run_tag_ = std::random_device{}();
@@ -149,10 +161,10 @@ class BatchServer {
 
 }  // namespace
 
-void serve_batch(const Backend& backend, std::istream& in, std::ostream& out) {
-  BatchServer server{backend};
-  for (std::string line; out && read_request_line(*in.rdbuf(), line);) {
-    out << server.reply_to(line) << std::endl;
+void serve_batch(const Backend& backend, std::istream& in, std::ostream& out, bool is_strict) {
+  BatchServer server{backend, is_strict};
+  while (out && in.rdbuf()->sgetc() != std::streambuf::traits_type::eof()) {
+    out << server.reply_to_next(*in.rdbuf()) << std::endl;
   }
 }
 

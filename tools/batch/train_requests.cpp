@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-
 #include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/files/json.h"
@@ -58,28 +56,24 @@ Optimizer optimizer_of_request(const nlohmann::json& train) {
 }
 
 /// The tensors of a field, in the order of a model's inputs or outputs.
-Tensors tensors_in_model_order(const Backend& backend, const nlohmann::json& request, std::string_view field,
+Tensors tensors_in_model_order(const Backend& backend, Request& request, std::string_view field,
                                const std::vector<TensorSpec>& specs) {
-  const NamedTensors named = named_tensors_field(backend, request, field);
+  const NamedTensors named = named_tensors_field(backend, request, field, specs);
   Tensors tensors;
   for (const TensorSpec& spec : specs) {
     const auto found = named.find(spec.name);
     if (found == named.end()) throw invalid_argument("{} lacks {}", field, spec.name);
     tensors.push_back(found->second);
   }
-  for (const auto& entry : named) {
-    if (std::none_of(specs.begin(), specs.end(), [&](const TensorSpec& spec) { return spec.name == entry.first; })) {
-      throw invalid_argument("{} has {}, which the model lacks", field, entry.first);
-    }
-  }
   return tensors;
 }
 
 }  // namespace
 
-Job prepare_train_request(const Backend& backend, const nlohmann::json& request) {
-  const nlohmann::json& train = required_field(request, "train");
+Job prepare_train_request(const Backend& backend, Request& request) {
+  const nlohmann::json& train = required_field(request.fields(), "train");
   if (!train.is_object()) throw invalid_argument("train is {}, expected an object", json_excerpt(train));
+  request.ignore_all_but(train, {"loss", "optimizer", "learningRate", "steps"});
   int steps = 0;
   AttrReader{train}.required("steps", steps);
   if (steps < 1 || steps > kMaxTrainSteps)
@@ -87,7 +81,7 @@ Job prepare_train_request(const Backend& backend, const nlohmann::json& request)
   const Loss loss = loss_of_request(train);
   const Optimizer optimizer = optimizer_of_request(train);
 
-  const Model model = Model::load(backend, string_field(request, "model"));
+  const Model model = Model::load(backend, string_field(request.fields(), "model"));
   if (model.format() == ModelFormat::graph) model.set_trainable(true);
   const Batch batch{tensors_in_model_order(backend, request, "inputs", model.inputs()),
                     tensors_in_model_order(backend, request, "targets", model.outputs())};

@@ -1,42 +1,33 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <ostream>
 
 #include "base/errors.h"
 #include "fragflow/elementwise.h"
 #include "tools/bench/workloads.h"
 #include "tools/commands.h"
+#include "tools/stopwatch.h"
 
 namespace fragflow::tools {
 namespace {
 
 constexpr int kBenchRounds = 5;
 
-double seconds_of(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count();
-}
-
 /// The median over some rounds of the time of one run. A round's runs are queued back to back, as a network's are.
 /// Each result outlives the next run, or all would draw into one texture, and a tiling driver would merge them.
 double seconds_per_run(const Backend& backend, const TimedJob& job, double budget) {
   Tensor result;
-  const auto round = [&](int runs) {
-    return seconds_of([&] {
-             for (int run = 0; run < runs; ++run) result = job.run();
-             backend.finish();
-           }) /
-           runs;
+  const auto time_rounds = [&](int rounds, int runs) {
+    const auto round = [&] {
+      for (int run = 0; run < runs; ++run) result = job.run();
+      backend.finish();
+    };
+    return seconds_of(round, rounds) / runs;
   };
-  round(2);
-  const auto runs = static_cast<int>(std::clamp(budget / kBenchRounds / round(1), 1.0, 1000.0));
-  std::array<double, kBenchRounds> times{};
-  for (double& time : times) time = round(runs);
-  std::sort(times.begin(), times.end());
-  return times[kBenchRounds / 2];
+  time_rounds(1, 2);
+  return time_rounds(kBenchRounds,
+                     static_cast<int>(std::clamp(budget / kBenchRounds / time_rounds(1, 1), 1.0, 1000.0)));
 }
 
 struct Rates {

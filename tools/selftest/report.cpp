@@ -2,13 +2,13 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <chrono>
 #include <ostream>
 #include <set>
 
 #include "base/errors.h"
 #include "tools/commands.h"
 #include "tools/selftest/checks.h"
+#include "tools/stopwatch.h"
 
 namespace fragflow::tools {
 namespace {
@@ -30,16 +30,16 @@ void print_report_heading(const Backend& backend, const BackendOptions& options,
 /// Prints a check's line. Its name goes out first, in case the driver hangs or crashes in it.
 bool run_self_check(const Backend& backend, const SelfCheck& check, std::ostream& out) {
   out << fmt::format("{:<24}", check.name) << std::flush;
-  const auto start = std::chrono::steady_clock::now();
   CheckResult result;
   std::set<std::string> programs;
-  try {
-    for (const ProgramTime& time : backend.profile([&] { result = check.run(backend); })) programs.insert(time.name);
-  } catch (const Error& error) {
-    result = {fmt::format("{}: {}", to_string(error.code()), error.what())};
-  }
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  out << fmt::format("{:<8}{:5.1f} s\n", result ? "ok" : "FAILED", elapsed.count());
+  const double seconds = seconds_of([&] {
+    try {
+      for (const ProgramTime& time : backend.profile([&] { result = check.run(backend); })) programs.insert(time.name);
+    } catch (const Error& error) {
+      result = {fmt::format("{}: {}", to_string(error.code()), error.what())};
+    }
+  });
+  out << fmt::format("{:<8}{:5.1f} s\n", result ? "ok" : "FAILED", seconds);
   if (result) return true;
   out << "    " << result.failure << '\n';
   if (!programs.empty()) out << fmt::format("    programs: {}\n", fmt::join(programs, ", "));
