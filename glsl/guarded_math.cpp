@@ -11,9 +11,8 @@ constexpr LibraryEntry kGuardedMath[] = {
     {"keep_nan", "float keep_nan(float x, float otherwise) { return is_nan(x) ? x : otherwise; }\n"},
     {"sign_bit", "bool sign_bit(float x) { return floatBitsToInt(x) < 0; }\n"},
     {"copy_sign", R"glsl(
-float copy_sign(float magnitude, float from) {
-  return uintBitsToFloat((floatBitsToUint(magnitude) & 0x7fffffffu) | (floatBitsToUint(from) & 0x80000000u));
-}
+// Not by masks: with AVX-512, the llvmpipe of Mesa 25 miscompiles a choice between a word and a blend of its bits.
+float copy_sign(float magnitude, float from) { return sign_bit(from) ? -abs(magnitude) : abs(magnitude); }
 )glsl"},
     {"are_ordered", R"glsl(
 bool are_ordered(float a, float b) { return !is_nan(a) && !is_nan(b); }
