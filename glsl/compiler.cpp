@@ -115,6 +115,8 @@ Shader compile(const Plan& plan) {
   body += fmt::format("{}#define main ff_main\n#line 1\n{}\n#line {}\n#undef main{}", output.before, own_code,
                       kFirstGeneratedLine + kFirstGeneratedLine / 2, output.after);
 
+  body.insert(0, library_for(body));
+
   UniformDeclarations uniforms{plan.dialect, body};
   visit_uniforms(plan, [&](std::string_view start, std::string_view end, const ShaderValue& value) {
     shader.uniforms.push_back(uniforms.add(fmt::format("{}{}", start, end), value));
@@ -134,7 +136,7 @@ Shader compile(const Plan& plan) {
                                  {"coords", coords_type(rank)},
                                  {"value", is_real ? "float" : "int"},
                                  {"texel", is_real ? "vec4" : "ivec4"}}) +
-                library_for(body) + body;
+                body;
   return shader;
 }
 
@@ -173,6 +175,6 @@ void uniform_values(const Plan& plan, std::vector<ShaderValue>& values) {
   visit_uniforms(plan, [&](std::string_view, std::string_view, const ShaderValue& value) { values.push_back(value); });
 }
 
-ShaderValue page_uniform(int first_position, int allowed_iterations) { return {first_position, allowed_iterations}; }
+ShaderValue page_uniform(int first_position, int allowed_iterations) { return {first_position, allowed_iterations, 0}; }
 
 }  // namespace fragflow::glsl

@@ -33,6 +33,11 @@ int lane(ivec4 v, int i) {
   return kept.x | kept.y | kept.z | kept.w;
 })glsl"},
     {"lanes_below", "bvec4 lanes_below(int count) { return lessThan(ivec4(0, 1, 2, 3), ivec4(count)); }"},
+    // `x`, but the driver's optimiser can tell neither how it was made nor that it equals a copy of another number.
+    // The uniform is 0. Unlike exclusive or, `|` does not cancel when it is applied twice.
+    {"opaque_copy", R"glsl(
+int opaque_copy(int x, const int number) { return x | output_page.z << number; }
+float opaque_copy(float x, const int number) { return intBitsToFloat(opaque_copy(floatBitsToInt(x), number)); })glsl"},
 };
 
 /// Whether `code` calls the entry. A variable of the same name does not count.

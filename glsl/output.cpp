@@ -11,7 +11,7 @@
 //   output_shape   its lengths
 //   output_layout  texels in a row, row length, rows in a run, blocks in a run
 //   output_fold    row shift, last position
-//   output_page    the first position of the page being drawn, the iterations allowed (negative: do not probe)
+//   output_page    the first position of the page being drawn, the iterations allowed (negative: do not probe), 0
 
 namespace fragflow::glsl {
 namespace {

@@ -43,11 +43,14 @@ struct GroupFormula {
 std::optional<GroupFormula> write_group_formula(const StepList& group, const Values& arguments) {
   GroupFormula written;
   std::unordered_map<int, Term> terms;
+  const auto argument_of = [&](int slot) {
+    return std::find(group.arguments.begin(), group.arguments.end(), slot) - group.arguments.begin();
+  };
   bool has_product = false;
   int count = 0;
   for (const Step& step : group.steps) {
     if (step.product) {
-      terms[step.outputs[0]] = {"value"};
+      terms[step.outputs[0]] = {"value", arguments[argument_of(step.inputs[0])].dtype()};
       has_product = true;
       continue;
     }
@@ -56,10 +59,7 @@ std::optional<GroupFormula> write_group_formula(const StepList& group, const Val
     if (commutes && !terms.contains(slots[0]) && terms.contains(slots[1])) std::swap(slots[0], slots[1]);
     std::vector<Term> inputs;
     for (const int slot : slots) {
-      if (!terms.contains(slot)) {
-        const auto argument = std::find(group.arguments.begin(), group.arguments.end(), slot) - group.arguments.begin();
-        terms[slot] = written.bind(argument, arguments[argument]);
-      }
+      if (!terms.contains(slot)) terms[slot] = written.bind(argument_of(slot), arguments[argument_of(slot)]);
       inputs.push_back(terms[slot]);
     }
     const std::optional<Term> term = elementwise_term(step.kernel, inputs, step.kernel_attrs, written.formula.uniforms);
@@ -70,7 +70,7 @@ std::optional<GroupFormula> write_group_formula(const StepList& group, const Val
     terms[step.outputs[0]] = {name, term->dtype};
   }
   const Term& result = terms[group.results[0]];
-  if (has_product ? result.dtype != DType::float32 : written.formula.operands.empty()) return {};
+  if (!has_product && written.formula.operands.empty()) return {};
   written.formula.code += fmt::format("result = {};", result.expression);
   written.formula.results[0].dtype = result.dtype;
   return written;

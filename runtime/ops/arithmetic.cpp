@@ -73,6 +73,8 @@ std::vector<ElementwiseOp> make_arithmetic_ops() {
       {"Log1p", x, {{kFloat, "guarded_log1p(x)"}}, {{"x", [](G g) { return g.dy / (1 + g.x); }}}},
       {"Erf", x, {{kFloat, "guarded_erf(x)"}},
        {{"x", [](G g) { return g.dy * (2 * std::numbers::inv_sqrtpi) * exp(-square(g.x)); }}}},
+      {"Erfc", x, {{kFloat, "guarded_erfc(x)"}},
+       {{"x", [](G g) { return g.dy * (-2 * std::numbers::inv_sqrtpi) * exp(-square(g.x)); }}}},
 
       {"Sin", x, {{kFloat, "cos_and_sin(x).y"}}, {{"x", [](G g) { return g.dy * cos(g.x); }}}},
       {"Cos", x, {{kFloat, "cos_and_sin(x).x"}}, {{"x", [](G g) { return -g.dy * sin(g.x); }}}},

@@ -255,8 +255,13 @@ bool is_elementwise(std::string_view kernel_name) {
   return kernel_name == "Cast" || elementwise_ops().contains(kernel_name);
 }
 
-std::optional<Term> elementwise_term(std::string_view kernel_name, std::span<const Term> inputs, const std::any& attrs,
+std::optional<Term> elementwise_term(std::string_view kernel_name, std::span<const Term> given, const std::any& attrs,
                                      std::vector<ShaderParameter>& uniforms) {
+  // A driver would simplify across terms as if all values were finite: x - x, (a + b) - b, exp(log(x)).
+  std::vector<Term> inputs;
+  for (const Term& term : given) {
+    inputs.push_back({fmt::format("opaque_copy({}, {})", term.expression, inputs.size()), term.dtype});
+  }
   const auto is_complex = [](const Term& term) { return term.dtype == DType::complex64; };
   if (!is_elementwise(kernel_name) || std::any_of(inputs.begin(), inputs.end(), is_complex)) return std::nullopt;
   if (kernel_name == "Cast") {

@@ -6,6 +6,7 @@
 #include "fragflow/complex.h"
 #include "runtime/backend/formula.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/elementwise_table.h"
 #include "runtime/ops/kernel.h"
 #include "tests/ops/math_support.h"
 
@@ -42,6 +43,7 @@ const UnaryCase kUnaryCases[] = {
     {"log", log, std::log, 0.6F},
     {"log1p", log1p, std::log1p, 0.1F},
     {"erf", erf, std::erf},
+    {"erfc", [](const Tensor& x) { return elementwise("Erfc", {x}); }, std::erfc},
     {"sin", sin, std::sin},
     {"cos", cos, std::cos},
     {"tan", tan, std::tan, -0.8F, 0.8F},

@@ -6,6 +6,7 @@
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
 #include "runtime/models/ops/op_table.h"
+#include "runtime/ops/elementwise_table.h"
 
 // Elementwise maths, reductions, transforms and random numbers.
 
@@ -35,6 +36,7 @@ constexpr GraphFunction<Tensor(const Tensor&)> kUnaryGraphOps[] = {
     {"Cosh", cosh},
     {"Elu", elu},
     {"Erf", erf},
+    {"Erfc", [](const Tensor& x) { return elementwise("Erfc", {x}); }},
     {"Exp", exp},
     {"Expm1", expm1},
     {"FFT", fft},
@@ -181,9 +183,6 @@ void add_elementwise_graph_ops(OpTable& table) {
   });
   table.add_compound("ClipByValue", 3, [](Expansion& out, Slots in, const Attrs&) {
     return out.emit("Maximum", {out.emit("Minimum", {in[0], in[2]}), in[1]});
-  });
-  table.add_compound("Erfc", 1, [](Expansion& out, Slots in, const Attrs&) {
-    return out.emit("Sub", {out.constant(HostTensor::scalar(1.0F)), out.emit("Erf", in)});
   });
   table.add_compound("LeakyRelu", 1, [](Expansion& out, Slots in, const Attrs& attrs) {
     return out.emit("Prelu", {in[0], out.constant(HostTensor::scalar(attrs.get("alpha", 0.2F)))});

@@ -189,6 +189,7 @@ int expand_fused_product(std::string_view product, Expansion& out, const std::ve
   int y = out.emit(product, {in[0], in[1]}, attrs);
   std::size_t next = 2;
   for (const std::string& op : attrs.get("fused_ops", std::vector<std::string>{})) {
+    if (op == "NoOp") continue;
     const auto def = op_table().find(op);
     const bool known = def != op_table().end() &&
                        (!def->second.kernel.empty() || op == "BiasAdd" || op == "LeakyRelu" || op == "FusedBatchNorm");
