@@ -15,7 +15,9 @@ enum class LossReduction { mean, sum, none };
 
 /// Options of every loss.
 struct LossOptions {
-  Tensor weights{};  ///< If defined, a factor for each sample's loss. Its axes are the leading ones of the predictions.
+  /// If defined, a factor for each sample's loss. Its axes are the leading ones of the predictions. A sample of weight
+  /// 0 adds nothing, whatever its values.
+  Tensor weights{};
   LossReduction reduction = LossReduction::mean;  ///< `mean` divides by the number of samples, whatever their weights.
 };
 

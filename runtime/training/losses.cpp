@@ -61,15 +61,16 @@ Tensor targets_from_labels(const Tensor& labels, const Shape& shape) {
       result = is_class ? float(index == candidate) : NAN;)glsl"});
 }
 
-Tensor weight_terms(const Tensor& terms, const Tensor& weights) {
-  const Shape samples = without_last_axis(terms.shape());
+/// The weights, with as many axes as predictions of this shape.
+Tensor conform_weights(const Tensor& weights, const Shape& shape) {
+  const Shape samples = without_last_axis(shape);
   std::vector<int> dims = weights.shape().dims();
-  if (weights.rank() == terms.rank() && dims.back() == 1) dims.pop_back();
+  if (weights.rank() == shape.rank() && dims.back() == 1) dims.pop_back();
   if (std::ssize(dims) > samples.rank() || !std::equal(dims.begin(), dims.end(), samples.begin())) {
     throw invalid_argument("weights has shape {}, expected {} or its leading axes", weights.shape(), samples);
   }
-  dims.resize(terms.rank(), 1);
-  return terms * reshape(as_loss_float("weights", weights), dims);
+  dims.resize(shape.rank(), 1);
+  return reshape(as_loss_float("weights", weights), dims);
 }
 
 // One sum covers the terms and the samples, and one factor all that scales it.
@@ -89,9 +90,12 @@ Tensor compute_loss(const LossDefinition& loss, const Tensor& targets, const Ten
     const Tensor p = predictions.rank() == 0 ? expand_dims(predictions) : predictions;
     const Tensor t = loss.is_sparse ? targets_from_labels(targets, p.shape())
                                     : as_loss_float("targets", conform_targets("targets", targets, p.shape()));
-    const Tensor terms = loss.terms(t, p);
-    return reduce_terms(options.weights.defined() ? weight_terms(terms, options.weights) : terms, loss.combine,
-                        options.reduction);
+    if (!options.weights.defined()) return reduce_terms(loss.terms(t, p), loss.combine, options.reduction);
+    // 0 times NaN is NaN, also in a gradient. So a sample without weight gets values that every loss takes.
+    const Tensor weights = conform_weights(options.weights, p.shape());
+    const Tensor is_masked = equal(weights, 0);
+    const Tensor terms = loss.terms(where(is_masked, 0, t), where(is_masked, 0.5, p));
+    return reduce_terms(terms * weights, loss.combine, options.reduction);
   } catch (const Error& error) {
     throw within(loss.name, error);
   }
@@ -213,7 +217,11 @@ Tensor sparse_categorical_crossentropy(const Tensor& labels, const Tensor& proba
 }
 
 Tensor sigmoid_crossentropy(const Tensor& targets, const Tensor& logits, const LossOptions& options) {
-  const auto terms = [](const Tensor& t, const Tensor& x) { return t * softplus(-x) + (1 - t) * softplus(x); };
+  const auto terms = [](const Tensor& t, const Tensor& x) {
+    // An infinite logit on the right side must not give 0 times infinity.
+    const Tensor finite = clip(x, std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max());
+    return t * softplus(-finite) + (1 - t) * softplus(finite);
+  };
   return compute_loss({"sigmoid_crossentropy", terms}, targets, logits, options);
 }
 

@@ -140,7 +140,26 @@ TEST_CASE("losses weigh samples, and never broadcast their targets", "[training]
   CHECK(refuses([&] { huber(zeros, column, 0); }, {"delta is 0"}));
 }
 
+TEST_CASE("a sample of weight 0 adds nothing to any loss or gradient, whatever it holds", "[training][losses]") {
+  const Tensor predictions = gpu().tensor({2, 3}, {0.2F, 0.7F, 0.4F, NAN, -INFINITY, 0.0F});
+  const Tensor dense = gpu().tensor({2, 3}, {0.0F, 0.0F, 1.0F, -1.0F, NAN, INFINITY});
+  const Tensor labels = gpu().tensor({2}, {2, -1});
+  const Tensor weights = gpu().tensor({2}, {2.0F, 0.0F});
+  const auto first = [](const Tensor& x) { return slice(x, {0}, {1}); };
+  for (const LossCase& test : loss_cases()) {
+    CAPTURE(test.name);
+    const Tensor targets = test.targets == LossCase::indices ? labels : dense;
+    const auto masked = [&](const Tensors& p) { return test.loss(targets, p[0], {weights}); };
+    const auto alone = [&](const Tensors& p) { return test.loss(first(targets), first(p[0]), {}); };
+    CHECK(std::isfinite(masked({predictions}).item()));
+    CHECK(all_close(masked({predictions}), alone({predictions})));
+    CHECK(all_close(grad(masked, {predictions})[0], grad(alone, {predictions})[0]));
+  }
+  CHECK(matches(accuracy(gpu().tensor({2}, {1, -1}), predictions, {weights}), {}, {1}));
+}
+
 TEST_CASE("cross-entropies hold at the extremes", "[training][losses]") {
+  CHECK(matches(sigmoid_crossentropy(gpu().tensor({2}, {1, 0}), gpu().tensor({2}, {INFINITY, -INFINITY})), {}, {0}));
   const LossOptions each{.reduction = LossReduction::none};
   const Tensor logits = gpu().tensor({3, 2}, {1000.0F, -1000.0F, -INFINITY, 5.0F, 0.0F, 0.0F});
   CHECK(matches(sparse_softmax_crossentropy(gpu().tensor({3}, {1, 1, 2}), logits, each), {3}, {2000, 0, NAN}));
