@@ -4,25 +4,10 @@
 
 #include "fragflow/fragflow.h"
 #include "runtime/ops/registry.h"
-#include "tests/support/support.h"
+#include "tests/support/twins.h"
 
 namespace fragflow::test {
 namespace {
-
-/// Both have rank 4.
-Array reference_product(const Array& a, const Array& b, const MatMulOptions& options) {
-  const int inner = a.shape[options.transpose_a ? 2 : 3];
-  Array y{{std::max(a.shape[0], b.shape[0]), std::max(a.shape[1], b.shape[1]), a.shape[options.transpose_a ? 3 : 2],
-           b.shape[options.transpose_b ? 2 : 3]}};
-  for_each_index(y.shape, [&](const std::vector<int>& at) {
-    const auto item = [&](const Array& m, int row, int column, bool swapped) {
-      return m[{at[0] % m.shape[0], at[1] % m.shape[1], swapped ? column : row, swapped ? row : column}];
-    };
-    for (int k = 0; k < inner; ++k)
-      y[at] += item(a, at[2], k, options.transpose_a) * item(b, k, at[3], options.transpose_b);
-  });
-  return y;
-}
 
 Tensor run_with_json(std::string_view name, const Tensors& inputs, const char* attrs) {
   const nlohmann::json parsed = nlohmann::json::parse(attrs);
@@ -40,7 +25,7 @@ TEST_CASE("matmul matches a reference, transposed and broadcast", "[matmul]") {
         options.transpose_a ? Shape{a_outer, a_batch, 7, 11} : Shape{a_outer, a_batch, 11, 7}, 1, -1, 1, backend);
     const Tensor b =
         random_floats(options.transpose_b ? Shape{1, b_batch, 6, 7} : Shape{1, b_batch, 7, 6}, 2, -1, 1, backend);
-    CHECK(matches(matmul(a, b, options), reference_product(Array{a}, Array{b}, options)));
+    CHECK(halves_match(twin::matmul(twin_of(a), twin_of(b), options)));
   }
 }
 
@@ -52,7 +37,7 @@ TEST_CASE("long sums that neighbouring fragments share keep their columns apart"
   values[1] = INFINITY;
   values[100] = NAN;
   const Tensor b = gpu().tensor(options.transpose_b ? Shape{1, 1, 15, 22} : Shape{1, 1, 22, 15}, values);
-  CHECK(matches(matmul(a, b, options), reference_product(Array{a}, Array{b}, options)));
+  CHECK(halves_match(twin::matmul(twin_of(a), twin_of(b), options)));
 }
 
 TEST_CASE("matmul's gradients match finite differences, for shared weights too", "[matmul][grad]") {
@@ -74,7 +59,7 @@ TEST_CASE("a dense layer's gradients compile nothing for another batch size", "[
 TEST_CASE("matmul of int32 is exact", "[matmul]") {
   const Tensor a = random_ints({1, 1, 3, 5}, 1, -20'000, 20'000);
   const Tensor b = random_ints({1, 1, 5, 2}, 2, -20'000, 20'000);
-  CHECK(matches(matmul(a, b), reference_product(Array{a}, Array{b}, {})));
+  CHECK(halves_match(twin::matmul(twin_of(a), twin_of(b))));
 }
 
 TEST_CASE("matmul sums an inner size of 0 and of a million", "[matmul][size]") {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "fragflow/einsum.h"
@@ -8,70 +7,36 @@
 #include "runtime/ops/kernel.h"
 #include "runtime/ops/reduce.h"
 #include "tests/ops/math_support.h"
+#include "tests/support/twins.h"
+#include "tools/selftest/groups.h"
 
 namespace fragflow::test {
 namespace {
 
 using Values = std::vector<double>;
 
-/// Calls `change` on the values that differ only on `axes`, in row-major order, and gives what it leaves there.
-Array map_groups(const Tensor& tensor, const std::vector<int>& axes, const std::function<void(Values&)>& change) {
-  Array x{tensor};
-  std::map<std::vector<int>, std::vector<std::size_t>> groups;
-  for_each_index(x.shape, [&](const std::vector<int>& at) {
-    std::vector<int> key = at;
-    for (const int axis : axes) key[axis] = 0;
-    groups[key].push_back(x.offset(at));
-  });
-  for (const auto& [key, offsets] : groups) {
-    Values values;
-    for (const std::size_t offset : offsets) values.push_back(x.values[offset]);
-    change(values);
-    for (std::size_t i = 0; i < offsets.size(); ++i) x.values[offsets[i]] = values[i];
-  }
-  return x;
+using twin::Line;
+using twin::Number;
+
+Array map_groups(const Tensor& x, const std::vector<int>& axes, const std::function<void(Line&)>& change) {
+  return host_half(twin::map_groups(twin_of(x), axes, change));
 }
 
 /// The reference for a reduction, with the axes kept or dropped.
-Array reduce_groups(const Tensor& x, const std::vector<int>& axes, double (*reduce)(const Values&), bool keep = false) {
-  const Array spread = map_groups(x, axes, [&](Values& values) { values[0] = reduce(values); });
-  Shape kept = x.shape();
-  for (const int axis : axes) kept[axis] = 1;
-  Array result{kept};
-  for_each_index(kept, [&](const std::vector<int>& at) { result[at] = spread[at]; });
+Array reduce_groups(const Tensor& x, const std::vector<int>& axes, Number (*reduce)(const Line&), bool keep = false) {
+  Array result = host_half(twin::reduce_groups(twin_of(x), axes, reduce));
   std::vector<int> dims;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (keep || std::count(axes.begin(), axes.end(), axis) == 0) dims.push_back(kept[axis]);
+    if (keep || std::count(axes.begin(), axes.end(), axis) == 0) dims.push_back(result.shape[axis]);
   }
   result.shape = dims;
   return result;
 }
 
-double sum_of(const Values& v) { return std::accumulate(v.begin(), v.end(), 0.0); }
-double mean_of(const Values& v) { return sum_of(v) / static_cast<double>(v.size()); }
-double product_of(const Values& v) { return std::accumulate(v.begin(), v.end(), 1.0, std::multiplies{}); }
-double max_of(const Values& v) { return *std::max_element(v.begin(), v.end()); }
-double min_of(const Values& v) { return *std::min_element(v.begin(), v.end()); }
-double argmax_of(const Values& v) { return static_cast<double>(std::max_element(v.begin(), v.end()) - v.begin()); }
-double argmin_of(const Values& v) { return static_cast<double>(std::min_element(v.begin(), v.end()) - v.begin()); }
-
-double variance_of(const Values& v) {
-  const double mean = mean_of(v);
-  const auto add_square = [&](double total, double x) { return total + (x - mean) * (x - mean); };
-  return std::accumulate(v.begin(), v.end(), 0.0, add_square) / static_cast<double>(v.size());
-}
-
-double logsumexp_of(const Values& v) {
-  const double top = max_of(v);
-  return top +
-         std::log(std::accumulate(v.begin(), v.end(), 0.0, [&](double t, double x) { return t + std::exp(x - top); }));
-}
-
-void standardize(Values& values) {
-  const double mean = mean_of(values);
-  const double deviation = std::sqrt(variance_of(values) + 1e-3);
-  for (double& value : values) value = (value - mean) / deviation;
-}
+Number product_of(const Line& v) { return std::accumulate(v.begin(), v.end(), Number{1}, std::multiplies{}); }
+Number min_of(const Line& v) { return *std::min_element(v.begin(), v.end()); }
+Number argmax_of(const Line& v) { return static_cast<double>(std::max_element(v.begin(), v.end()) - v.begin()); }
+Number argmin_of(const Line& v) { return static_cast<double>(std::min_element(v.begin(), v.end()) - v.begin()); }
 
 /// Einsum by its definition, for explicit equations of letters.
 Array einsum_reference(const std::vector<std::string>& inputs, const std::string& output, const Tensors& tensors) {
@@ -108,10 +73,10 @@ TEST_CASE("reductions match their references over every set of axes", "[math][re
       if ((mask >> axis) % 2 == 1) axes.push_back(axis);
     }
     CAPTURE(shape, axes);
-    CHECK(matches(sum(x, axes), reduce_groups(x, axes, sum_of)));
-    CHECK(matches(mean(x, axes, true), reduce_groups(x, axes, mean_of, true)));
+    CHECK(matches(sum(x, axes), reduce_groups(x, axes, twin::sum_of)));
+    CHECK(matches(mean(x, axes, true), reduce_groups(x, axes, twin::mean_of, true)));
     CHECK(matches(prod(x, axes), reduce_groups(x, axes, product_of)));
-    CHECK(matches(max(x, axes), reduce_groups(x, axes, max_of)));
+    CHECK(matches(max(x, axes), reduce_groups(x, axes, twin::max_of)));
     CHECK(matches(min(x, axes), reduce_groups(x, axes, min_of)));
   }
 }
@@ -119,9 +84,9 @@ TEST_CASE("reductions match their references over every set of axes", "[math][re
 TEST_CASE("moments and logsumexp stay precise far from zero", "[math][reduce]") {
   const Tensor x = random_floats({5, 9}, 2, 999, 1001);
   const MomentsResult columns = moments(x, 0);
-  CHECK(matches(columns.mean, reduce_groups(x, {0}, mean_of)));
-  CHECK(matches(columns.variance, reduce_groups(x, {0}, variance_of)));
-  CHECK(matches(logsumexp(x, -1), reduce_groups(x, {1}, logsumexp_of), {.rtol = 1e-6}));
+  CHECK(matches(columns.mean, reduce_groups(x, {0}, twin::mean_of)));
+  CHECK(matches(columns.variance, reduce_groups(x, {0}, twin::variance_of)));
+  CHECK(matches(logsumexp(x, -1), reduce_groups(x, {1}, twin::logsumexp_of), {.rtol = 1e-6}));
   CHECK(matches(logsumexp(gpu().tensor({2, 2}, {-kInfinity, -kInfinity, 0.F, kInfinity}), 1), {2},
                 {-kInfinity, kInfinity}));
 }
@@ -135,7 +100,7 @@ TEST_CASE("long reductions are complete, and exact in int32", "[math][reduce]") 
   CHECK(matches(sum(gpu().ones({300'001, 2}), 0), {2}, {300'001, 300'001}, {0, 0}));
   CHECK(matches(mean(gpu().full({2'000'003}, 0.1F)), {}, {0.1F}, {.rtol = 1e-5, .atol = 0}));
   const Tensor layered = random_floats({70, 33, 9}, 4, -1, 1, small_gpu());
-  CHECK(matches(sum(layered, {0, 2}), reduce_groups(layered, {0, 2}, sum_of), {.atol = 1e-4}));
+  CHECK(matches(sum(layered, {0, 2}), reduce_groups(layered, {0, 2}, twin::sum_of), {.atol = 1e-4}));
 }
 
 TEST_CASE("reductions of bools, of nothing, and of NaN", "[math][reduce]") {
@@ -180,7 +145,7 @@ TEST_CASE("argmax and argmin give the first extreme, wherever it lies", "[math][
 TEST_CASE("partial results are combined through an epilogue", "[math][reduce]") {
   const Tensor parts = random_floats({1100, 2, 6}, 6);
   const Formula epilogue{.operands = {{"bias", gpu().arange(0, 6)}}, .code = "result = value + bias;"};
-  Array expected = reduce_groups(parts, {0}, sum_of, true);
+  Array expected = reduce_groups(parts, {0}, twin::sum_of, true);
   for_each_index(expected.shape, [&](const std::vector<int>& at) { expected[at] += at[2]; });
   CHECK(matches(reduce_parts(parts, Reduction::sum, &epilogue, {1, 2, 6}), expected, {.atol = 1e-4}));
 }
@@ -188,8 +153,8 @@ TEST_CASE("partial results are combined through an epilogue", "[math][reduce]") 
 TEST_CASE("scans match running totals in every direction", "[math][scan]") {
   const ScanOptions options{GENERATE(false, true), GENERATE(false, true)};
   const Tensor x = random_floats({3, 70, 9}, 7, 0.8F, 1.2F);
-  const auto reference = [&](int axis, double total, auto combine) {
-    return map_groups(x, {axis}, [&](Values& values) {
+  const auto reference = [&](int axis, Number total, auto combine) {
+    return map_groups(x, {axis}, [&](Line& values) {
       if (options.reverse) std::reverse(values.begin(), values.end());
       if (options.exclusive) std::exclusive_scan(values.begin(), values.end(), values.begin(), total, combine);
       if (!options.exclusive) std::inclusive_scan(values.begin(), values.end(), values.begin(), combine);
@@ -230,9 +195,9 @@ TEST_CASE("reductions have first and second derivatives", "[math][reduce][grad]"
 TEST_CASE("softmax is precise on any axis, and for huge or masked logits", "[math][softmax]") {
   const Tensor x = random_floats({3, 5, 601}, 8, 990, 1010);
   for (const int axis : {1, 2}) {
-    Array expected = map_groups(x, {axis}, [](Values& values) {
-      const double total = logsumexp_of(values);
-      for (double& value : values) value -= total;
+    Array expected = map_groups(x, {axis}, [](Line& values) {
+      const Number total = twin::logsumexp_of(values);
+      for (Number& value : values) value = value - total;
     });
     CHECK(matches(log_softmax(x, axis), expected));
     for (double& value : expected.values) value = std::exp(value);
@@ -257,12 +222,12 @@ TEST_CASE("batch norm in training uses the batch's moments, precisely", "[math][
   const Tensor scale = backend.linspace(1, 2, shape[axis]);
   const BatchNormResult result = batch_norm_training(x, scale, -scale, {.axis = axis});
 
-  Array expected = map_groups(x, others, standardize);
+  Array expected = map_groups(x, others, twin::standardize);
   const Array scales{scale};
   for_each_index(shape,
                  [&, axis = axis](const auto& at) { expected[at] = (expected[at] - 1) * scales.values[at[axis]]; });
-  CHECK(matches(result.mean, reduce_groups(x, others, mean_of), {.rtol = 1e-6}));
-  CHECK(matches(result.variance, reduce_groups(x, others, variance_of)));
+  CHECK(matches(result.mean, reduce_groups(x, others, twin::mean_of), {.rtol = 1e-6}));
+  CHECK(matches(result.variance, reduce_groups(x, others, twin::variance_of)));
   CHECK(matches(result.y, expected, {.atol = 5e-4}));
   CHECK(all_close(batch_norm(x, result.mean, result.variance, scale, -scale, {.axis = axis}), result.y));
 }
@@ -281,7 +246,7 @@ TEST_CASE("normalisations have first and second derivatives", "[math][batch_norm
                         {x, offset, scale, scale + 1, offset + 1}));
   CHECK(
       check_two_orders([](const Tensors& v) { return local_response_normalization(v[0], {.depth_radius = 1}); }, {x}));
-  CHECK(matches(layer_norm(x), map_groups(x, {2}, standardize)));
+  CHECK(matches(layer_norm(x), map_groups(x, {2}, twin::standardize)));
 }
 
 TEST_CASE("statistics keep 32 bits under half precision", "[math][batch_norm]") {
@@ -290,9 +255,9 @@ TEST_CASE("statistics keep 32 bits under half precision", "[math][batch_norm]") 
   const Backend backend{half};
   const Tensor x = random_floats({600, 4}, 17, -1000, 3000, backend);  // Sums and squares pass 65504.
   const Tolerance half_rounding{.rtol = 2e-3, .atol = 1e-3};
-  CHECK(matches(mean(x, 0), reduce_groups(x, {0}, mean_of), half_rounding));
-  CHECK(matches(batch_norm_training(x).y, map_groups(x, {0}, standardize), half_rounding));
-  CHECK(matches(layer_norm(x), map_groups(x, {1}, standardize), half_rounding));
+  CHECK(matches(mean(x, 0), reduce_groups(x, {0}, twin::mean_of), half_rounding));
+  CHECK(matches(batch_norm_training(x).y, map_groups(x, {0}, twin::standardize), half_rounding));
+  CHECK(matches(layer_norm(x), map_groups(x, {1}, twin::standardize), half_rounding));
 }
 
 TEST_CASE("a new batch size compiles no shader for batch norm, softmax or mean", "[math][batch_norm]") {
@@ -308,12 +273,12 @@ TEST_CASE("a new batch size compiles no shader for batch norm, softmax or mean",
 TEST_CASE("local response normalisation and its gradient kernel", "[math][lrn]") {
   const LocalResponseOptions options{.depth_radius = GENERATE(0, 2, kMostInt), .bias = 2, .alpha = 0.1F, .beta = 0.75F};
   const Tensor x = random_floats({1, 1, 2, 150}, 13, -2, 2);
-  const Array expected = map_groups(x, {3}, [&](Values& values) {
-    const Values own = values;
+  const Array expected = map_groups(x, {3}, [&](Line& values) {
+    const Line own = values;
     for (int i = 0; i < 150; ++i) {
       double squares = 0;
-      for (int j = 0; j < 150; ++j) squares += std::abs(i - j) <= options.depth_radius ? own[j] * own[j] : 0;
-      values[i] /= std::pow(options.bias + options.alpha * squares, options.beta);
+      for (int j = 0; j < 150; ++j) squares += std::abs(i - j) <= options.depth_radius ? std::pow(own[j].value, 2) : 0;
+      values[i] = own[i] / std::pow(options.bias + options.alpha * squares, options.beta);
     }
   });
   const auto normalize = [&](const Tensors& v) { return Tensors{local_response_normalization(v[0], options)}; };

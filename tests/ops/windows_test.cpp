@@ -4,168 +4,70 @@
 
 #include "fragflow/fragflow.h"
 #include "runtime/ops/fused.h"
-#include "tests/support/support.h"
+#include "tests/support/twins.h"
 
 namespace fragflow::test {
 namespace {
 
-using Index = std::vector<int>;
-
-/// A window over a volume, with explicit padding. An image op uses the last two axes, with a depth of 1.
+/// The shape of some images or volumes, and a window over them.
 struct Geometry {
-  int batch = 1;
-  int channels = 1;
-  Extent3 size = 1;
-  Extent3 window = 1;
-  Extent3 strides = 1;
-  Extent3 dilations = 1;
-  Extent3 before = 0;
-  Extent3 after = 0;
+  Shape input;
+  twin::Walk walk;
 
-  int out(int a) const {
-    return (size[a] + before[a] + after[a] - (window[a] - 1) * dilations[a] - 1) / strides[a] + 1;
-  }
-  Shape in_shape() const { return {batch, size[0], size[1], size[2], channels}; }
-  Shape out_shape(int out_channels) const { return {batch, out(0), out(1), out(2), out_channels}; }
-  Padding pad(int axes) const {
-    std::vector<std::array<int, 2>> sides;
-    for (int a = 3 - axes; a < 3; ++a) sides.push_back({before[a], after[a]});
-    return Padding::sides(sides);
-  }
-  Conv2DOptions conv2d() const { return {{strides[1], strides[2]}, pad(2), {dilations[1], dilations[2]}}; }
-
-  /// Visits each tap that lies inside the input, in row-major order within each window.
-  void for_each_tap(const std::function<void(const Index& out, const Index& tap, const Index& in)>& visit) const {
-    for_each_index({batch, out(0), out(1), out(2), window[0], window[1], window[2]}, [&](const Index& at) {
-      Index in{at[0]};
-      for (int a = 0; a < 3; ++a) {
-        in.push_back(at[1 + a] * strides[a] + at[4 + a] * dilations[a] - before[a]);
-        if (in.back() < 0 || in.back() >= size[a]) return;
-      }
-      visit({at.begin(), at.begin() + 4}, {at.begin() + 4, at.end()}, in);
-    });
+  /// The window's shape, followed by more axes.
+  Shape filter(std::initializer_list<int> more) const {
+    std::vector<int> dims(walk.size.end() - (input.rank() - 2), walk.size.end());
+    dims.insert(dims.end(), more);
+    return dims;
   }
 };
 
 Geometry random_geometry(std::uint32_t seed, int axes, bool dilated) {
   std::mt19937 random{seed};
   const auto pick = [&](int low, int high) { return low + static_cast<int>(random() % (high - low + 1)); };
-  Geometry g{.batch = pick(1, 2), .channels = pick(1, 9)};
+  std::vector<int> dims{pick(1, 2), pick(1, 9)};
+  twin::Walk walk;
   for (int a = 3 - axes; a < 3; ++a) {
-    g.window[a] = pick(1, 3);
-    g.strides[a] = pick(1, 3);
-    g.dilations[a] = dilated ? std::max(1, pick(0, 3)) : 1;
-    const int slack = g.dilations[a] == 1 ? g.window[a] - 1 : 0;
-    g.before[a] = pick(0, slack);
-    g.after[a] = pick(0, slack);
-    g.size[a] = (g.window[a] - 1) * g.dilations[a] + pick(1, a == 2 ? 20 : 4);
+    walk.size[a] = pick(1, 3);
+    walk.stride[a] = pick(1, 3);
+    walk.dilation[a] = dilated ? std::max(1, pick(0, 3)) : 1;
+    const int slack = walk.dilation[a] == 1 ? walk.size[a] - 1 : 0;
+    walk.sides.push_back({pick(0, slack), pick(0, slack)});
+    dims.insert(dims.end() - 1, (walk.size[a] - 1) * walk.dilation[a] + pick(1, a == 2 ? 20 : 4));
   }
-  return g;
+  return {dims, walk};
 }
 
-Index with(Index at, std::initializer_list<int> more) {
-  at.insert(at.end(), more);
-  return at;
+twin::Walk unpadded(int height, int width, int stride = 1) {
+  return {.size = {1, height, width}, .stride = stride, .sides = {{0, 0}, {0, 0}}};
 }
 
-/// Checks an op on volumes, and its gradients, against `reference`, which fills in y and the gradients for a dy.
-void check_windowed(const std::function<Tensor(const Tensors&)>& op, const Tensors& inputs, const Shape& out_shape,
-                    const std::function<void(const Array& dy, Array& y, std::vector<Array>& gradients)>& reference,
-                    const Tolerance& tolerance = {.atol = 1e-4}) {
-  const Tensor dy = random_floats(out_shape, 9, -1, 1, inputs[0].backend());
-  Array y{out_shape};
-  std::vector<Array> expected;
-  for (const Tensor& input : inputs) expected.emplace_back(input.shape());
-  reference(Array{dy}, y, expected);
-  const Tensors gradients = vjp(
-      [&](const Tensors& xs) {
-        const Tensor actual = op(xs);
-        CHECK(matches(actual, y, tolerance));
-        return Tensors{actual};
-      },
-      inputs, {dy});
-  for (std::size_t i = 0; i < inputs.size(); ++i) CHECK(matches(gradients[i], expected[i], tolerance));
+void check_convolution(const Geometry& g, bool depthwise, int filters, const Backend& backend) {
+  CHECK(twin::compare(backend, [&](const twin::Input& input) {
+    const twin::Twin x = input(g.input);
+    return (depthwise ? twin::depthwise_conv2d : twin::conv)(x, input(g.filter({g.input[-1], filters})), g.walk);
+  }));
 }
 
-void check_convolution(const Geometry& g, int axes, bool depthwise, int filters, const Backend& backend) {
-  const Tensor x = random_floats(g.in_shape(), 1, -1, 1, backend);
-  const Tensor w = random_floats({g.window[0], g.window[1], g.window[2], g.channels, filters}, 2, -1, 1, backend);
-  const auto op = [&](const Tensors& in) {
-    if (axes == 3) return conv3d(in[0], in[1], {g.strides, g.pad(3), g.dilations});
-    return expand_dims((depthwise ? depthwise_conv2d : conv2d)(squeeze(in[0], {1}), squeeze(in[1], {0}), g.conv2d()),
-                       1);
-  };
-  const Array xs{x};
-  const Array ws{w};
-  check_windowed(op, {x, w}, g.out_shape(depthwise ? g.channels * filters : filters),
-                 [&](const Array& dy, Array& y, auto& d) {
-                   g.for_each_tap([&](const Index& out, const Index& tap, const Index& in) {
-                     for (int c = 0; c < g.channels; ++c) {
-                       for (int m = 0; m < filters; ++m) {
-                         const std::size_t o = y.offset(with(out, {depthwise ? c * filters + m : m}));
-                         const std::size_t i = xs.offset(with(in, {c}));
-                         const std::size_t k = ws.offset(with(tap, {c, m}));
-                         y.values[o] += xs.values[i] * ws.values[k];
-                         d[0].values[i] += dy.values[o] * ws.values[k];
-                         d[1].values[k] += dy.values[o] * xs.values[i];
-                       }
-                     }
-                   });
-                 },
-                 {.atol = 1e-3});
+/// Inputs that are rounded to quarters make ties, which must go to the first tap.
+void check_maximum(const Geometry& g, bool dilation, const Backend& backend) {
+  CHECK(twin::compare(backend, [&](const twin::Input& input) {
+    const auto tied = [&](const Shape& shape) {
+      const twin::Twin x = input(shape);
+      std::vector<float> rests;
+      for (const twin::Number& a : x.values) rests.push_back(static_cast<float>(-std::remainder(a.value, 0.25)));
+      return twin::add(x, twin_of(backend.tensor(shape, rests)));
+    };
+    const twin::Twin x = tied(g.input);
+    return dilation ? twin::dilation2d(x, tied(g.filter({g.input[-1]})), g.walk) : twin::max_pool(x, g.walk);
+  }));
 }
 
-/// Small integers make ties, which must go to the first tap.
-void check_maximum(const Geometry& g, int axes, bool dilation, const Backend& backend) {
-  const auto tied = [&](const Shape& shape, int seed) {
-    return cast(random_ints(shape, seed, -3, 3, backend), DType::float32);
-  };
-  Tensors inputs{tied(g.in_shape(), 1)};
-  if (dilation) inputs.push_back(tied({1, g.window[1], g.window[2], g.channels}, 2));
-  const auto op = [&](const Tensors& in) {
-    if (axes == 3) return max_pool3d(in[0], {g.window, g.strides, g.pad(3)});
-    const Tensor x = squeeze(in[0], {1});
-    return expand_dims(dilation ? dilation2d(x, squeeze(in[1], {0}), g.conv2d())
-                                : max_pool(x, {{g.window[1], g.window[2]}, g.conv2d().strides, g.pad(2)}),
-                       1);
-  };
-  const Array x{inputs[0]};
-  const Array w{inputs.back()};
-  check_windowed(op, inputs, g.out_shape(g.channels), [&](const Array& dy, Array& y, auto& d) {
-    std::fill(y.values.begin(), y.values.end(), -INFINITY);
-    std::vector<std::pair<Index, Index>> winners(y.values.size());
-    g.for_each_tap([&](const Index& out, const Index& tap, const Index& in) {
-      for (int c = 0; c < g.channels; ++c) {
-        const double value = x[with(in, {c})] + (dilation ? w[with(tap, {c})] : 0);
-        const std::size_t o = y.offset(with(out, {c}));
-        if (value > y.values[o]) winners[o] = {with(in, {c}), with(tap, {c})};
-        y.values[o] = std::max(y.values[o], value);
-      }
-    });
-    for (std::size_t o = 0; o < winners.size(); ++o) {
-      d[0][winners[o].first] += dy.values[o];
-      if (dilation) d[1][winners[o].second] += dy.values[o];
-    }
-  });
-}
-
-void check_average(const Geometry& g, int axes, const Backend& backend) {
-  const Tensor input = random_floats(g.in_shape(), 1, -1, 1, backend);
-  const auto op = [&](const Tensors& in) {
-    if (axes == 3) return avg_pool3d(in[0], {g.window, g.strides, g.pad(3)});
-    return expand_dims(avg_pool(squeeze(in[0], {1}), {{g.window[1], g.window[2]}, g.conv2d().strides, g.pad(2)}), 1);
-  };
-  const Array x{input};
-  check_windowed(op, {input}, g.out_shape(g.channels), [&](const Array& dy, Array& y, auto& d) {
-    Array count{{g.batch, g.out(0), g.out(1), g.out(2)}};
-    g.for_each_tap([&](const Index& out, const Index&, const Index&) { ++count[out]; });
-    g.for_each_tap([&](const Index& out, const Index&, const Index& in) {
-      for (int c = 0; c < g.channels; ++c) {
-        y[with(out, {c})] += x[with(in, {c})] / count[out];
-        d[0][with(in, {c})] += dy[with(out, {c})] / count[out];
-      }
-    });
-  });
+/// Over a large window the values and the gradient are tiny, so they are scaled up to where a fault shows.
+void check_average(const Geometry& g, const Backend& backend) {
+  const twin::Twin taps = twin_of(backend.scalar(static_cast<float>(g.filter({}).elements())));
+  CHECK(twin::compare(
+      backend, [&](const twin::Input& input) { return twin::multiply(twin::avg_pool(input(g.input), g.walk), taps); }));
 }
 
 const Backend& backend_for(std::uint32_t seed) { return seed % 3 == 0 ? small_gpu() : gpu(); }
@@ -177,43 +79,36 @@ TEST_CASE("convolutions and their gradients match a reference on random geometry
   CAPTURE(seed);
   const int axes = seed % 4 == 0 ? 3 : 2;
   const bool depthwise = seed % 2 == 1;
-  check_convolution(random_geometry(seed, axes, true), axes, depthwise,
-                    1 + static_cast<int>(seed / 2 % (depthwise ? 2 : 7)), backend_for(seed));
+  check_convolution(random_geometry(seed, axes, true), depthwise, 1 + static_cast<int>(seed / 2 % (depthwise ? 2 : 7)),
+                    backend_for(seed));
 }
 
 TEST_CASE("pools, dilation and their gradients match a reference on random geometry", "[windows]") {
   const auto seed = GENERATE(range(1U, 6U));
   CAPTURE(seed);
   const int axes = 2 + static_cast<int>(seed % 2);
-  check_maximum(random_geometry(seed, axes, false), axes, false, backend_for(seed));
-  check_maximum(random_geometry(seed + 50, 2, true), 2, true, backend_for(seed));
-  check_average(random_geometry(seed + 90, axes, false), axes, backend_for(seed));
+  check_maximum(random_geometry(seed, axes, false), false, backend_for(seed));
+  check_maximum(random_geometry(seed + 50, 2, true), true, backend_for(seed));
+  check_average(random_geometry(seed + 90, axes, false), backend_for(seed));
 }
 
 TEST_CASE("the usual layers match a reference", "[windows]") {
   const int stride = GENERATE(1, 2);
-  const Geometry g{.batch = 2,
-                   .channels = 8,
-                   .size = {1, 5, 19},
-                   .window = {1, 3, 3},
-                   .strides = {1, stride, stride},
-                   .before = {0, 1, 1},
-                   .after = {0, 1, 1}};
-  check_convolution(g, 2, false, 5, gpu());
-  check_convolution(g, 2, true, 1, gpu());
-  check_convolution({.batch = 2, .channels = 6, .size = {1, 3, 11}, .strides = {1, stride, stride}}, 2, false, 9,
-                    gpu());
+  const Geometry g{{2, 5, 19, 8}, {.size = 3, .stride = stride, .sides = {{1, 1}, {1, 1}}}};
+  check_convolution(g, false, 5, gpu());
+  check_convolution(g, true, 1, gpu());
+  check_convolution({{2, 3, 11, 6}, unpadded(1, 1, stride)}, false, 9, gpu());
 }
 
 TEST_CASE("an average over whole images matches a reference", "[windows]") {
-  check_average({.batch = 2, .channels = 5, .size = {1, 3, 7}, .window = {1, 3, 7}}, 2, gpu());
+  check_average({{2, 3, 7, 5}, unpadded(3, 7)}, gpu());
 }
 
 TEST_CASE("a window of 300 by 300 is summed and searched in full", "[windows][size]") {
-  const Geometry g{.size = {1, 300, 301}, .window = {1, 300, 300}};
-  check_average(g, 2, gpu());
-  check_maximum(g, 2, false, gpu());
-  check_convolution(g, 2, false, 1, gpu());
+  const Geometry g{{1, 300, 301, 1}, unpadded(300, 300)};
+  check_average(g, gpu());
+  check_maximum(g, false, gpu());
+  check_convolution(g, false, 1, gpu());
 }
 
 TEST_CASE("a convolution sums over 140,000 channels", "[windows][size]") {

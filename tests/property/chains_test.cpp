@@ -83,7 +83,7 @@ class RandomChain {
   Twin convolved(int axes, bool depthwise) {
     const Twin x = refolded(axes + 2);
     const twin::Walk walk{pick(1, axes == 2 ? 4 : 2), pick(1, 3), pick(1, 2)};
-    std::vector<int> dims(axes, walk.size);
+    std::vector<int> dims(axes, walk.size[0]);
     dims.insert(dims.end(), {x.shape[-1], pick(1, depthwise ? 2 : 9)});
     return (depthwise ? twin::depthwise_conv2d : twin::conv)(x, input_(dims), walk);
   }

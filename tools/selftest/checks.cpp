@@ -182,7 +182,7 @@ std::vector<SelfCheck> self_checks() {
       on_one_input("softmax", twin::softmax, {9, 11}, 1),
       on_one_input("batch norm", twin::batch_norm_training, images),
       on_one_input("local response", twin::local_response_normalization, images, 1),
-      on_two_inputs("matrix product", twin::matmul, {2, 19, 33}, {33, 10}),
+      on_two_inputs("matrix product", twin::matmul, {2, 19, 33}, {33, 10}, {}),
       on_two_inputs("convolution", twin::conv, images, {3, 3, 5, 6}, {.size = 3}),
       on_two_inputs("strided 3D convolution", twin::conv, volumes, {2, 2, 2, 3, 5}, {.size = 2, .stride = 2}),
       on_two_inputs("depthwise convolution", twin::depthwise_conv2d, images, {3, 3, 5, 1}, {.size = 3}),

@@ -6,20 +6,12 @@
 
 #include "base/shapes.h"
 #include "fragflow/fragflow.h"
+#include "tools/selftest/groups.h"
 
 namespace fragflow::twin {
 namespace {
 
 using Index = std::vector<int>;
-using Line = std::vector<Number>;
-
-void for_each_index(const Shape& shape, const std::function<void(const Index&)>& visit) {
-  Index at(shape.rank());
-  for (std::int64_t left = shape.elements(); left > 0; --left) {
-    visit(at);
-    for (int axis = shape.rank() - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis) at[axis] = 0;
-  }
-}
 
 /// The element at an index, with broadcasting.
 const Number& element(const Twin& x, const Index& at) {
@@ -36,7 +28,7 @@ Index moved_to(Index at, int axis, int coordinate) {
 
 Twin generate(const Tensor& tensor, const Shape& shape, const std::function<Number(const Index&)>& value) {
   Twin result{tensor, shape, {}};
-  for_each_index(shape, [&](const Index& at) { result.values.push_back(value(at)); });
+  for_each_coordinate(shape, [&](const Index& at) { result.values.push_back(value(at)); });
   return result;
 }
 
@@ -51,16 +43,17 @@ Twin map_lines(const Tensor& tensor, const Twin& x, int axis, int length,
   result.values.resize(result.shape.elements());
   const int inner = span_of(x.shape, axis + 1, x.shape.rank());
   Line line(x.shape[axis]);
-  for_each_index({span_of(x.shape, 0, axis), inner}, [&](const Index& at) {
+  for_each_coordinate({span_of(x.shape, 0, axis), inner}, [&](const Index& at) {
     for (int i = 0; i < x.shape[axis]; ++i) line[i] = x.values[(at[0] * x.shape[axis] + i) * inner + at[1]];
     for (int i = 0; i < length; ++i) result.values[(at[0] * length + i) * inner + at[1]] = value(line, i);
   });
   return result;
 }
 
-Number total(std::span<const Number> line) { return std::accumulate(line.begin(), line.end(), Number{}); }
-
-Number average(const Line& line) { return total(line) / static_cast<double>(line.size()); }
+Twin beside(const Tensor& tensor, Twin host) {
+  host.tensor = tensor;
+  return host;
+}
 
 /// Gives each output the `(tap, cell)` pairs of its window that lie inside the input; a cell is an index of `x`.
 using Taps = std::vector<std::pair<int, Index>>;
@@ -68,17 +61,27 @@ Twin map_windows(const Tensor& tensor, const Twin& x, const Walk& walk, int chan
                  const std::function<Number(const Taps& taps, int channel)>& value) {
   const int axes = x.shape.rank() - 2;
   Twin result{tensor, with_length(x.shape, -1, channels), {}};
-  for (int a = 1; a <= axes; ++a) result.shape[a] = ceil_div(x.shape[a], walk.stride);
-  for_each_index(with_length(result.shape, -1, 1), [&](const Index& out) {
+  const Index size(walk.size.end() - axes, walk.size.end());
+  const Index stride(walk.stride.end() - axes, walk.stride.end());
+  const Index dilation(walk.dilation.end() - axes, walk.dilation.end());
+  Index before(axes);
+  for (int a = 0; a < axes; ++a) {
+    const int length = x.shape[a + 1];
+    const int span = (size[a] - 1) * dilation[a] + 1;
+    const int same = std::max((ceil_div(length, stride[a]) - 1) * stride[a] + span - length, 0);
+    const std::array sides = walk.sides.empty() ? std::array{same / 2, same - same / 2} : walk.sides[a];
+    before[a] = sides[0];
+    result.shape[a + 1] = (sides[0] + length + sides[1] - span) / stride[a] + 1;
+  }
+  for_each_coordinate(with_length(result.shape, -1, 1), [&](const Index& out) {
     Taps taps;
     int tap = 0;
-    for_each_index(Index(axes, walk.size), [&](const Index& offset) {
+    for_each_coordinate(size, [&](const Index& offset) {
       Index cell = out;
       bool inside = true;
-      for (int a = 1; a <= axes; ++a) {
-        const int reach = (result.shape[a] - 1) * walk.stride + (walk.size - 1) * walk.dilation + 1;
-        cell[a] = out[a] * walk.stride + offset[a - 1] * walk.dilation - std::max(reach - x.shape[a], 0) / 2;
-        inside &= cell[a] >= 0 && cell[a] < x.shape[a];
+      for (int a = 0; a < axes; ++a) {
+        cell[a + 1] = out[a + 1] * stride[a] + offset[a] * dilation[a] - before[a];
+        inside &= cell[a + 1] >= 0 && cell[a + 1] < x.shape[a + 1];
       }
       if (inside) taps.emplace_back(tap, cell);
       ++tap;
@@ -99,13 +102,22 @@ Line window_values(const Twin& x, const Taps& taps, int channel) {
 }
 
 template <int N>
+Extent<N> last_axes(const Extent3& extent) {
+  Extent<N> last;
+  std::copy(extent.end() - N, extent.end(), last.begin());
+  return last;
+}
+
+Padding padding_of_walk(const Walk& walk) { return walk.sides.empty() ? Padding::same() : Padding::sides(walk.sides); }
+
+template <int N>
 ConvOptions<N> conv_options(const Walk& walk) {
-  return {.strides = walk.stride, .pad = Padding::same(), .dilations = walk.dilation};
+  return {.strides = last_axes<N>(walk.stride), .pad = padding_of_walk(walk), .dilations = last_axes<N>(walk.dilation)};
 }
 
 template <int N>
 PoolOptions<N> pool_options(const Walk& walk) {
-  return {.filter_size = walk.size, .strides = walk.stride, .pad = Padding::same()};
+  return {.filter_size = last_axes<N>(walk.size), .strides = last_axes<N>(walk.stride), .pad = padding_of_walk(walk)};
 }
 
 }  // namespace
@@ -195,20 +207,15 @@ Twin sort(const Twin& x, int axis) {
 }
 
 Twin sum(const Twin& x, int axis) {
-  return map_lines(fragflow::sum(x.tensor, axis, true), x, axis, 1, [](const Line& line, int) { return total(line); });
+  return beside(fragflow::sum(x.tensor, axis, true), reduce_groups(x, {axis}, sum_of));
 }
 
 Twin mean(const Twin& x, int axis) {
-  return map_lines(fragflow::mean(x.tensor, axis, true), x, axis, 1,
-                   [](const Line& line, int) { return average(line); });
+  return beside(fragflow::mean(x.tensor, axis, true), reduce_groups(x, {axis}, mean_of));
 }
 
 Twin max(const Twin& x, int axis) {
-  return map_lines(fragflow::max(x.tensor, axis, true), x, axis, 1, [](Line ties, int) {
-    const Number greatest = *std::max_element(ties.begin(), ties.end());
-    std::erase_if(ties, [&](const Number& a) { return a < greatest; });
-    return average(ties);
-  });
+  return beside(fragflow::max(x.tensor, axis, true), reduce_groups(x, {axis}, max_of));
 }
 
 Twin cumsum(const Twin& x, int axis) {
@@ -218,10 +225,9 @@ Twin cumsum(const Twin& x, int axis) {
 }
 
 Twin softmax(const Twin& x, int axis) {
-  const Twin powers = map_values({}, x, exp_of);
-  const Twin totals = map_lines({}, powers, axis, 1, [](const Line& line, int) { return total(line); });
+  const Twin totals = reduce_groups(x, {axis}, logsumexp_of);
   return generate(fragflow::softmax(x.tensor, axis), x.shape,
-                  [&](const Index& at) { return element(powers, at) / element(totals, at); });
+                  [&](const Index& at) { return exp_of(element(x, at) - element(totals, at)); });
 }
 
 Twin cosine_transform(const Twin& x) {
@@ -243,24 +249,27 @@ Twin local_response_normalization(const Twin& x, int radius) {
 }
 
 Twin batch_norm_training(const Twin& x) {
-  const Twin rows{{}, {span_of(x.shape, 0, x.shape.rank() - 1), x.shape[-1]}, x.values};
-  const Twin means = map_lines({}, rows, 0, 1, [](const Line& line, int) { return average(line); });
-  const Twin scales = map_lines({}, rows, 0, 1, [](const Line& line, int) {
-    const Number center = average(line);
-    Line squares;
-    for (const Number& a : line) squares.push_back((a - center) * (a - center));
-    return power_of(average(squares) + BatchNormOptions{}.epsilon, -0.5);
-  });
-  return generate(fragflow::batch_norm_training(x.tensor).y, x.shape, [&](const Index& at) {
-    return (element(x, at) - means.values[at.back()]) * scales.values[at.back()];
-  });
+  Index others(x.shape.rank() - 1);
+  std::iota(others.begin(), others.end(), 0);
+  return beside(fragflow::batch_norm_training(x.tensor).y, map_groups(x, others, standardize));
 }
 
-Twin matmul(const Twin& a, const Twin& b) {
-  const int columns = b.shape[1];
-  return map_lines(fragflow::matmul(a.tensor, b.tensor), a, a.shape.rank() - 1, columns, [&](const Line& row, int i) {
+Twin matmul(const Twin& a, const Twin& b, MatMulOptions options) {
+  const auto batch_of = [](const Twin& m) { return Shape{Index(m.shape.begin(), m.shape.end() - 2)}; };
+  const Shape sides{a.shape[options.transpose_a ? -1 : -2], b.shape[options.transpose_b ? -2 : -1]};
+  Index shape = broadcast_shapes(batch_of(a), batch_of(b)).dims();
+  shape.insert(shape.end(), sides.begin(), sides.end());
+  return generate(fragflow::matmul(a.tensor, b.tensor, options), shape, [&](const Index& at) {
+    Index from = at;
+    const auto item = [&](const Twin& m, int row, int column, bool is_transposed) {
+      from.end()[-2] = is_transposed ? column : row;
+      from.back() = is_transposed ? row : column;
+      return element(m, from);
+    };
     Number product;
-    for (std::size_t k = 0; k < row.size(); ++k) product += row[k] * b.values[k * columns + i];
+    for (int k = 0; k < a.shape[options.transpose_a ? -2 : -1]; ++k) {
+      product += item(a, at.end()[-2], k, options.transpose_a) * item(b, k, at.back(), options.transpose_b);
+    }
     return product;
   });
 }
@@ -333,7 +342,7 @@ Twin avg_pool(const Twin& x, const Walk& walk) {
   const Tensor y = x.shape.rank() == 4 ? fragflow::avg_pool(x.tensor, pool_options<2>(walk))
                                        : avg_pool3d(x.tensor, pool_options<3>(walk));
   return map_windows(y, x, walk, x.shape[-1],
-                     [&](const Taps& taps, int c) { return average(window_values(x, taps, c)); });
+                     [&](const Taps& taps, int c) { return mean_of(window_values(x, taps, c)); });
 }
 
 }  // namespace fragflow::twin

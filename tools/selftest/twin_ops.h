@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
+#include "fragflow/conv_info.h"
+#include "fragflow/matmul.h"
 #include "tools/selftest/twin.h"
 
 // Each runs the public op of its name on the tensor, and that op's definition on the host. Axes count from 0.
@@ -36,16 +39,17 @@ Twin cosine_transform(const Twin& x);
 Twin local_response_normalization(const Twin& x, int radius);
 Twin batch_norm_training(const Twin& x);
 
-/// `b` is a matrix.
-Twin matmul(const Twin& a, const Twin& b);
+Twin matmul(const Twin& a, const Twin& b, MatMulOptions options = {});
 Twin resize_bilinear(const Twin& images, int height, int width);
 Twin resize_nearest_neighbor(const Twin& images, int height, int width);
 
-/// A window that is the same on each axis of an image or a volume, with "same" padding.
+/// A window over a volume. An image takes the last two axes of each extent.
 struct Walk {
-  int size = 1;
-  int stride = 1;
-  int dilation = 1;
+  Extent3 size = 1;
+  Extent3 stride = 1;
+  Extent3 dilation = 1;
+  /// The padding before and after each of the input's own axes. Without any, it is "same".
+  std::vector<std::array<int, 2>> sides{};
 };
 
 Twin conv(const Twin& x, const Twin& filter, const Walk& walk);
