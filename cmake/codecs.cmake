@@ -6,7 +6,9 @@ find_library(FRAGFLOW_WEBP_LIBRARY webp)
 find_path(FRAGFLOW_WEBP_INCLUDE_DIR webp/decode.h)
 if(FRAGFLOW_WEBP_LIBRARY AND FRAGFLOW_WEBP_INCLUDE_DIR)
   set(WEBP_FOUND ON)
-  set_source_files_properties(runtime/files/codecs/webp.cpp PROPERTIES INCLUDE_DIRECTORIES ${FRAGFLOW_WEBP_INCLUDE_DIR})
+  add_library(fragflow_webp UNKNOWN IMPORTED)
+  set_target_properties(fragflow_webp PROPERTIES IMPORTED_LOCATION ${FRAGFLOW_WEBP_LIBRARY}
+                        INTERFACE_INCLUDE_DIRECTORIES ${FRAGFLOW_WEBP_INCLUDE_DIR})
 endif()
 
 set(codec_links "")
@@ -28,4 +30,4 @@ endmacro()
 
 fragflow_add_codec(png PNG::PNG)
 fragflow_add_codec(jpeg JPEG::JPEG)
-fragflow_add_codec(webp $<BUILD_INTERFACE:${FRAGFLOW_WEBP_LIBRARY}> $<INSTALL_INTERFACE:webp>)
+fragflow_add_codec(webp $<BUILD_INTERFACE:fragflow_webp> $<INSTALL_INTERFACE:webp>)
