@@ -2,31 +2,42 @@
 
 #include <algorithm>
 #include <bit>
+#include <deque>
+#include <utility>
 
 #include "base/errors.h"
 #include "glsl/library.h"
 #include "glsl/output.h"
 #include "glsl/samplers.h"
 #include "glsl/template.h"
-#include "glsl/text.h"
 #include "glsl/uniforms.h"
 
 namespace fragflow::glsl {
 namespace {
 
-constexpr std::string_view kPreamble = R"glsl(#version <version>
-// <name>
-#line <first line>
+constexpr std::string_view kFragmentShader = R"glsl(#version $version
+$title
+#line $first_line
 precision highp float;
 precision highp int;
-#define RANK <rank>
-#define BLOCK <block>
-#define Coords <coords>
-#define Value <value>
-#define Texel <texel>
-#define fetchable(i, length) <fetchable>
+#define RANK $rank
+#define BLOCK $block
+#define Coords $coords
+#define Value $value
+#define Texel $texel
+#define fetchable(i, length) $fetchable
 struct Row { int position; int plane; bool inside; };
-)glsl";
+$declarations$library$functions#define main ff_main
+#line 1
+$code
+#line $next_line
+#undef main$main)glsl";
+
+/// Whether the names of an input's functions and shape could be those of the compiler's, or of GLSL's.
+bool is_reserved_input(std::string_view name) {
+  const std::string_view start = name.substr(0, name.find('_'));
+  return start == "ff" || start == "gl" || name == "output";
+}
 
 int log2_of(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
 
@@ -40,31 +51,32 @@ void visit_samplers(const Plan& plan, Visit visit) {
 /// Calls `visit(start of name, end of name, value)` for each uniform, always in the same order.
 template <typename Visit>
 void visit_uniforms(const Plan& plan, Visit visit) {
-  for (const ShaderParameter& uniform : plan.spec.uniforms) visit("u_", uniform.name, uniform.value);
+  for (const ShaderParameter& uniform : plan.spec.uniforms) visit("ff_u_", uniform.name, uniform.value);
   visit_samplers(plan, [&](const Sampler& sampler) {
     const auto& [layout, fold, encoding] = sampler.placement;
     visit(sampler.name, "_shape", ShaderValue(sampler.view.dims()));
-    visit(sampler.name, "_strides", row_strides(sampler));
-    visit(sampler.name, "_layout",
+    visit("ff_strides_", sampler.name, row_strides(sampler));
+    visit("ff_layout_", sampler.name,
           ShaderValue{layout.planes - 1, log2_of(layout.planes), std::max(layout.run, 1), layout.gap()});
-    visit(sampler.name, "_fold",
+    visit("ff_fold_", sampler.name,
           ShaderValue{fold.width - 1, log2_of(fold.width), log2_of(fold.height), layout.row_length});
-    visit(sampler.name, "_scale", ShaderValue{1 / static_cast<float>(fold.width), 1 / static_cast<float>(fold.height)});
+    visit("ff_scale_", sampler.name,
+          ShaderValue{1 / static_cast<float>(fold.width), 1 / static_cast<float>(fold.height)});
   });
   if (const Epilogue* epilogue = plan.epilogue) {
-    for (const ShaderParameter& uniform : epilogue->uniforms) visit("e_", uniform.name, uniform.value);
-    if (!epilogue->row_shape.empty()) visit("epilogue", "_shape", ShaderValue(epilogue->row_shape));
+    for (const ShaderParameter& uniform : epilogue->uniforms) visit("ff_e_", uniform.name, uniform.value);
+    if (!epilogue->row_shape.empty()) visit("ff_", "row_axes", ShaderValue(epilogue->row_shape));
     for (const Operand& operand : epilogue->operands) {
-      if (!operand.row_steps.empty()) visit(operand.sampler.name, "_steps", ShaderValue(operand.row_steps));
+      if (!operand.row_steps.empty()) visit("ff_steps_", operand.sampler.name, ShaderValue(operand.row_steps));
     }
   }
   const Shape& shape = plan.spec.output.shape;
   const Layout& layout = plan.outputs[0].layout;
   const int run = layout.run == 0 ? layout.rows : layout.run;
   visit("output", "_shape", shape.rank() == 0 ? ShaderValue{1} : ShaderValue(shape.dims()));
-  visit("output", "_layout", ShaderValue{layout.texels(), layout.row_length, run, ceil_div(run, layout.planes)});
-  visit("output", "_fold", ShaderValue{log2_of(plan.outputs[0].fold.width), static_cast<int>(layout.positions() - 1)});
-  visit("output", "_page", page_uniform(0));
+  visit("ff_", "layout", ShaderValue{layout.texels(), layout.row_length, run, ceil_div(run, layout.planes)});
+  visit("ff_", "fold", ShaderValue{log2_of(plan.outputs[0].fold.width), static_cast<int>(layout.positions() - 1)});
+  visit("ff_", "page", page_uniform(0));
 }
 
 /// Writes a cache key. Texts end in a zero byte, and lists start with their length, so that no two plans collide.
@@ -88,55 +100,58 @@ struct KeyWriter {
 
 }  // namespace
 
-Shader compile(const Plan& plan) {
+Shader compile(Plan plan) {
   const ProgramSpec& spec = plan.spec;
   const int rank = std::max(spec.output.shape.rank(), 1);
-  for (const Sampler& input : plan.inputs) {
-    if (!is_identifier(input.name) || input.name == "output") {
-      throw invalid_argument("'{}' is no GLSL name for an input", input.name);
-    }
+  const std::string joined = joined_code(spec);
+  Template source{joined, "ff_u_", spec.constants, spec.uniforms, {}, plan.block(), rank, plan.dialect.checked};
+  std::deque<std::string> own_names;
+  for (Sampler& input : plan.inputs) {
+    if (!is_identifier(input.name)) throw invalid_argument("'{}' is no GLSL name for an input", input.name);
+    if (!is_reserved_input(input.name)) continue;
+    const Bindings renamed = renamed_input(input.name, own_names.emplace_back("ff_").append(input.name));
+    source.renamed.insert(source.renamed.end(), renamed.begin(), renamed.end());
+    input.name = own_names.back();
   }
-  const std::string own_code = expand({.code = spec.user_code,
-                                       .prefix = "u_",
-                                       .constants = spec.constants,
-                                       .uniforms = spec.uniforms,
-                                       .block = plan.block(),
-                                       .rank = rank,
-                                       .count_loops = plan.dialect.checked});
+  const std::string code = expand(source);
   const OutputCode output = output_code(plan);
 
-  Shader shader{.has_loops = mentions(own_code, "for")};
-  std::string body;
-  const std::string callers = own_code + output.before;
+  Words words = words_of(code);
+  Shader shader{.has_loops = words.contains("for")};
+  words = words_of(output.before, std::move(words));
+  std::string samplers;
   visit_samplers(plan, [&](const Sampler& sampler) {
-    shader.samplers.push_back(fmt::format("{}_sampler", sampler.name));
-    body += sampler_functions(sampler, plan.dialect, callers);
+    shader.samplers.push_back(std::string{"ff_sampler_"}.append(sampler.name));
+    samplers += sampler_functions(sampler, plan.dialect, words);
   });
-  body += fmt::format("{}#define main ff_main\n#line 1\n{}\n#line {}\n#undef main{}", output.before, own_code,
-                      kFirstGeneratedLine + kFirstGeneratedLine / 2, output.after);
+  words = words_of(samplers, words_of(output.after, std::move(words)));
+  const std::string library = library_for(words);
 
-  body.insert(0, library_for(body));
-
-  UniformDeclarations uniforms{plan.dialect, body};
+  std::string constants;
+  for (const auto& [name, value] : spec.constants) constants += declare_constant("ff_u_" + name, value);
+  UniformDeclarations uniforms{plan.dialect, words};
   visit_uniforms(plan, [&](std::string_view start, std::string_view end, const ShaderValue& value) {
-    shader.uniforms.push_back(uniforms.add(fmt::format("{}{}", start, end), value));
+    shader.uniforms.push_back(uniforms.add(std::string{start}.append(end), value));
   });
   shader.vertex_text = uniforms.vertex_shader();
-  body.insert(0, uniforms.in_fragment_shader());
-  for (const auto& [name, value] : spec.constants) body.insert(0, declare_constant("u_" + name, value));
 
-  const bool is_real = spec.output.dtype == DType::float32;
-  shader.text = fill(kPreamble, {{"version", plan.dialect.version()},
-                                 {"name", is_identifier(spec.name) ? std::string_view{spec.name} : "GPGPUProgram"},
-                                 {"first line", std::to_string(kFirstGeneratedLine)},
-                                 // Out of range, `texelFetch` is undefined, but `textureLod` gives some texel.
-                                 {"fetchable", plan.dialect.texel_fetch ? "clamp(i, 0, (length) - 1)" : "(i)"},
-                                 {"rank", std::to_string(rank)},
-                                 {"block", std::to_string(plan.block())},
-                                 {"coords", coords_type(rank)},
-                                 {"value", is_real ? "float" : "int"},
-                                 {"texel", is_real ? "vec4" : "ivec4"}}) +
-                body;
+  const bool is_integer = spec.output.dtype != DType::float32;
+  shader.text = fill(kFragmentShader, {{"$version", plan.dialect.version()},
+                                       {"$title", "// " + (is_identifier(spec.name) ? spec.name : "GPGPUProgram")},
+                                       {"$first_line", kFirstGeneratedLine},
+                                       {"$next_line", kFirstGeneratedLine + kFirstGeneratedLine / 2},
+                                       // Out of range, `texelFetch` is undefined, but `textureLod` gives some texel.
+                                       {"$fetchable", plan.dialect.texel_fetch ? "clamp(i, 0, (length) - 1)" : "(i)"},
+                                       {"$rank", rank},
+                                       {"$block", plan.block()},
+                                       {"$coords", coords_type(rank)},
+                                       {"$value", value_type(is_integer)},
+                                       {"$texel", texel_type(is_integer)},
+                                       {"$declarations", constants + uniforms.in_fragment_shader()},
+                                       {"$library", library},
+                                       {"$functions", samplers + output.before},
+                                       {"$code", code},
+                                       {"$main", output.after}});
   return shader;
 }
 
@@ -145,6 +160,8 @@ void write_key(const Plan& plan, std::string& key) {
   KeyWriter out{key};
   const ProgramOutput& output = plan.spec.output;
   out.text(plan.spec.user_code);
+  out.bytes(plan.spec.pieces.size(), plan.spec.pieces.size() >> 8);
+  key.append(reinterpret_cast<const char*>(plan.spec.pieces.data()), std::span{plan.spec.pieces}.size_bytes());
   out.parameters(plan.spec.constants, true);
   out.parameters(plan.spec.uniforms, false);
   out.bytes(output.shape.rank(), output.dtype == DType::float32, output.block, plan.in_runs(), plan.outputs.size(),

@@ -17,7 +17,7 @@ struct Shader {
   bool has_loops = false;
 };
 
-Shader compile(const Plan& plan);
+Shader compile(Plan plan);
 
 /// Writes all that `compile`'s result depends on, but for the dialect. It holds no size, and builds no GLSL.
 void write_key(const Plan& plan, std::string& key);

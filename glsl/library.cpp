@@ -1,8 +1,6 @@
 #include "glsl/library.h"
 
-#include <vector>
-
-#include "glsl/text.h"
+#include <utility>
 
 namespace fragflow::glsl {
 namespace {
@@ -36,31 +34,22 @@ int lane(ivec4 v, int i) {
     // `x`, but the driver's optimiser can tell neither how it was made nor that it equals a copy of another number.
     // The uniform is 0. Unlike exclusive or, `|` does not cancel when it is applied twice.
     {"opaque_copy", R"glsl(
-int opaque_copy(int x, const int number) { return x | output_page.z << number; }
+int opaque_copy(int x, const int number) { return x | ff_page.z << number; }
 float opaque_copy(float x, const int number) { return intBitsToFloat(opaque_copy(floatBitsToInt(x), number)); })glsl"},
 };
 
-/// Whether `code` calls the entry. A variable of the same name does not count.
-bool uses_entry(std::string_view code, const LibraryEntry& entry) {
-  const bool is_function = entry.code.find(std::string{entry.name} + '(') != std::string_view::npos;
-  for (std::size_t at = find_word(code, entry.name); at != std::string_view::npos;
-       at = find_word(code, entry.name, at + 1)) {
-    const std::size_t next = code.find_first_not_of(' ', at + entry.name.size());
-    if (!is_function || (next != std::string_view::npos && code[next] == '(')) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
-std::span<const LibraryEntry> core_library() { return kCoreLibrary; }
-
-std::string library_for(std::string_view code) {
-  std::vector<LibraryEntry> entries{core_library().begin(), core_library().end()};
-  entries.insert(entries.end(), guarded_math_library().begin(), guarded_math_library().end());
+std::string library_for(Words& words) {
   std::string needed;
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    if (uses_entry(code, *entry) || uses_entry(needed, *entry)) needed.insert(0, std::string{entry->code} + '\n');
+  for (const auto entries : {guarded_math_library(), std::span<const LibraryEntry>{kCoreLibrary}}) {
+    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+      // A variable with a function's name does not count.
+      const auto word = words.find(entry->name);
+      if (word == words.end() || !(word->second || entry->code.starts_with("#define"))) continue;
+      needed.insert(0, std::string{entry->code} + '\n');
+      words = words_of(entry->code, std::move(words));
+    }
   }
   return needed;
 }

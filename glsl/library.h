@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "glsl/text.h"
+
 namespace fragflow::glsl {
 
 /// A function or constant that any shader can use. It is compiled only into those that name it.
@@ -13,12 +15,10 @@ struct LibraryEntry {
   std::string_view code;
 };
 
-/// Index maths, and tests for NaN and infinity.
-std::span<const LibraryEntry> core_library();
-/// Maths that GLSL leaves undefined or imprecise. It builds on the core.
+/// Maths that GLSL leaves undefined or imprecise. It builds on the index maths and bit tests of library.cpp.
 std::span<const LibraryEntry> guarded_math_library();
 
-/// The entries that `code` needs, in order.
-std::string library_for(std::string_view code);
+/// The entries that code with these words needs, in order. Their own words are added.
+std::string library_for(Words& words);
 
 }  // namespace fragflow::glsl

@@ -37,6 +37,7 @@ struct Operand {
 
   /// Its name in the epilogue's code.
   std::string_view name;
+  /// It is called `ff_` and a number.
   Sampler sampler;
   Rows rows = Rows::same;
   /// For `broadcast`: the step in its rows for each of `Epilogue::row_shape`'s axes.

@@ -1,67 +1,66 @@
 #include "glsl/samplers.h"
 
-#include <fmt/core.h>
-
-#include "glsl/text.h"
+#include <array>
 
 // The uniforms of an input x:
-//   x_shape, x_strides  the view's lengths, and `row_strides`
-//   x_layout            plane mask, plane shift, run, gap
-//   x_fold              column mask, row shift, page shift, row length
-//   x_scale             1 / the texture's size
+//   x_shape       the view's lengths
+//   ff_strides_x  `row_strides`
+//   ff_layout_x   plane mask, plane shift, run, gap
+//   ff_fold_x     column mask, row shift, page shift, row length
+//   ff_scale_x    1 / the texture's size
 
 namespace fragflow::glsl {
 namespace {
 
 constexpr std::string_view kFetchTexel = R"glsl(
-uniform highp <sampler> <x>_sampler;
-<texel> <x>_fetch(int position, int plane) {
-  ivec3 at = ivec3(position & <x>_fold.x, position >> <x>_fold.y, plane);
-  <turn page>
-  return <decode>(<fetch>);
+uniform highp $sampler ff_sampler_$x;
+$texel ff_fetch_$x(int position, int plane) {
+  ivec3 at = ivec3(position & ff_fold_$x.x, position >> ff_fold_$x.y, plane);
+  $turn_page
+  return $decode($fetch);
 }
-int <x>_skip_gaps(int row) { return row + quotient(row, <x>_layout.z) * <x>_layout.w; }
+int ff_skip_gaps_$x(int row) { return row + quotient(row, ff_layout_$x.z) * ff_layout_$x.w; }
 )glsl";
 
 constexpr std::string_view kTurnPage =
-    "at.yz = ivec2(at.y & ((1 << <x>_fold.z) - 1), plane + ((at.y >> <x>_fold.z) << <x>_layout.y));";
+    "at.yz = ivec2(at.y & ((1 << ff_fold_$x.z) - 1), plane + ((at.y >> ff_fold_$x.z) << ff_layout_$x.y));";
 
 constexpr std::string_view kElementSamplers = R"glsl(
-<value> <x>_element(int index, bool inside, <value> outside) {
+$value ff_element_$x(int index, bool inside, $value outside) {
   index *= int(inside);
-  int row = quotient(index, <x>_fold.w);
-  int column = index - row * <x>_fold.w;
-  row = <x>_skip_gaps(row);
-  int position = (row >> <x>_layout.y) * ((<x>_fold.w - 1 >> 2) + 1) + (column >> 2);
-  <value> value = lane(<x>_fetch(position, row & <x>_layout.x), column & 3);
+  int row = quotient(index, ff_fold_$x.w);
+  int column = index - row * ff_fold_$x.w;
+  row = ff_skip_gaps_$x(row);
+  int position = (row >> ff_layout_$x.y) * ((ff_fold_$x.w - 1 >> 2) + 1) + (column >> 2);
+  $value value = lane(ff_fetch_$x(position, row & ff_layout_$x.x), column & 3);
   return inside ? value : outside;
 }
-<value> get_<x>_flat(int index) { return <x>_element(index, uint(index) < uint(<elements>), <poison>); }
-<value> get_<x>(<parameters>) { return <x>_element(<index>, <inside>, <poison>); }
-<value> get_<x>_or_zero(<parameters>) { return <x>_element(<index>, <inside>, <value>(0)); }
+$value get_${x}_flat(int index) { return ff_element_$x(index, uint(index) < uint($elements), $poison); }
+$value get_$x($parameters) { return ff_element_$x($index, $inside, $poison); }
+$value get_${x}_or_zero($parameters) { return ff_element_$x($index, $inside, $value(0)); }
 )glsl";
 
 constexpr std::string_view kElementSamplersByCoords = R"glsl(
-<value> get_<x>(<coords> at) { return get_<x>(<items>); }
-<value> get_<x>_or_zero(<coords> at) { return get_<x>_or_zero(<items>); }
+$value get_$x($coords at) { return get_$x($items); }
+$value get_${x}_or_zero($coords at) { return get_${x}_or_zero($items); }
 )glsl";
 
 constexpr std::string_view kTexelSamplers = R"glsl(
-Row <x>_row(<row parameters>) {
-  int row = <find row>(<row>);
-  return Row((row >> <x>_layout.y) * <texels>, row & <x>_layout.x, <row checked>);
+Row ${x}_row($row_parameters) {
+  int row = $find_row($row);
+  return Row((row >> ff_layout_$x.y) * $texels, row & ff_layout_$x.x, $row_checked);
 }
-<texel> <x>_texel(Row row, int texel) {
-  <texel> value = <x>_fetch(row.position + texel, row.plane);
-  return <checked value>;
+$texel ${x}_texel(Row row, int texel) {
+  $texel value = ff_fetch_$x(row.position + texel, row.plane);
+  return $checked_value;
 }
-<texel> <x>_texel(<parameters>) { return <x>_texel(<x>_row(<row items>), <last>); }
+$texel ${x}_texel($parameters) { return ${x}_texel(${x}_row($row_items), $last); }
 )glsl";
 
 constexpr std::string_view kTexelOrZero = R"glsl(
-<texel> <x>_texel_or_zero(<parameters>) {
-  bool inside = <row inside> && uint(<last>) < uint(<texels>);
-  return select(bvec4(inside), <x>_texel(<safe items>), <texel>(0));
+$texel ${x}_texel_or_zero($parameters) {
+  bool inside = $row_inside && uint($last) < uint($texels);
+  return select(bvec4(inside), ${x}_texel($safe_items), $texel(0));
 }
 )glsl";
 
@@ -96,61 +95,67 @@ ShaderValue row_strides(const Sampler& sampler) {
   return std::span<const int>{strides.data(), static_cast<std::size_t>(rank)};
 }
 
-std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, std::string_view code) {
-  const std::string x{sampler.name};
+std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, const Words& words) {
   const int rank = sampler.view.rank();
   const Encoding encoding = sampler.placement.encoding;
   const bool is_integer = encoding == Encoding::integer;
+  const Bindings own{{"$x", sampler.name},
+                     {"$value", value_type(is_integer)},
+                     {"$texel", texel_type(is_integer)},
+                     {"$texels", fill("ff_strides_$x[$last]", {{"$x", sampler.name}, {"$last", rank - 1}})},
+                     {"$poison", !is_integer       ? dialect.checked ? "NAN" : "0.0"
+                                 : dialect.checked ? "-0x5eadbeef"
+                                                   : "0"}};
+  const auto is_used = [&](std::string_view name) { return words.contains(fill(name, own)); };
 
   std::string text{kFetchTexel};
-  if (mentions(code, "get_" + x) || mentions(code, "get_" + x + "_or_zero") || mentions(code, "get_" + x + "_flat")) {
+  if (is_used("get_$x") || is_used("get_${x}_or_zero") || is_used("get_${x}_flat")) {
     text += kElementSamplers;
-    text += rank == 1 ? "<value> get_<x>() { return get_<x>(0); }\n" : kElementSamplersByCoords;
+    text += rank == 1 ? "$value get_$x() { return get_$x(0); }\n" : kElementSamplersByCoords;
   }
   if (sampler.by_texel) text += kTexelSamplers;
-  if (sampler.by_texel && mentions(code, x + "_texel_or_zero")) text += kTexelOrZero;
+  if (sampler.by_texel && is_used("${x}_texel_or_zero")) text += kTexelOrZero;
 
-  const auto each = [](int count, std::string_view separator, std::string_view pattern, std::string_view none = "") {
-    const auto item = [&](int axis) { return fill(pattern, {{"i", std::to_string(axis)}}); };
-    return count == 0 ? std::string{none} : join(count, separator, item);
-  };
-  std::string index = "i0";
-  for (int axis = 1; axis < rank; ++axis) index = fmt::format("({0}) * <x>_shape[{1}] + i{1}", index, axis);
-  constexpr std::string_view kInside = "uint(i<i>) < uint(<x>_shape[<i>])";
-  const std::string_view poison = !dialect.checked ? "<value>(0)" : is_integer ? "-0x5eadbeef" : "NAN";
-
-  // Later keys may stand in earlier values.
-  return fill(
-      text,
-      {{"turn page", sampler.placement.fold.pages > 1 ? kTurnPage : ""},
-       {"fetch", dialect.texel_fetch ? "texelFetch(<x>_sampler, at, 0)"
-                                     : "textureLod(<x>_sampler, vec3((vec2(at.xy) + 0.5) * <x>_scale, at.z), 0.0)"},
-       {"decode", encoding == Encoding::real_bits ? "uintBitsToFloat" : ""},
-       {"checked value", dialect.checked
-                             ? "select(bvec4(row.inside && uint(texel) < uint(<texels>)), value, <texel>(<poison>))"
-                             : "value"},
-       {"row checked", dialect.checked ? "<row inside>" : "true"},
-       {"find row", divides_rows(sampler) ? "<x>_skip_gaps" : ""},
-       {"row", rank == 1 ? "0" : each(rank - 2, "", "i<i> * <x>_strides[<i>] + ") + fmt::format("i{}", rank - 2)},
-       {"row parameters", each(rank - 1, ", ", "int i<i>")},
-       {"row items", each(rank - 1, ", ", "i<i>")},
-       {"row inside", each(rank - 1, " && ", kInside, "true")},
-       {"parameters", each(rank, ", ", "int i<i>")},
-       {"items", each(rank, ", ", "at[<i>]")},
-       {"safe items", each(rank, ", ", "i<i> & -int(inside)")},
-       {"inside", each(rank, " && ", kInside)},
-       {"elements", each(rank, " * ", "<x>_shape[<i>]")},
-       {"index", index},
-       {"last", fmt::format("i{}", rank - 1)},
-       {"texels", fmt::format("<x>_strides[{}]", rank - 1)},
-       {"coords", coords_type(rank)},
-       {"poison", poison},
-       {"sampler", is_integer                   ? "isampler2DArray"
+  constexpr std::string_view kInside = "uint(i$i) < uint(${x}_shape[$i])";
+  const std::string row_inside = rank == 1 ? "true" : repeat(rank - 1, " && ", kInside);
+  const std::string row = repeat(rank - 2, "", "i$i * ff_strides_$x[$i] + ") + 'i' + std::to_string(rank - 2);
+  // These texts still hold the input's own names.
+  const Bindings by_rank{
+      {"$turn_page", sampler.placement.fold.pages > 1 ? kTurnPage : ""},
+      {"$fetch", dialect.texel_fetch ? "texelFetch(ff_sampler_$x, at, 0)"
+                                     : "textureLod(ff_sampler_$x, vec3((vec2(at.xy) + 0.5) * ff_scale_$x, at.z), 0.0)"},
+      {"$decode", encoding == Encoding::real_bits ? "uintBitsToFloat" : ""},
+      {"$checked_value",
+       dialect.checked ? "select(bvec4(row.inside && uint(texel) < uint($texels)), value, $texel($poison))" : "value"},
+      {"$row_checked", dialect.checked ? row_inside : "true"},
+      {"$find_row", divides_rows(sampler) ? "ff_skip_gaps_$x" : ""},
+      {"$row", rank == 1 ? "0" : row},
+      {"$row_parameters", repeat(rank - 1, ", ", "int i$i")},
+      {"$row_items", repeat(rank - 1, ", ", "i$i")},
+      {"$row_inside", row_inside},
+      {"$parameters", repeat(rank, ", ", "int i$i")},
+      {"$items", repeat(rank, ", ", "at[$i]")},
+      {"$safe_items", repeat(rank, ", ", "i$i & -int(inside)")},
+      {"$inside", repeat(rank, " && ", kInside)},
+      {"$elements", repeat(rank, " * ", "${x}_shape[$i]")},
+      {"$index", std::string(rank, '(') + '0' + repeat(rank, "", ") * ${x}_shape[$i] + i$i")},
+      {"$last", 'i' + std::to_string(rank - 1)},
+      {"$coords", coords_type(rank)},
+      {"$sampler", is_integer                   ? "isampler2DArray"
                    : encoding == Encoding::real ? "sampler2DArray"
-                                                : "usampler2DArray"},
-       {"texel", is_integer ? "ivec4" : "vec4"},
-       {"value", is_integer ? "int" : "float"},
-       {"x", x}});
+                                                : "usampler2DArray"}};
+  return fill(fill(text, by_rank), own);
+}
+
+Bindings renamed_input(std::string_view name, std::string_view other) {
+  Bindings renamed;
+  for (const char* word :
+       {"get_$x", "get_${x}_or_zero", "get_${x}_flat", "${x}_row", "${x}_texel", "${x}_texel_or_zero", "${x}_shape"}) {
+    renamed.emplace_back(fill(word, {{"$x", name}}), fill(word, {{"$x", other}}));
+  }
+  // That name is the output's, whatever an input is called.
+  if (renamed.back().key == "output_shape") renamed.pop_back();
+  return renamed;
 }
 
 }  // namespace fragflow::glsl

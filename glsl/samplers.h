@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "glsl/plan.h"
+#include "glsl/text.h"
 
 namespace fragflow::glsl {
 
@@ -14,7 +14,10 @@ bool divides_rows(const Sampler& sampler);
 /// The step in stored rows for each axis of the view; for the last axis, the texels in a row.
 ShaderValue row_strides(const Sampler& sampler);
 
-/// The sampler's declaration, and those of its functions that `code` calls.
-std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, std::string_view code);
+/// The sampler's declaration, and those of its functions that are among the `words`.
+std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, const Words& words);
+
+/// What a program's code calls an input's functions and shape, bound to the same for another name of the input.
+Bindings renamed_input(std::string_view name, std::string_view other);
 
 }  // namespace fragflow::glsl

@@ -5,6 +5,9 @@
 #include <string_view>
 
 #include "fragflow/gpgpu_program.h"
+#include "glsl/text.h"
+
+// Every name that the compiler makes up starts with `ff_`. A word of an author's that does so gets a second one.
 
 namespace fragflow::glsl {
 
@@ -18,6 +21,8 @@ struct Template {
   std::string_view prefix;
   std::span<const ShaderParameter> constants{};
   std::span<const ShaderParameter> uniforms{};
+  /// Words that go by another name in the shader.
+  Bindings renamed{};
   /// What `BLOCK` and `RANK` are, for `#pragma unroll`.
   int block = 1;
   int rank = 1;
@@ -25,8 +30,12 @@ struct Template {
   bool count_loops = false;
 };
 
-/// Plain GLSL, with the same line numbers. Throws for a name that is unbound or unused, and for uncountable loops.
+/// Plain GLSL, with the same comments and line numbers. Throws for a name that is unbound or unused, and for
+/// uncountable loops.
 std::string expand(const Template& source);
+
+/// A program's pieces and its `user_code` as one text.
+std::string joined_code(const ProgramSpec& spec);
 
 /// The GLSL type of a value.
 std::string parameter_type(const ShaderValue& value);

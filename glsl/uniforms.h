@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "glsl/plan.h"
+#include "glsl/text.h"
 
 namespace fragflow::glsl {
 
@@ -13,8 +13,8 @@ namespace fragflow::glsl {
 /// broadcasts a flat input in one. So in a dialect that relays uniforms, the vertex shader reads and passes them on.
 class UniformDeclarations {
  public:
-  /// `code` is all that may use them, and must outlive this.
-  UniformDeclarations(const Dialect& dialect, std::string_view code) : dialect_{dialect}, code_{code} {}
+  /// `words` are those of all that may use them, and must outlive this.
+  UniformDeclarations(const Dialect& dialect, const Words& words) : dialect_{dialect}, words_{words} {}
 
   /// Gives the name by which the uniform is set.
   std::string add(const std::string& name, const ShaderValue& value);
@@ -24,7 +24,7 @@ class UniformDeclarations {
 
  private:
   Dialect dialect_;
-  std::string_view code_;
+  const Words& words_;
   std::string in_fragment_shader_;
   std::string in_vertex_shader_;
   std::string copies_;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <string_view>
 
 #include "base/shapes.h"
+#include "fragflow/gpgpu_program.h"
 
 namespace fragflow {
 
@@ -33,7 +33,7 @@ struct ChannelGroups {
 };
 
 /// It needs `$group`, the source's and the target's channels in a group, and `$mixes_groups`.
-inline constexpr std::string_view kGroupCode = R"glsl(
+inline constexpr ShaderPiece kGroupCode = R"glsl(
 // The group of each of a texel's channels. Those of padding lanes come after the last group.
 ivec4 groups_of(int texel, int size) {
   ivec4 c = 4 * texel + ivec4(0, 1, 2, 3);

@@ -8,7 +8,7 @@ ChannelWindowProgram::ChannelWindowProgram(const Shape& view, int radius, Split 
                     .output = {.shape = {split.parts, view[0], view[1]}, .full_precision = split.parts > 1},
                     .uniforms = {{"radius", radius}, {"part_steps", split.steps_per_part}},
                     .iterations = split.steps_per_part,
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
 void main() {
   ivec3 at = output_coords();
   int start = max(at.z - $radius, 0) + at.x * $part_steps;
@@ -16,6 +16,6 @@ void main() {
   float total = 0.0;
   for (int channel = start; channel <= last; ++channel) total += get_x(at.y, channel);
   set_output(total);
-})glsl"}) {}
+})glsl"}}) {}
 
 }  // namespace fragflow

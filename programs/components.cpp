@@ -9,20 +9,20 @@ ComponentProgram::ComponentProgram(const Shape& view, int index, const Shape& sh
                     .inputs = {{"x", view}},
                     .output = {.shape = as_rows(shape)},
                     .uniforms = {{"index", index}},
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
 void main() {
   int outer = quotient(output_index(), x_shape[2]);
   set_output(get_x(outer, $index, output_index() - outer * x_shape[2]));
-})glsl"}) {}
+})glsl"}}) {}
 
 InterleaveProgram::InterleaveProgram(int elements)
     : GPGPUProgram({.name = "InterleaveProgram",
                     .inputs = {{"first", Shape{elements}}, {"second", Shape{elements}}},
                     .output = {.shape = {elements, 2}},
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
 void main() {
   ivec2 at = output_coords();
   set_output(at.y == 0 ? get_first(at.x) : get_second(at.x));
-})glsl"}) {}
+})glsl"}}) {}
 
 }  // namespace fragflow

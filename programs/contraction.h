@@ -1,15 +1,14 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/shapes.h"
+#include "fragflow/gpgpu_program.h"
 #include "programs/tuning.h"
 
 namespace fragflow {
 
 /// GLSL that matrix products and convolutions share: a tile of four rows by four columns of the right-hand matrix, and
 /// its product with a texel. Only the first `lanes` of the inner axis take part, so padding lanes are never read.
-inline constexpr std::string_view kTileCode = R"glsl(
+inline constexpr ShaderPiece kTileCode = R"glsl(
 struct Tile { Texel a; Texel b; Texel c; Texel d; };
 
 Tile transposed(Tile t) {
@@ -27,7 +26,7 @@ Tile transposed(Tile t) {
 /// same rows and adjacent texels, each take every other step of the sum for both their blocks, `sums[side * BLOCK +
 /// n]`, and fetch the rows' values half as often. `dFdx` is the right one's value less the left one's: with the left
 /// one's sign turned it adds their halves, and rounds as any addition does.
-inline constexpr std::string_view kSumsCode = R"glsl(
+inline constexpr ShaderPiece kSumsCode = R"glsl(
 Texel sums[$sides * BLOCK];
 
 int side_of(int texel) { return texel & ($sides - 1); }

@@ -8,7 +8,7 @@
 namespace fragflow {
 namespace {
 
-constexpr std::string_view kConvCode = R"glsl(
+constexpr ShaderPiece kConvCode = R"glsl(
 Block sums;
 Row rows[$slots];
 bool inside[$slots];
@@ -73,7 +73,7 @@ void main() {
 })glsl";
 
 // With a multiplier, the four channels of a texel still come from one texel of the source.
-constexpr std::string_view kDepthwiseCode = R"glsl(
+constexpr ShaderPiece kDepthwiseCode = R"glsl(
 void main() {
   Walk walk = begin_walk();
   int texel = $multiplies ? quotient(walk.texel, $multiplier) : walk.texel;
@@ -127,7 +127,7 @@ ProgramSpec conv_spec(const ConvWalk& plan) {
                      {"grouped", grouped},
                      {"mixes_groups", groups.mix()}},
        .uniforms = {{"channel_texels", plan.channels.steps_per_part}, {"group", {groups.source, groups.target}}},
-       .user_code = std::string{kTileCode}.append(kGroupCode).append(kConvCode)});
+       .pieces = {kTileCode, kGroupCode, kConvCode}});
 }
 
 ProgramSpec depthwise_spec(std::string name, const WindowWalk& walk) {
@@ -137,7 +137,7 @@ ProgramSpec depthwise_spec(std::string name, const WindowWalk& walk) {
                         .inputs = {{"x", source}, {"w", Shape{taps_of(walk.conv()), 1, channels}}},
                         .constants = {{"multiplies", channels != source[-1]}},
                         .uniforms = {{"multiplier", channels / source[-1]}},
-                        .user_code = std::string{kDepthwiseCode}});
+                        .pieces = {kDepthwiseCode}});
 }
 
 }  // namespace

@@ -1,11 +1,9 @@
 #include "programs/fft.h"
 
-#include <string>
-
 namespace fragflow {
 namespace {
 
-constexpr const char* kRootOfUnity = R"glsl(
+constexpr ShaderPiece kRootOfUnity = R"glsl(
     // exp(2 pi i k / n) in the transform's direction, for 0 <= k < n.
     vec2 root_of_unity(int k, int n) { return cos_and_sin($direction * 6.283185307 * float(k > (n >> 1) ? k - n : k) / float(n)); }
 )glsl";
@@ -22,7 +20,7 @@ FFTProgram::FFTProgram(int rows, int length, int span, int radix, bool inverse)
                                  {"direction", inverse ? 1.0F : -1.0F},
                                  {"scale", inverse ? 1.0 / radix : 1.0}},
                     .iterations = radix,
-                    .user_code = std::string{kRootOfUnity} + R"glsl(
+                    .pieces = {kRootOfUnity, R"glsl(
     void main() {
       ivec3 at = block_origin();
       int group = quotient(at.y, $span * $radix);
@@ -34,14 +32,14 @@ FFTProgram::FFTProgram(int rows, int length, int span, int radix, bool inverse)
         sum = complex_product(sum, twiddle) + x_texel(at.x, first + r * $stride, 0).xy;
       }
       store(vec4(sum * $scale, 0.0, 0.0));
-    })glsl"}} {}
+    })glsl"}}} {}
 
 ChirpProgram::ChirpProgram(int length, bool inverse)
     : GPGPUProgram{{.name = "ChirpProgram",
                     .output = {.shape = {length, 2}, .block = 1},
                     .uniforms = {{"direction", inverse ? 1.0F : -1.0F}},
                     .iterations = 30,
-                    .user_code = std::string{kRootOfUnity} + R"glsl(
+                    .pieces = {kRootOfUnity, R"glsl(
     void main() {
       int j = block_origin().x;
       int period = 2 * output_shape[0];
@@ -53,6 +51,6 @@ ChirpProgram::ChirpProgram(int length, bool inverse)
         square -= square >= period ? period : 0;
       }
       store(vec4(root_of_unity(square, period), 0.0, 0.0));
-    })glsl"}} {}
+    })glsl"}}} {}
 
 }  // namespace fragflow

@@ -11,7 +11,7 @@ namespace {
 /// Columns of dy in each pass of the inner loop.
 constexpr int kColumnsPerPass = 4;
 
-constexpr std::string_view kPatchCode = R"glsl(
+constexpr ShaderPiece kPatchCode = R"glsl(
 // The lines and columns of dy that a part sums, each from x up to y.
 struct Patch { ivec2 lines; ivec2 columns; };
 
@@ -27,7 +27,7 @@ vec4 dy_or_zero(int line, int column, int texel) {
 }
 )glsl";
 
-constexpr std::string_view kInputLineCode = R"glsl(
+constexpr ShaderPiece kInputLineCode = R"glsl(
 // The line of x that a tap's depth and height pair with a line of dy, or -1 in the padding.
 int input_line(int line, ivec2 tap) {
   int image = quotient(line, $out_size.y);
@@ -44,7 +44,7 @@ vec4 x_or_zero(int line, int column, int texel) {
 )glsl";
 
 // A block is rows of [taps * band]: the lanes of one or two texels of x, each with a tap of its own.
-constexpr std::string_view kDenseFilterCode = R"glsl(
+constexpr ShaderPiece kDenseFilterCode = R"glsl(
 void main() {
   ivec3 at = block_origin();
   Patch area = patch_of(at.x);
@@ -89,7 +89,7 @@ void main() {
   store(own_sums(at.z));
 })glsl";
 
-constexpr std::string_view kFilterFromBandsCode = R"glsl(
+constexpr ShaderPiece kFilterFromBandsCode = R"glsl(
 void main() {
   ivec3 at = block_origin();
   ivec4 rows = min(groups_of(at.z, $group.y) * $group.x + at.y - 4 * band_of(at.z, 0).x, bands_shape.y - 1);
@@ -100,7 +100,7 @@ void main() {
 })glsl";
 
 // A block is neighbouring taps of one line. Where they slide over the same columns of x, they share its slots.
-constexpr std::string_view kDepthwiseFilterCode = R"glsl(
+constexpr ShaderPiece kDepthwiseFilterCode = R"glsl(
 void main() {
   ivec3 at = block_origin();
   int part = quotient(at.x, $window.x * $window.y);
@@ -130,7 +130,7 @@ void main() {
   store(sums);
 })glsl";
 
-constexpr std::string_view kDilationFilterCode = R"glsl(
+constexpr ShaderPiece kDilationFilterCode = R"glsl(
 void main() {
   ivec3 at = block_origin();
   Patch area = patch_of(at.x);
@@ -171,7 +171,7 @@ ProgramSpec over_patches(ProgramSpec spec, const Conv3DInfo& conv, const Tuning&
   spec.constants.push_back({"columns", kColumnsPerPass});
   spec.uniforms.push_back({"lines_per_part", lines_per_part});
   spec.uniforms.push_back({"column_split", {column_parts, passes_per_part * kColumnsPerPass}});
-  spec.user_code.insert(0, kPatchCode);
+  spec.pieces.insert(spec.pieces.begin(), kPatchCode);
   return spec;
 }
 
@@ -185,7 +185,7 @@ ProgramSpec over_patches_of_x(ProgramSpec spec, const Conv3DInfo& conv, const Tu
                                              {"strides", conv.strides},
                                              {"dilations", conv.dilations},
                                              {"pad", conv.pad_before}});
-  spec.user_code.insert(0, kInputLineCode);
+  spec.pieces.insert(spec.pieces.begin(), kInputLineCode);
   return over_patches(std::move(spec), conv, tuning, sides);
 }
 
@@ -201,7 +201,7 @@ ProgramSpec dense_filter_spec(const Conv3DInfo& conv, const ChannelGroups& group
                                           {"grouped", groups.count > 1},
                                           {"mixes_groups", groups.mix()}},
                             .uniforms = {{"band", groups.band()}, {"group", {groups.source, groups.target}}},
-                            .user_code = std::string{kSumsCode}.append(kGroupCode).append(kDenseFilterCode)},
+                            .pieces = {kSumsCode, kGroupCode, kDenseFilterCode}},
                            conv, tuning, sides);
 }
 
@@ -218,7 +218,7 @@ ProgramSpec depthwise_filter_spec(const Conv3DInfo& conv, const Tuning& tuning) 
                      {"slides", slides},
                      {"slot_step", slot_step},
                      {"slots", (kColumnsPerPass - 1) * slot_step + taps}},
-       .user_code = std::string{kDepthwiseFilterCode}},
+       .pieces = {kDepthwiseFilterCode}},
       conv, tuning);
 }
 
@@ -235,7 +235,7 @@ FilterFromBandsProgram::FilterFromBandsProgram(int taps, const ChannelGroups& gr
            .output = {.shape = {taps, groups.source, groups.count * groups.target}, .block = 1, .full_precision = true},
            .constants = {{"mixes_groups", true}},
            .uniforms = {{"group", {groups.source, groups.target}}},
-           .user_code = std::string{kGroupCode}.append(kFilterFromBandsCode)}} {}
+           .pieces = {kGroupCode, kFilterFromBandsCode}}} {}
 
 DepthwiseConv2DDerFilterProgram::DepthwiseConv2DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning)
     : GPGPUProgram{depthwise_filter_spec(conv, tuning)} {}
@@ -244,7 +244,7 @@ Dilation2DBackpropFilterProgram::Dilation2DBackpropFilterProgram(const Conv3DInf
     : GPGPUProgram{over_patches({.name = "Dilation2DBackpropFilterProgram",
                                  .inputs = {{"winners", as_lines(conv.out_shape)}},
                                  .output = {.shape = {1, taps_of(conv), conv.out_channels}, .block = tuning.block},
-                                 .user_code = std::string{kDilationFilterCode}},
+                                 .pieces = {kDilationFilterCode}},
                                 conv, tuning)} {}
 
 }  // namespace fragflow

@@ -14,7 +14,7 @@ GatherProgram::GatherProgram(const GatherInfo& gather, DType dtype, int block)
                       .block = block,
                       .block_wraps = true},
            .uniforms = {{"outer", gather.outer}},
-           .user_code = R"glsl(
+           .pieces = {R"glsl(
     void main() {
       Block gathered;
       #pragma unroll
@@ -23,7 +23,7 @@ GatherProgram::GatherProgram(const GatherInfo& gather, DType dtype, int block)
         gathered[n] = x_texel_or_zero(at.x, get_indices(quotient(at.x, $outer), at.y), at.z, at.w);
       }
       store(gathered);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 GatherElementsProgram::GatherElementsProgram(const GatherInfo& gather, const Shape& output, DType dtype)
     : GPGPUProgram{{.name = "GatherElementsProgram",
@@ -31,11 +31,11 @@ GatherElementsProgram::GatherElementsProgram(const GatherInfo& gather, const Sha
                                {"indices", Shape{gather.batch, gather.count}}},
                     .output = {.shape = output, .dtype = dtype},
                     .uniforms = {{"outer", gather.outer}},
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
     void main() {
       int row = quotient(output_index(), indices_shape[1]);
       set_output(get_x_or_zero(row, get_indices(quotient(row, $outer), output_index() - row * indices_shape[1])));
-    })glsl"}} {}
+    })glsl"}}} {}
 
 FlattenIndicesProgram::FlattenIndicesProgram(int count, const Shape& bounds, int per_batch)
     : GPGPUProgram{{.name = "FlattenIndicesProgram",
@@ -43,7 +43,7 @@ FlattenIndicesProgram::FlattenIndicesProgram(int count, const Shape& bounds, int
                     .output = {.shape = {count}, .dtype = DType::int32},
                     .constants = {{"depth", bounds.rank()}},
                     .uniforms = {{"bounds", bounds.dims()}, {"per_batch", per_batch}},
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
     void main() {
       int index = quotient(output_index(), $per_batch);
       bool inside = true;
@@ -54,17 +54,17 @@ FlattenIndicesProgram::FlattenIndicesProgram(int count, const Shape& bounds, int
         index = index * $bounds[axis] + position;
       }
       set_output(inside ? index : -1);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 OneHotProgram::OneHotProgram(int count, int depth, double on_value, double off_value, DType dtype)
     : GPGPUProgram{{.name = "OneHotProgram",
                     .inputs = {{"indices", Shape{count}, Access::element}},
                     .output = {.shape = {count, depth}, .dtype = dtype, .block = 1},
                     .uniforms = {{"on", value_as(dtype, on_value)}, {"off", value_as(dtype, off_value)}},
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
     void main() {
       ivec2 at = block_origin();
       store(select(equal(4 * at.y + ivec4(0, 1, 2, 3), ivec4(get_indices(at.x))), Texel($on), Texel($off)));
-    })glsl"}} {}
+    })glsl"}}} {}
 
 }  // namespace fragflow

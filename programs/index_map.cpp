@@ -1,7 +1,6 @@
 #include "programs/index_map.h"
 
 #include <algorithm>
-#include <string>
 
 #include "programs/lanes.h"
 
@@ -31,7 +30,7 @@ bool keeps_texels(const IndexMap& map) {
   return map.edge == Border::fill || last.is_whole() || (map.edge == Border::wrap && last.size % 4 == 0);
 }
 
-constexpr const char* kFoldPosition = R"glsl(
+constexpr ShaderPiece kFoldPosition = R"glsl(
     // A position outside its axis, moved inside as the edge says: 1 wraps, 2 and 3 mirror.
     int fold(int position, int size) {
       if ($edge == 1) return position - quotient(position, size) * size;
@@ -46,17 +45,17 @@ constexpr const char* kFoldPosition = R"glsl(
 )glsl";
 
 // Three ways to read lanes `first` to `first + 3` of the output's row that starts at `row` in the source.
-constexpr const char* kReadWholeTexel = R"glsl(
+constexpr ShaderPiece kReadWholeTexel = R"glsl(
     Texel read_lanes(int row, int first) {
       int position = last_position(first);
       Texel texel = x_texel(row, inside_last(position) >> 2);
       return select(lanes_below(position < 0 ? 0 : $size[RANK - 1] - position), texel, fill_texel());
     }
 )glsl";
-constexpr const char* kReadOneElement = R"glsl(
+constexpr ShaderPiece kReadOneElement = R"glsl(
     Texel read_lanes(int row, int first) { return Texel(get_x_flat(row)); }
 )glsl";
-constexpr const char* kReadEachElement = R"glsl(
+constexpr ShaderPiece kReadEachElement = R"glsl(
     Texel read_lanes(int row, int first) {
       Texel texel = fill_texel();
       #pragma unroll
@@ -69,7 +68,7 @@ constexpr const char* kReadEachElement = R"glsl(
     }
 )glsl";
 
-constexpr const char* kCopyMapped = R"glsl(
+constexpr ShaderPiece kCopyMapped = R"glsl(
     Texel mapped_texel(Coords at) {
       int row = $offset;
       bool inside = true;
@@ -94,7 +93,7 @@ ProgramSpec index_map_spec(const IndexMap& map, DType dtype, double fill, bool r
   const bool by_texel = keeps_texels(map);
   const int unit = by_texel ? lane_length(map.source) : 1;  // Strides count rows, or elements.
   const Shape output = axis_members(map, &MappedAxis::length);
-  const char* read = by_texel ? kReadWholeTexel : map.axes.back().step == 0 ? kReadOneElement : kReadEachElement;
+  const ShaderPiece read = by_texel ? kReadWholeTexel : map.axes.back().step == 0 ? kReadOneElement : kReadEachElement;
   return {.name = "IndexMapProgram",
           .inputs = {{"x", as_rows(map.source), by_texel ? Access::as_output : Access::element}},
           .output = {.shape = output, .dtype = dtype, .block = block, .block_wraps = true},
@@ -106,7 +105,7 @@ ProgramSpec index_map_spec(const IndexMap& map, DType dtype, double fill, bool r
                        {"step", axis_members(map, &MappedAxis::step)},
                        {"fill", value_as(dtype, fill)},
                        {"second_fill", value_as(dtype, real_fill ? 0 : fill)}},
-          .user_code = std::string{kFoldPosition} + read + kCopyMapped};
+          .pieces = {kFoldPosition, read, kCopyMapped}};
 }
 
 }  // namespace
@@ -183,7 +182,7 @@ std::optional<TransposeProgram> TransposeProgram::for_map(IndexMap map, DType dt
        .output = {.shape = output, .dtype = dtype, .block = kBlock},
        .constants = {{"outer_axes", output.rank() - 2}},
        .uniforms = {{"first_row", map.offset / lanes}, {"row_stride", axis_members(map, &MappedAxis::stride, lanes)}},
-       .user_code = R"glsl(
+       .pieces = {R"glsl(
     void main() {
       Coords at = block_origin();
       int row = $first_row;
@@ -200,7 +199,7 @@ std::optional<TransposeProgram> TransposeProgram::for_map(IndexMap map, DType dt
         tile[3][i] = texel.w;
       }
       store(tile);
-    })glsl"}};
+    })glsl"}}};
 }
 
 }  // namespace fragflow

@@ -4,7 +4,7 @@ namespace fragflow {
 namespace {
 
 // It follows a `vec4 source_pixel(ivec2 at)`. All coordinates are x, then y.
-constexpr const char* kResamplePixel = R"glsl(
+constexpr ShaderPiece kResamplePixel = R"glsl(
 // A neighbour with no weight must not leak its NaN or infinity.
 vec4 blend_pixels(vec4 a, vec4 b, float t) { return t == 0.0 ? a : a + (b - a) * t; }
 
@@ -28,7 +28,7 @@ vec4 reorder(vec4 v) {
 )glsl";
 
 // Sampling decodes sRGB, so encoding again gives back the stored bytes.
-constexpr const char* kHostSourcePixel = R"glsl(
+constexpr ShaderPiece kHostSourcePixel = R"glsl(
 uniform highp sampler2D host_texture;
 vec4 source_pixel(ivec2 at) {
   if ($flip) at.y = $source_size.y - 1 - at.y;
@@ -39,16 +39,16 @@ vec4 source_pixel(ivec2 at) {
 }
 )glsl";
 
-constexpr const char* kFromPixelsMain = R"glsl(
+constexpr ShaderPiece kFromPixelsMain = R"glsl(
 void main() { store(reorder(resample(block_origin().yx)) * ($range.y - $range.x) + $range.x); }
 )glsl";
 
-constexpr const char* kTensorSourcePixel = R"glsl(
+constexpr ShaderPiece kTensorSourcePixel = R"glsl(
 vec4 source_pixel(ivec2 at) { return vec4(image_texel($flip ? $source_size.y - 1 - at.y : at.y, at.x, 0)); }
 )glsl";
 
 // Drawing encodes sRGB, so decoding first stores the values as they are.
-constexpr const char* kDrawMain = R"glsl(
+constexpr ShaderPiece kDrawMain = R"glsl(
 void main() {
   vec4 v = reorder((resample(ivec2(gl_FragCoord.xy) - $origin) - $range.x) / ($range.y - $range.x));
   if ($srgb) {
@@ -82,14 +82,14 @@ FromPixelsProgram::FromPixelsProgram(const PixelTransfer& transfer, const GlText
           {.name = "FromPixelsProgram",
            .output = {.shape = image, .block = 1},
            .uniforms = {{"texture_size", {static_cast<float>(texture.width), static_cast<float>(texture.height)}}},
-           .user_code = std::string{kHostSourcePixel} + kResamplePixel + kFromPixelsMain},
+           .pieces = {kHostSourcePixel, kResamplePixel, kFromPixelsMain}},
           transfer, {transfer.region.width, transfer.region.height}, {image[1], image[0]})} {}
 
 DrawProgram::DrawProgram(const PixelTransfer& transfer, const Shape& image)
     : GPGPUProgram{with_transfer({.name = "DrawProgram",
                                   .inputs = {{"image", image}},
                                   .output = {.shape = {4}, .block = 1},
-                                  .user_code = std::string{kTensorSourcePixel} + kResamplePixel + kDrawMain},
+                                  .pieces = {kTensorSourcePixel, kResamplePixel, kDrawMain}},
                                  transfer, {image[1], image[0]}, {transfer.region.width, transfer.region.height})} {}
 
 }  // namespace fragflow

@@ -14,7 +14,7 @@ constexpr int kMinPairedInner = 16;
 
 // Each way of storing a gives `cells`: for each row of the block, the inner axis from 4k on. `add_tail` adds what is
 // left of that axis after its whole texels.
-constexpr std::string_view kRowsOfA = R"glsl(
+constexpr ShaderPiece kRowsOfA = R"glsl(
 Row rows[BLOCK];
 
 void find_rows(int batch, int first) {
@@ -32,7 +32,7 @@ void add_tail(int batch, int texel, int part, int side) {
 })glsl";
 
 // The inner axis of a weight's gradient is the batch, so here the tail's length is no constant.
-constexpr std::string_view kColumnsOfA = R"glsl(
+constexpr ShaderPiece kColumnsOfA = R"glsl(
 ivec2 corner;
 
 void find_rows(int batch, int first) { corner = ivec2(batch, first); }
@@ -76,7 +76,7 @@ void add_tail(int batch, int texel, int part, int own_side) {
   }
 })glsl";
 
-constexpr std::string_view kMatMulCode = R"glsl(
+constexpr ShaderPiece kMatMulCode = R"glsl(
 void find_rows(int batch, int first);
 void load_cells(int k, out Block cells);
 void add_tail(int batch, int texel, int part, int side);
@@ -139,8 +139,7 @@ ProgramSpec matmul_spec(const MatMulInfo& product, const Tuning& tuning) {
                    {"whole_texels", inner / 4},
                    {"texels_per_part", split.steps_per_part}},
       .iterations = split.steps_per_part + 3,
-      .user_code =
-          std::string{kTileCode}.append(kSumsCode).append(kMatMulCode).append(transpose_a ? kColumnsOfA : kRowsOfA)};
+      .pieces = {kTileCode, kSumsCode, kMatMulCode, transpose_a ? kColumnsOfA : kRowsOfA}};
   if (!transpose_a) spec.constants.push_back({"tail", inner % 4});
   return spec;
 }

@@ -7,7 +7,7 @@ namespace {
 
 // Floats are compared as integers of the same order. That is exact on every driver, puts NaN on top, and leaves a
 // value below -Infinity for padding.
-constexpr std::string_view kOrderCode = R"glsl(
+constexpr ShaderPiece kOrderCode = R"glsl(
 const ivec4 PADDING = ivec4(-0x7fffffff);
 
 ivec4 order_of(vec4 v) {
@@ -21,26 +21,26 @@ vec4 value_of(ivec4 order) {
 }
 )glsl";
 
-constexpr std::string_view kMaxPoolCandidates = R"glsl(
+constexpr ShaderPiece kMaxPoolCandidates = R"glsl(
 vec4 offset_of(int tap, int texel) { return vec4(0); }
 vec4 candidate(vec4 cell, vec4 offset) { return cell; }
 )glsl";
 
-constexpr std::string_view kDilationCandidates = R"glsl(
+constexpr ShaderPiece kDilationCandidates = R"glsl(
 vec4 offset_of(int tap, int texel) { return w_texel(tap, 0, texel); }
 vec4 candidate(vec4 cell, vec4 offset) { return cell + offset; }
 )glsl";
 
-constexpr std::string_view kAnyCellWins = "ivec4 bar(Walk walk, int n) { return PADDING; }\n";
+constexpr ShaderPiece kAnyCellWins = "ivec4 bar(Walk walk, int n) { return PADDING; }\n";
 
-constexpr std::string_view kOnlyTheMaxWins = R"glsl(
+constexpr ShaderPiece kOnlyTheMaxWins = R"glsl(
 ivec4 bar(Walk walk, int n) {
   int line = (walk.batch * $target_size.x + walk.at.x) * $target_size.y + walk.at.y;
   return order_of(peak_texel(line, min(walk.at.z + n, peak_shape.y - 1), walk.texel)) - 1;
 }
 )glsl";
 
-constexpr std::string_view kMaxCode = R"glsl(
+constexpr ShaderPiece kMaxCode = R"glsl(
 void main() {
   Walk walk = begin_walk();
   ivec4 best[BLOCK];
@@ -72,7 +72,7 @@ void main() {
   store(result);
 })glsl";
 
-constexpr std::string_view kMaxBackpropCode = R"glsl(
+constexpr ShaderPiece kMaxBackpropCode = R"glsl(
 void main() {
   Walk walk = begin_walk();
   Block sums = filled_block(vec4(0));
@@ -96,7 +96,7 @@ void main() {
   store(sums);
 })glsl";
 
-constexpr std::string_view kAverageCode = R"glsl(
+constexpr ShaderPiece kAverageCode = R"glsl(
 // The cells of an output's window on one axis that lie inside the input, or 1 if there is none.
 float cells_inside(int o, const int axis) {
   int start = o * $strides[axis] - $pad[axis];
@@ -139,7 +139,7 @@ void main() {
   store(sums);
 })glsl";
 
-constexpr std::string_view kWinnerIndexCode = R"glsl(
+constexpr ShaderPiece kWinnerIndexCode = R"glsl(
 void main() {
   int[5] at = output_coords();
   int winner = get_winners(at);
@@ -158,19 +158,16 @@ ProgramSpec max_spec(const WindowWalk& walk, PoolResult result, bool adds_filter
                    .inputs = {{"x", source}},
                    .output = {.dtype = finds_winner ? DType::int32 : DType::float32},
                    .constants = {{"finds_winner", finds_winner}},
-                   .user_code = std::string{kOrderCode}
-                                    .append(adds_filter ? kDilationCandidates : kMaxPoolCandidates)
-                                    .append(result == PoolResult::winner_given_max ? kOnlyTheMaxWins : kAnyCellWins)
-                                    .append(kMaxCode)};
+                   .pieces = {kOrderCode, adds_filter ? kDilationCandidates : kMaxPoolCandidates,
+                              result == PoolResult::winner_given_max ? kOnlyTheMaxWins : kAnyCellWins, kMaxCode}};
   if (adds_filter) spec.inputs.emplace_back("w", Shape{taps_of(walk.conv()), 1, source[-1]});
   if (result == PoolResult::winner_given_max) spec.inputs.emplace_back("peak", as_lines(walk.target_shape()));
   return walk.complete(std::move(spec));
 }
 
 ProgramSpec average_spec(std::string name, const WindowWalk& walk) {
-  return walk.complete({.name = std::move(name),
-                        .inputs = {{"x", as_lines(walk.source_shape())}},
-                        .user_code = std::string{kAverageCode}});
+  return walk.complete(
+      {.name = std::move(name), .inputs = {{"x", as_lines(walk.source_shape())}}, .pieces = {kAverageCode}});
 }
 
 Shape output_volume(const Conv3DInfo& pool) {
@@ -189,7 +186,7 @@ MaxPool3DBackpropProgram::MaxPool3DBackpropProgram(const WindowWalk& backward)
     : GPGPUProgram{backward.complete(
           {.name = "MaxPool3DBackpropProgram",
            .inputs = {{"dy", as_lines(backward.source_shape())}, {"winners", as_lines(backward.source_shape())}},
-           .user_code = std::string{kMaxBackpropCode}})} {}
+           .pieces = {kMaxBackpropCode}})} {}
 
 AvgPoolProgram::AvgPoolProgram(const WindowWalk& forward) : GPGPUProgram{average_spec("AvgPoolProgram", forward)} {}
 
@@ -207,12 +204,12 @@ WinnerIndexProgram::WinnerIndexProgram(const Conv3DInfo& pool, WinnerIndex kind)
                                  {"in_size", pool.in_size},
                                  {"in_batch", kind == WinnerIndex::in_batch ? 1 : 0},
                                  {"in_filter", kind == WinnerIndex::in_filter}},
-                    .user_code = std::string{kWinnerIndexCode}}} {}
+                    .pieces = {kWinnerIndexCode}}} {}
 
 PickProgram::PickProgram(const Shape& x_shape, const Shape& indices_shape)
     : GPGPUProgram{{.name = "PickProgram",
                     .inputs = {{"x", Shape{span_of(x_shape, 0, x_shape.rank())}}, {"indices"}},
                     .output = {.shape = indices_shape},
-                    .user_code = "void main() { set_output(get_x_or_zero(get_indices_flat(output_index()))); }"}} {}
+                    .pieces = {"void main() { set_output(get_x_or_zero(get_indices_flat(output_index()))); }"}}} {}
 
 }  // namespace fragflow

@@ -1,6 +1,5 @@
 #include "programs/random.h"
 
-#include <string>
 #include <utility>
 
 #include "programs/lanes.h"
@@ -11,7 +10,7 @@ namespace {
 // 4.6% of normal values lie past two deviations, so this many draws all do once in 5e10.
 constexpr int kTruncatedNormalDraws = 8;
 
-constexpr const char* kThreefry = R"glsl(
+constexpr ShaderPiece kThreefry = R"glsl(
     uvec4 mix_words(uvec4 x, uvec2 turn) {
       x.xz += x.yw;
       x.yw = ((x.yw << turn) | (x.yw >> (32u - turn))) ^ x.xz;
@@ -37,21 +36,21 @@ constexpr const char* kThreefry = R"glsl(
     vec4 unit_floats(uvec4 bits) { return vec4(ivec4(bits >> 8)) * (1.0 / 16777216.0); }
 )glsl";
 
-constexpr const char* kStoreRandomTexel = R"glsl(
+constexpr ShaderPiece kStoreRandomTexel = R"glsl(
     void main() {
       ivec2 at = block_origin();
       store(random_texel(at.x * (output_shape[1] >> 2) + at.y));
     }
 )glsl";
 
-// Completes a spec whose code defines `random_texel(counter)`.
+// Completes a spec whose one piece defines `random_texel(counter)`.
 ProgramSpec drawing_from(const RandomStream& stream, ProgramSpec spec) {
   // A texel takes one counter, so a row that ends within a texel would make values depend on the shape.
   const Shape rows = as_rows(stream.shape);
   spec.output.shape = rows[1] % 4 == 0 ? rows : Shape{1, rows[0] * rows[1]};
   spec.output.block = 1;
   spec.uniforms.push_back({"seed", {static_cast<int>(stream.seed), static_cast<int>(stream.seed >> 32)}});
-  spec.user_code = kThreefry + spec.user_code + kStoreRandomTexel;
+  spec.pieces = {kThreefry, spec.pieces[0], kStoreRandomTexel};
   return spec;
 }
 
@@ -62,17 +61,17 @@ UniformFloatProgram::UniformFloatProgram(const RandomStream& stream, float low, 
     : GPGPUProgram{drawing_from(stream, {.name = "UniformFloatProgram",
                                          .output = {.full_precision = true},
                                          .uniforms = {{"low", low}, {"high", high}, {"highest", highest}},
-                                         .user_code = R"glsl(
+                                         .pieces = {R"glsl(
     vec4 random_texel(int counter) {
       vec4 u = unit_floats(random_bits(counter, 0));
       return clamp((1.0 - u) * $low + u * $high, $low, $highest);
-    })glsl"})} {}
+    })glsl"}})} {}
 
 UniformIntProgram::UniformIntProgram(const RandomStream& stream, int low, std::uint32_t count)
     : GPGPUProgram{drawing_from(stream, {.name = "UniformIntProgram",
                                          .output = {.dtype = DType::int32},
                                          .uniforms = {{"low", low}, {"count", static_cast<int>(count)}},
-                                         .user_code = R"glsl(
+                                         .pieces = {R"glsl(
     uvec4 product_high_word(uvec4 a, uint b) {
       uvec4 middle = (a >> 16) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16);
       uvec4 crossed = (a & 0xffffu) * (b >> 16) + (middle & 0xffffu);
@@ -85,14 +84,14 @@ UniformIntProgram::UniformIntProgram(const RandomStream& stream, int low, std::u
       uvec4 rest = product_high_word(random_bits(counter, 1), count);
       uvec4 carry = uvec4(lessThan(upper * count + rest, rest));
       return $low + ivec4(product_high_word(upper, count) + carry);
-    })glsl"})} {}
+    })glsl"}})} {}
 
 NormalProgram::NormalProgram(const RandomStream& stream, float mean, float stddev, bool truncated)
     : GPGPUProgram{drawing_from(stream, {.name = "NormalProgram",
                                          .constants = {{"truncated", truncated}, {"draws", kTruncatedNormalDraws}},
                                          .uniforms = {{"mean", mean}, {"stddev", stddev}},
                                          .iterations = kTruncatedNormalDraws,
-                                         .user_code = R"glsl(
+                                         .pieces = {R"glsl(
     vec4 standard_normals(int counter, int attempt) {
       vec4 u = unit_floats(random_bits(counter, attempt));
       vec2 radius = sqrt(max(-2.0 * log(1.0 - u.xz), 0.0));
@@ -108,6 +107,6 @@ NormalProgram::NormalProgram(const RandomStream& stream, float mean, float stdde
     }
     vec4 random_texel(int counter) {
       return $mean + $stddev * ($truncated ? truncated_normals(counter) : standard_normals(counter, 0));
-    })glsl"})} {}
+    })glsl"}})} {}
 
 }  // namespace fragflow

@@ -8,25 +8,34 @@
 namespace fragflow {
 namespace {
 
-// Both programs read their operands through these. A per-output operand is loaded once, into a global.
-constexpr std::string_view kSummandFunctions = R"glsl(
-<globals>
-void load_per_output(int row, int texel) { <load> }
-void seek(int row) { <seek> }
-void term(<parameters>int position, <results>) {
-  <code>
-}
-void terms(int texel, ivec4 position, out Texel first, out Texel second) {
-  <fetch>
-  <lanes>
-}
+// Both programs read their operands through the last four, which depend on the summand.
+constexpr ShaderPiece kReduceFunctions = R"glsl(
 Texel combine(Texel a, Texel b) {
   return Texel(combine(a.x, b.x), combine(a.y, b.y), combine(a.z, b.z), combine(a.w, b.w));
 }
-Texel finish(Texel total) { return <finish>; }
+void load_per_output(int row, int texel);
+void seek(int row);
+void terms(int texel, ivec4 position, out Texel first, out Texel second);
+Texel finish(Texel total);
 )glsl";
 
-constexpr std::string_view kReduceRowsMain = R"glsl(
+// A per-output operand is loaded once, into a global.
+constexpr std::string_view kSummandFunctions = R"glsl(
+$globals
+void load_per_output(int row, int texel) { $load }
+void seek(int row) { $seek }
+void term($parameters int position, out Value $results) {
+  $code
+}
+void terms(int texel, ivec4 position, out Texel first, out Texel second) {
+  $fetch
+#pragma unroll
+  for (int i = 0; i < 4; ++i) { term($arguments position[i], first[i], second[i]); }
+}
+Texel finish(Texel total) { return $finish; }
+)glsl";
+
+constexpr ShaderPiece kReduceRowsMain = R"glsl(
 void main() {
   ivec4 at = block_origin();  // outer and part, inner, result, texel
   int outer = quotient(at.x, $parts);
@@ -46,7 +55,7 @@ void main() {
   store(block);
 })glsl";
 
-constexpr std::string_view kReduceLanesMain = R"glsl(
+constexpr ShaderPiece kReduceLanesMain = R"glsl(
 void main() {
   ivec2 at = block_origin();
   int outputs = min(4, output_shape[1] - 4 * at.y);
@@ -69,43 +78,35 @@ void main() {
   store(finish(results));
 })glsl";
 
-/// `per_output_fetch` reads a per-output operand `<x>` as a `<texel>`.
+/// `per_output_fetch` loads a per-output operand `$x` as a `$texel`.
 std::string summand_functions(const Summand& summand, std::string_view per_output_fetch) {
-  std::string globals, load, seek, parameters, fetch, lane;
+  std::string globals, load, seek, parameters, fetch, arguments;
   for (const Summand::Operand& operand : summand.operands) {
-    const bool is_real = operand.dtype == DType::float32;
-    const auto text = [&](std::string_view pattern) {
-      return glsl::fill(pattern, {{"fetch", per_output_fetch},
-                                  {"x", operand.name},
-                                  {"value", is_real ? "float" : "int"},
-                                  {"texel", is_real ? "vec4" : "ivec4"}});
-    };
-    parameters += text("<value> <x>, ");
-    lane += operand.name + "_values[<i>], ";
+    const bool is_integer = operand.dtype != DType::float32;
+    const glsl::Bindings own{
+        {"$x", operand.name}, {"$value", glsl::value_type(is_integer)}, {"$texel", glsl::texel_type(is_integer)}};
+    parameters += glsl::fill("$value $x, ", own);
+    arguments += glsl::fill("values_$x[i], ", own);
+    globals += glsl::fill(operand.is_per_output ? "$texel values_$x; " : "Row cursor_$x; ", own);
     if (operand.is_per_output) {
-      globals += text("<texel> <x>_values; ");
-      load += text("<x>_values = <fetch>; ");
+      load += glsl::fill(per_output_fetch, own);
     } else {
-      globals += text("Row <x>_cursor; ");
-      seek += text("<x>_cursor = <x>_row(row); ");
-      fetch += text("<texel> <x>_values = <x>_texel(<x>_cursor, texel); ");
+      seek += glsl::fill("cursor_$x = ${x}_row(row); ", own);
+      fetch += glsl::fill("$texel values_$x = ${x}_texel(cursor_$x, texel); ", own);
     }
   }
-  const bool has_second = summand.results.size() == 2;
-  lane = "term(" + lane + (has_second ? "position[<i>], first[<i>], second[<i>]);" : "position[<i>], first[<i>]);");
-  const auto each_lane = [&](int i) { return glsl::fill(lane, {{"i", std::to_string(i)}}); };
-  const auto each_result = [&](int i) { return "out Value " + summand.results[i]; };
-  return reduction_functions(summand.op, summand.dtype) +
-         glsl::fill(kSummandFunctions,
-                    {{"globals", globals},
-                     {"load", load},
-                     {"seek", seek},
-                     {"parameters", parameters},
-                     {"results", glsl::join(has_second ? 2 : 1, ", ", each_result)},
-                     {"fetch", fetch},
-                     {"lanes", glsl::join(4, "\n  ", each_lane) + (has_second ? "" : " second = first;")},
-                     {"finish", summand.dtype == DType::float32 ? "total / $divisor" : "total"},
-                     {"code", summand.code}});
+  const std::string results =
+      summand.results[0] + ", out Value " + (summand.results.size() == 2 ? summand.results[1] : "unused");
+  const std::string_view finish = summand.dtype == DType::float32 ? "total / $divisor" : "total";
+  return glsl::fill(kSummandFunctions, {{"$globals", globals},
+                                        {"$load", load},
+                                        {"$seek", seek},
+                                        {"$parameters", parameters},
+                                        {"$results", results},
+                                        {"$code", summand.code},
+                                        {"$fetch", fetch},
+                                        {"$arguments", arguments},
+                                        {"$finish", finish}});
 }
 
 std::vector<ProgramInput> summand_inputs(const Summand& summand, const Shape& view, const Shape& per_output_view) {
@@ -126,17 +127,16 @@ std::vector<ShaderParameter> summand_uniforms(const Summand& summand, Split spli
 
 }  // namespace
 
-std::string reduction_functions(Reduction op, DType dtype) {
-  struct Rule {
-    std::string_view combine, float_identity, int_identity;
-  };
-  constexpr std::array kRules{Rule{"a + b", "0.0", "0"}, Rule{"a * b", "1.0", "1"},
-                              Rule{"guarded_max(a, b)", "-INFINITY", "-2147483647 - 1"},
-                              Rule{"guarded_min(a, b)", "INFINITY", "2147483647"}};
-  const Rule& rule = kRules.at(static_cast<std::size_t>(op));
-  return glsl::fill(
-      "#define IDENTITY (<identity>)\nValue combine(Value a, Value b) { return <combine>; }\n",
-      {{"identity", dtype == DType::float32 ? rule.float_identity : rule.int_identity}, {"combine", rule.combine}});
+ShaderPiece reduction_functions(Reduction op, DType dtype) {
+  // In the order of `Reduction`, then the extremes again for int32.
+  static constexpr std::array<ShaderPiece, 6> kRules{
+      "#define IDENTITY Value(0)\nValue combine(Value a, Value b) { return a + b; }\n",
+      "#define IDENTITY Value(1)\nValue combine(Value a, Value b) { return a * b; }\n",
+      "#define IDENTITY (-INFINITY)\nValue combine(Value a, Value b) { return guarded_max(a, b); }\n",
+      "#define IDENTITY INFINITY\nValue combine(Value a, Value b) { return guarded_min(a, b); }\n",
+      "#define IDENTITY (-2147483647 - 1)\nValue combine(Value a, Value b) { return max(a, b); }\n",
+      "#define IDENTITY 2147483647\nValue combine(Value a, Value b) { return min(a, b); }\n"};
+  return kRules.at(static_cast<std::size_t>(op) + (op >= Reduction::max && dtype != DType::float32 ? 2 : 0));
 }
 
 ReduceRowsProgram::ReduceRowsProgram(const Summand& summand, const Shape& view, int steps, Split split, int block)
@@ -150,7 +150,8 @@ ReduceRowsProgram::ReduceRowsProgram(const Summand& summand, const Shape& view, 
            .constants = {{"results", static_cast<int>(summand.results.size())}},
            .uniforms = summand_uniforms(summand, split, {{"length", view[1]}, {"steps", steps}}),
            .iterations = split.steps_per_part,
-           .user_code = summand_functions(summand, "<x>_texel(row, texel)").append(kReduceRowsMain)}) {}
+           .user_code = summand_functions(summand, "values_$x = ${x}_texel(row, texel); "),
+           .pieces = {reduction_functions(summand.op, summand.dtype), kReduceFunctions, kReduceRowsMain}}) {}
 
 ReduceLanesProgram::ReduceLanesProgram(const Summand& summand, const Shape& view, Split split, const Shape& shape)
     : GPGPUProgram(
@@ -159,6 +160,7 @@ ReduceLanesProgram::ReduceLanesProgram(const Summand& summand, const Shape& view
            .output = {.shape = shape, .dtype = summand.dtype, .block = 1, .full_precision = summand.full_precision},
            .uniforms = summand_uniforms(summand, split, {{"length", view[1]}}),
            .iterations = 4 * (split.steps_per_part + 1),
-           .user_code = summand_functions(summand, "<texel>(get_<x>(row))").append(kReduceLanesMain)}) {}
+           .user_code = summand_functions(summand, "values_$x = $texel(get_$x(row)); "),
+           .pieces = {reduction_functions(summand.op, summand.dtype), kReduceFunctions, kReduceLanesMain}}) {}
 
 }  // namespace fragflow

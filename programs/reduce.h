@@ -11,7 +11,7 @@ namespace fragflow {
 enum class Reduction { sum, product, max, min };
 
 /// GLSL that defines `Value combine(Value, Value)`, and `IDENTITY`, the result for no values.
-std::string reduction_functions(Reduction op, DType dtype);
+ShaderPiece reduction_functions(Reduction op, DType dtype);
 
 /// What a reduction combines: scalar GLSL statements that assign each result. They see the operands by name, and
 /// `position`, the index along the reduced axis.

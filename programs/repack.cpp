@@ -3,7 +3,7 @@
 namespace fragflow {
 namespace {
 
-constexpr const char* kRepackTexels = R"glsl(
+constexpr ShaderPiece kRepackTexels = R"glsl(
 void main() {
   ivec2 at = block_origin();
   int index = at.x * (output_shape.y >> 2) + at.y;
@@ -11,7 +11,7 @@ void main() {
   store(x_texel(row, index - row * (x_shape.y >> 2)));
 })glsl";
 
-constexpr const char* kRepackElements = R"glsl(
+constexpr ShaderPiece kRepackElements = R"glsl(
 void main() {
   ivec2 at = block_origin();
   Texel texel = Texel(0);
@@ -27,7 +27,7 @@ ProgramSpec repack_spec(const Shape& from, const Shape& to, DType dtype, bool fu
   ProgramSpec spec{.name = "RepackProgram",
                    .inputs = {{"x", from, whole_texels ? Access::as_output : Access::element}},
                    .output = {.shape = to, .dtype = dtype, .block = 1, .full_precision = full_precision},
-                   .user_code = whole_texels ? kRepackTexels : kRepackElements};
+                   .pieces = {whole_texels ? kRepackTexels : kRepackElements}};
   if (!whole_texels) spec.constants = {{"lanes", to[1] == 1 ? 1 : 4}};
   return spec;
 }

@@ -1,14 +1,13 @@
 #include "programs/resize.h"
 
 #include <algorithm>
-#include <string>
 
 #include "base/shapes.h"
 
 namespace fragflow {
 namespace {
 
-constexpr const char* kResizePositions = R"glsl(
+constexpr ShaderPiece kResizePositions = R"glsl(
     // An axis is its scale, its centre, and 1 if its corners are aligned.
     float linear_position(int i, vec3 axis, int size) {
       return clamp((float(i) + axis.y) * axis.x - axis.y, 0.0, float(size - 1));
@@ -43,7 +42,7 @@ ProgramSpec resize_backprop_spec(const Shape& dy, const ResizedAxis& axis, bool 
           .constants = {{"nearest", nearest}},
           .uniforms = {{"axis", resized_axis_value(axis)}, {"steps", ceil_div(steps, parts)}},
           .iterations = kSearchSteps + ceil_div(steps, parts),
-          .user_code = std::string{kResizePositions} + R"glsl(
+          .pieces = {kResizePositions, R"glsl(
     // How far past `pixel` output `i` reads.
     float lead(int i, int pixel) {
       if ($nearest) return float(nearest_position(i, $axis, output_shape[2]) - pixel);
@@ -67,7 +66,7 @@ ProgramSpec resize_backprop_spec(const Shape& dy, const ResizedAxis& axis, bool 
         sum += (1.0 - abs(lead(i, at[2]))) * dy_texel(at[1], i, at[3], at[4]);
       }
       store(sum);
-    })glsl"};
+    })glsl"}};
 }
 
 }  // namespace
@@ -87,7 +86,7 @@ ResizeBilinearProgram::ResizeBilinearProgram(const ResizeInfo& resize, int block
                     .constants = {{"halves", half_pixels_per_step(resize.x, block)},
                                   {"columns", ceil_div((block - 1) * half_pixels_per_step(resize.x, block), 2) + 2}},
                     .uniforms = {{"y_axis", resized_axis_value(resize.y)}, {"x_axis", resized_axis_value(resize.x)}},
-                    .user_code = std::string{kResizePositions} + R"glsl(
+                    .pieces = {kResizePositions, R"glsl(
     // On a pixel, its neighbour takes no part, even if that is not finite.
     vec4 blend(vec4 a, vec4 b, float t) { return t > 0.0 ? a + (b - a) * t : a; }
     void main() {
@@ -121,14 +120,14 @@ ResizeBilinearProgram::ResizeBilinearProgram(const ResizeInfo& resize, int block
         resized[n] = blend(left, right, x - float(first + passed));
       }
       store(resized);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 ResizeNearestNeighborProgram::ResizeNearestNeighborProgram(const ResizeInfo& resize, DType dtype, int block)
     : GPGPUProgram{{.name = "ResizeNearestNeighborProgram",
                     .inputs = {"x"},
                     .output = {.shape = resize.out_shape(), .dtype = dtype, .block = block},
                     .uniforms = {{"y_axis", resized_axis_value(resize.y)}, {"x_axis", resized_axis_value(resize.x)}},
-                    .user_code = std::string{kResizePositions} + R"glsl(
+                    .pieces = {kResizePositions, R"glsl(
     void main() {
       ivec4 at = block_origin();
       int row = nearest_position(at.y, $y_axis, x_shape[1]);
@@ -138,7 +137,7 @@ ResizeNearestNeighborProgram::ResizeNearestNeighborProgram(const ResizeInfo& res
         resized[n] = x_texel(at.x, row, nearest_position(at.z + n, $x_axis, x_shape[2]), at.w);
       }
       store(resized);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 ResizeBackpropProgram::ResizeBackpropProgram(const Shape& dy, const ResizedAxis& axis, bool nearest)
     : GPGPUProgram{resize_backprop_spec(dy, axis, nearest)} {}

@@ -6,7 +6,7 @@
 namespace fragflow {
 namespace {
 
-constexpr std::string_view kScanFunctions = R"glsl(
+constexpr ShaderPiece kScanFunctions = R"glsl(
 // Between an index on the axis and a position in the order of the scan, either way.
 int oriented(int i) { return $reverse ? x_shape[1] - 1 - i : i; }
 // The output's coordinates, if its middle axis has `count` items.
@@ -22,10 +22,6 @@ Value combine_run(ivec3 at, int start, int count) {
 }
 )glsl";
 
-std::string scan_code(const ScanLevel& level, std::string_view main) {
-  return reduction_functions(level.op, level.dtype).append(kScanFunctions).append(main);
-}
-
 }  // namespace
 
 ChunkTotalsProgram::ChunkTotalsProgram(const ScanLevel& level)
@@ -36,11 +32,11 @@ ChunkTotalsProgram::ChunkTotalsProgram(const ScanLevel& level)
                     .constants = {{"chunk", kScanChunk}},
                     .uniforms = {{"reverse", level.reverse}},
                     .iterations = kScanChunk,
-                    .user_code = scan_code(level, R"glsl(
+                    .pieces = {reduction_functions(level.op, level.dtype), kScanFunctions, R"glsl(
 void main() {
   ivec3 at = place((x_shape[1] - 1) / $chunk + 1);
   set_output(combine_run(at, at.y * $chunk, min($chunk, x_shape[1] - at.y * $chunk)));
-})glsl")}) {}
+})glsl"}}) {}
 
 ScanProgram::ScanProgram(const ScanLevel& level, const Shape& carry_view, const Shape& shape)
     : GPGPUProgram({.name = "ScanProgram",
@@ -49,13 +45,13 @@ ScanProgram::ScanProgram(const ScanLevel& level, const Shape& carry_view, const 
                     .constants = {{"chunk", kScanChunk}},
                     .uniforms = {{"reverse", level.reverse}, {"own", level.exclusive ? 0 : 1}},
                     .iterations = kScanChunk,
-                    .user_code = scan_code(level, R"glsl(
+                    .pieces = {reduction_functions(level.op, level.dtype), kScanFunctions, R"glsl(
 void main() {
   ivec3 at = place(x_shape[1]);
   int position = oriented(at.y);
   int chunk = position / $chunk;
   Value total = combine_run(at, chunk * $chunk, position - chunk * $chunk + $own);
   set_output(chunk == 0 ? total : combine(get_carry(at.x, chunk, at.z), total));
-})glsl")}) {}
+})glsl"}}) {}
 
 }  // namespace fragflow

@@ -24,13 +24,13 @@ ChunkSumProgram::ChunkSumProgram(const SegmentSumInfo& sum)
                       .full_precision = true},
            .uniforms = {{"chunk", sum.chunk}},
            .iterations = sum.chunk,
-           .user_code = R"glsl(
+           .pieces = {R"glsl(
     void main() {
       ivec3 at = block_origin();
       Texel sum = Texel(0);
       for (int i = 0; i < $chunk; ++i) sum += updates_texel(get_order(at.x * $chunk + i), at.y, at.z);
       store(sum);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 SegmentSumProgram::SegmentSumProgram(const SegmentSumInfo& sum)
     : GPGPUProgram{{.name = "SegmentSumProgram",
@@ -41,7 +41,7 @@ SegmentSumProgram::SegmentSumProgram(const SegmentSumInfo& sum)
                     .output = {.shape = {sum.segments, sum.inner[0], sum.inner[1]}, .dtype = sum.dtype, .block = 1},
                     .uniforms = {{"chunk", sum.chunk}},
                     .iterations = 2 * (sum.chunk - 1) + sum.chunks,
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
     void main() {
       ivec3 at = block_origin();
       int start = get_starts(at.x);
@@ -55,16 +55,16 @@ SegmentSumProgram::SegmentSumProgram(const SegmentSumInfo& sum)
       }
       for (int i = 0; i < chunks; ++i) sum += chunk_sums_texel(first_chunk + i, at.y, at.z);
       store(sum);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 LastUpdateProgram::LastUpdateProgram(int segments)
     : GPGPUProgram{{.name = "LastUpdateProgram",
                     .inputs = {"order", "starts"},
                     .output = {.shape = {segments}, .dtype = DType::int32},
-                    .user_code = R"glsl(
+                    .pieces = {R"glsl(
     void main() {
       int end = get_starts(output_index() + 1);
       set_output(end > get_starts(output_index()) ? get_order(end - 1) : -1);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 }  // namespace fragflow

@@ -1,7 +1,5 @@
 #include "programs/sort.h"
 
-#include <string>
-
 #include "base/shapes.h"
 
 namespace fragflow {
@@ -9,7 +7,7 @@ namespace {
 
 constexpr int kBinarySearchSteps = 32;
 
-constexpr const char* kSortKeys = R"glsl(
+constexpr ShaderPiece kSortKeys = R"glsl(
     // An int in the same order as the value, where both zeros are equal and NaN is largest.
     int sort_key(int value) { return value; }
     int sort_key(float value) {
@@ -18,7 +16,7 @@ constexpr const char* kSortKeys = R"glsl(
     }
 )glsl";
 
-constexpr const char* kSortItems = R"glsl(
+constexpr ShaderPiece kSortItems = R"glsl(
     const ivec2 NO_ITEM = ivec2(0x7fffffff);  // Fills runs up, and comes after every item.
     bool precedes(ivec2 a, ivec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
 )glsl";
@@ -32,7 +30,7 @@ SortLeavesProgram::SortLeavesProgram(int rows, int length, int run, bool descend
            .output = {.shape = {rows, ceil_div(length, kLeafLength), run, 2}, .dtype = DType::int32, .block = block},
            .constants = {{"leaf", kLeafLength}},
            .uniforms = {{"flip", descending ? -1 : 0}},
-           .user_code = std::string{kSortKeys} + kSortItems + R"glsl(
+           .pieces = {kSortKeys, kSortItems, R"glsl(
     void main() {
       ivec4 at = block_origin();
       ivec2 items[$leaf];
@@ -51,7 +49,7 @@ SortLeavesProgram::SortLeavesProgram(int rows, int length, int run, bool descend
         for (int n = 0; n < BLOCK; ++n) { sorted[n].xy = place == at.z + n ? items[i] : sorted[n].xy; }
       }
       store(sorted);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 MergeRunsProgram::MergeRunsProgram(const Shape& items, int run, int block)
     : GPGPUProgram{
@@ -59,7 +57,7 @@ MergeRunsProgram::MergeRunsProgram(const Shape& items, int run, int block)
            .inputs = {"runs"},
            .output = {.shape = {items[0], ceil_div(items[1], 2), run, 2}, .dtype = DType::int32, .block = block},
            .iterations = kBinarySearchSteps,
-           .user_code = std::string{kSortItems} + R"glsl(
+           .pieces = {kSortItems, R"glsl(
     ivec2 item_at(int row, int run, int i) {
       return run < runs_shape[1] && i < runs_shape[2] ? runs_texel(row, run, i, 0).xy : NO_ITEM;
     }
@@ -89,7 +87,7 @@ MergeRunsProgram::MergeRunsProgram(const Shape& items, int run, int block)
         b = from_left ? b : fetched;
       }
       store(merged);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 SearchSortedProgram::SearchSortedProgram(int rows, int length, int count, bool after_equals)
     : GPGPUProgram{{.name = "SearchSortedProgram",
@@ -97,7 +95,7 @@ SearchSortedProgram::SearchSortedProgram(int rows, int length, int count, bool a
                     .output = {.shape = {rows, count}, .dtype = DType::int32},
                     .uniforms = {{"after_equals", after_equals}},
                     .iterations = kBinarySearchSteps,
-                    .user_code = std::string{kSortKeys} + R"glsl(
+                    .pieces = {kSortKeys, R"glsl(
     void main() {
       ivec2 at = output_coords();
       int key = sort_key(get_values(at));
@@ -111,6 +109,6 @@ SearchSortedProgram::SearchSortedProgram(int rows, int length, int count, bool a
         high = before ? high : middle;
       }
       set_output(low);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 }  // namespace fragflow

@@ -1,11 +1,9 @@
 #include "programs/warp.h"
 
-#include <string>
-
 namespace fragflow {
 namespace {
 
-constexpr const char* kStoreWarpPoint = R"glsl(
+constexpr ShaderPiece kStoreWarpPoint = R"glsl(
     void store_point(int image, vec2 point) {
       // A point a pixel or more outside reads nothing, however far it is.
       bool near = all(greaterThan(point, vec2(-1.0))) && all(lessThan(point, vec2($size)));
@@ -15,7 +13,7 @@ constexpr const char* kStoreWarpPoint = R"glsl(
     }
 )glsl";
 
-constexpr const char* kWarpTaps = R"glsl(
+constexpr ShaderPiece kWarpTaps = R"glsl(
     // The four pixels around a point, in row-major order.
     struct Taps { ivec4 y; ivec4 x; vec4 weight; bvec4 inside; };
     Taps taps_around(ivec4 point, ivec2 size) {
@@ -29,13 +27,13 @@ constexpr const char* kWarpTaps = R"glsl(
     }
 )glsl";
 
-constexpr const char* kStoreTapIndices = R"glsl(
+constexpr ShaderPiece kStoreTapIndices = R"glsl(
     void store_taps(int image, Taps taps) {
       ivec4 indices = select(taps.inside, (image * $size.x + taps.y) * $size.y + taps.x, ivec4(-1));
       store(select(greaterThan(taps.weight, vec4(0.0)), indices, ivec4(-1)));
     }
 )glsl";
-constexpr const char* kStoreTapWeights = R"glsl(
+constexpr ShaderPiece kStoreTapWeights = R"glsl(
     void store_taps(int image, Taps taps) { store(taps.weight); }
 )glsl";
 
@@ -49,7 +47,7 @@ CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const
                     .uniforms = {{"batch", images[0]},
                                  {"size", {images[1], images[2]}},
                                  {"nearest", interpolation == Interpolation::nearest}},
-                    .user_code = std::string{kStoreWarpPoint} + R"glsl(
+                    .pieces = {kStoreWarpPoint, R"glsl(
     // The last sample lies exactly on the box's end, so that rounding never puts it outside the image.
     float along(float from, float to, int i, int count, int size) {
       float last = float(size - 1);
@@ -64,7 +62,7 @@ CropAndResizeProgram::CropAndResizeProgram(const Shape& images, int count, const
                         along(box.y, box.w, at.z, output_shape[2], $size.y));
       bool inside = all(greaterThanEqual(point, vec2(0.0))) && all(lessThanEqual(point, vec2($size - 1)));
       store_point(inside && image < $batch ? image : -1, point);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 TransformProgram::TransformProgram(const Shape& images, const Extent2& size, Interpolation interpolation,
                                    FillMode fill_mode)
@@ -76,7 +74,7 @@ TransformProgram::TransformProgram(const Shape& images, const Extent2& size, Int
                                  {"reflect", fill_mode == FillMode::reflect},
                                  {"wrap", fill_mode == FillMode::wrap},
                                  {"constant", fill_mode == FillMode::constant}},
-                    .user_code = std::string{kStoreWarpPoint} + R"glsl(
+                    .pieces = {kStoreWarpPoint, R"glsl(
     // floor(a / b), where the division alone could fall one short.
     float whole_times(float a, float b) {
       float times = floor(a / b);
@@ -107,14 +105,14 @@ TransformProgram::TransformProgram(const Shape& images, const Extent2& size, Int
       if (depth != 1.0) point /= depth;
       bool defined_here = depth != 0.0 && !is_nan(point.x) && !is_nan(point.y);
       store_point(defined_here ? at.x : -1, vec2(extend(point.x, float($size.x)), extend(point.y, float($size.y))));
-    })glsl"}} {}
+    })glsl"}}} {}
 
 SampleImageProgram::SampleImageProgram(const Shape& images, const Shape& points, Interpolation interpolation)
     : GPGPUProgram{{.name = "SampleImageProgram",
                     .inputs = {"images", "points", "fill"},
                     .output = {.shape = {points[0], points[1], points[2], images[3]}, .block = 1},
                     .constants = {{"taps", interpolation == Interpolation::nearest ? 1 : 4}},
-                    .user_code = std::string{kWarpTaps} + R"glsl(
+                    .pieces = {kWarpTaps, R"glsl(
     void main() {
       ivec4 at = block_origin();
       ivec4 point = points_texel(at.x, at.y, at.z, 0);
@@ -127,18 +125,17 @@ SampleImageProgram::SampleImageProgram(const Shape& images, const Shape& points,
         if (taps.weight[i] > 0.0) sum += taps.weight[i] * pixel;
       }
       store(sum);
-    })glsl"}} {}
+    })glsl"}}} {}
 
 SampleTapsProgram::SampleTapsProgram(const Shape& images, int points, DType dtype)
-    : GPGPUProgram{
-          {.name = "SampleTapsProgram",
-           .inputs = {{"points", Shape{points, 4}}},
-           .output = {.shape = {points, 4}, .dtype = dtype, .block = 1},
-           .uniforms = {{"size", {images[1], images[2]}}},
-           .user_code = std::string{kWarpTaps} + (dtype == DType::int32 ? kStoreTapIndices : kStoreTapWeights) + R"glsl(
+    : GPGPUProgram{{.name = "SampleTapsProgram",
+                    .inputs = {{"points", Shape{points, 4}}},
+                    .output = {.shape = {points, 4}, .dtype = dtype, .block = 1},
+                    .uniforms = {{"size", {images[1], images[2]}}},
+                    .pieces = {kWarpTaps, dtype == DType::int32 ? kStoreTapIndices : kStoreTapWeights, R"glsl(
     void main() {
       ivec4 point = points_texel(block_origin().x, 0);
       store_taps(point.x, taps_around(point, $size));
-    })glsl"}} {}
+    })glsl"}}} {}
 
 }  // namespace fragflow

@@ -13,7 +13,7 @@ namespace {
 constexpr int kMaxUnrolledTaps = 7;
 constexpr int kMaxUnrolledStride = 4;
 
-constexpr std::string_view kWalkCode = R"glsl(
+constexpr ShaderPiece kWalkCode = R"glsl(
 struct Walk {
   ivec3 at;      // depth, height and first column in the target
   int texel;
@@ -220,7 +220,7 @@ ProgramSpec WindowWalk::complete(ProgramSpec spec) const {
                                              {"slot_spacing", slot_spacing_},
                                              {"column_offset", column_offset_},
                                              {"split", {split_.parts, split_.steps_per_part}}});
-  spec.user_code.insert(0, kWalkCode);
+  spec.pieces.insert(spec.pieces.begin(), kWalkCode);
   return spec;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <string_view>
 
 #include "fragflow/gpgpu_program.h"
 #include "programs/tuning.h"

@@ -92,6 +92,19 @@ struct ProgramOutput {
   bool full_precision = false;
 };
 
+/// GLSL in a string literal. Its address stands for it, so a program that is already compiled never reads it.
+class ShaderPiece {
+ public:
+  /// Only a constant will do.
+  consteval ShaderPiece(const char* text) : text_{text} {}
+
+  /// The GLSL.
+  constexpr const char* text() const noexcept { return text_; }
+
+ private:
+  const char* text_;
+};
+
 /// Everything that defines a program. docs/shaders.md lists what `user_code` can call.
 struct ProgramSpec {
   std::string name = "GPGPUProgram";         ///< Names the program in errors, profiles and dumps.
@@ -101,6 +114,7 @@ struct ProgramSpec {
   std::vector<ShaderParameter> uniforms{};   ///< Set at each draw: use these for sizes and offsets.
   std::int64_t iterations = 0;               ///< An upper bound on the passes through all loops in one call of `main`.
   std::string user_code{};                   ///< GLSL ES 3.00 that defines `void main()`.
+  std::vector<ShaderPiece> pieces{};         ///< More GLSL, which comes before `user_code` or in place of it.
 };
 
 /// An op as a fragment shader. `Backend::run` compiles it once, and draws it into a new tensor.

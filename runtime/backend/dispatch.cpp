@@ -18,8 +18,7 @@ namespace {
 constexpr int kMaxViewRank = 16;
 
 constexpr std::array<std::string_view, Formula::kMaxOperands> kOperandSamplers{
-    "operand0", "operand1", "operand2", "operand3", "operand4",  "operand5",
-    "operand6", "operand7", "operand8", "operand9", "operand10", "operand11"};
+    "ff_0", "ff_1", "ff_2", "ff_3", "ff_4", "ff_5", "ff_6", "ff_7", "ff_8", "ff_9", "ff_10", "ff_11"};
 
 void check_view(const ProgramSpec& spec, std::string_view name, const Shape& view) {
   if (view.rank() > kMaxViewRank || std::any_of(view.begin(), view.end(), [](int length) { return length < 0; })) {

@@ -57,7 +57,7 @@ Tensors evaluate_all(const Formula& formula) {
       formula.results.size() == 1 && std::min(rows, span_of(shape, 1, shape.rank() - 1)) >= engine.tuning.light_block;
   const ProgramSpec spec{.name = formula.name,
                          .output = {.shape = {rows, row_length}, .block = in_blocks ? engine.tuning.light_block : 1},
-                         .user_code = "void main() { store(Texel(0)); }"};
+                         .pieces = {"void main() { store(Texel(0)); }"}};
 
   Tensors results;
   const std::size_t targets = engine.context.capabilities().device.max_draw_buffers;
@@ -70,9 +70,7 @@ Tensors evaluate_all(const Formula& formula) {
 
 Tensor evaluate_after(const Tensor& values, Formula epilogue) {
   for (const auto& [name, tensor] : epilogue.operands) expect_broadcast(name, tensor.shape(), values.shape());
-  epilogue.operands.push_back({"computed", values});
-  epilogue.code =
-      fmt::format("{{ {} value = computed;\n{}\n}}", values.dtype() == DType::float32 ? "float" : "int", epilogue.code);
+  epilogue.operands.push_back({"value", values});
   return evaluate(epilogue);
 }
 

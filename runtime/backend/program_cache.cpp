@@ -48,7 +48,7 @@ ProgramCache::Entry ProgramCache::compile(const glsl::Plan& plan) {
     if (error.code() != ErrorCode::invalid_argument) throw;
     dump(plan.spec.name + "_refused", shader.text);
     throw invalid_argument("{} does not compile:\n{}", plan.spec.name,
-                           glsl::explain_log(error.what(), plan.spec.user_code));
+                           glsl::explain_log(error.what(), glsl::joined_code(plan.spec)));
   }
 }
 

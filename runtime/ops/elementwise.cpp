@@ -76,24 +76,6 @@ Term number_term(const ElementwiseOp& op, std::size_t i, double number, DType dt
   return {dtype == DType::complex64 ? "vec2($" + name + ", 0.0)" : "$" + name, dtype};
 }
 
-/// The expression with each operand's name replaced by its term.
-std::string substitute_operands(const ElementwiseOp& op, std::string_view expression, const OptionalTerms& terms) {
-  std::string code;
-  for (std::size_t at = 0, end = 0; at < expression.size(); at = end) {
-    end = std::find_if_not(expression.begin() + at, expression.end(), glsl::is_word_character) - expression.begin();
-    end = std::max(end, at + 1);
-    std::string_view word = expression.substr(at, end - at);
-    const bool is_swizzle = at > 0 && expression[at - 1] == '.';
-    for (std::size_t i = 0; i < operand_count(op) && !is_swizzle; ++i) {
-      if (word != operand_name(op, i)) continue;
-      word = terms[i]->expression;
-      break;
-    }
-    code += word;
-  }
-  return code;
-}
-
 /// What a row computes. The operands that have no term are numbers, which are added to `uniforms`.
 Term row_term(const ElementwiseOp& op, OptionalTerms terms, const std::any& attrs,
               std::vector<ShaderParameter>& uniforms) {
@@ -105,12 +87,14 @@ Term row_term(const ElementwiseOp& op, OptionalTerms terms, const std::any& attr
   if (form == op.forms.end()) {
     throw invalid_argument("the operands have dtype {}, expected {}", dtype, to_string(operand_dtypes(op)));
   }
+  glsl::Bindings operands;
   for (std::size_t i = 0; i < operand_count(op); ++i) {
-    if (terms[i]) continue;
-    terms[i] = number_term(op, i, operand_number(op, i, std::any_cast<ElementwiseAttrs>(&attrs)), dtype, uniforms);
+    if (!terms[i])
+      terms[i] = number_term(op, i, operand_number(op, i, std::any_cast<ElementwiseAttrs>(&attrs)), dtype, uniforms);
+    operands.emplace_back(operand_name(op, i), terms[i]->expression);
   }
   const DType result = form->result.value_or(dtype);
-  return {(result == DType::boolean ? "int(" : "(") + substitute_operands(op, form->expression, terms) + ")", result};
+  return {(result == DType::boolean ? "int(" : "(") + glsl::fill(form->expression, operands) + ")", result};
 }
 
 /// Adds a tensor to a formula's operands.
@@ -123,7 +107,7 @@ Term tensor_term(Formula& formula, const Tensor& tensor) {
   const auto [real, imag] = split_complex(tensor);
   formula.operands.push_back({name + "_real", real});
   formula.operands.push_back({name + "_imag", imag});
-  return {fmt::format("vec2({0}_real, {0}_imag)", name), DType::complex64};
+  return {glsl::fill("vec2(${x}_real, ${x}_imag)", {{"$x", name}}), DType::complex64};
 }
 
 Tensor evaluate_term(Formula& formula, const Term& term) {
@@ -202,14 +186,13 @@ void fields(AttrReader& in, CastAttrs& attrs) { in.required("dtype", attrs.dtype
 Term cast_term(const Term& x, DType to) {
   const auto wrap = [&](std::string_view pattern) { return Term{glsl::fill(pattern, {{"x", x.expression}}), to}; };
   if (x.dtype == to) return x;
-  if (to == DType::complex64) return wrap("vec2(<x>, 0.0)");
+  if (to == DType::complex64) return wrap("vec2(x, 0.0)");
   if (x.dtype == DType::complex64) {
-    return to == DType::boolean ? wrap("int(<x> != vec2(0.0))") : cast_term({x.expression + ".x"}, to);
+    return to == DType::boolean ? wrap("int(x != vec2(0.0))") : cast_term({x.expression + ".x"}, to);
   }
-  if (to == DType::float32) return wrap("float(<x>)");
-  if (x.dtype == DType::float32)
-    return wrap(to == DType::int32 ? "guarded_int(<x>)" : "int(is_nan(<x>) || <x> != 0.0)");
-  return wrap(to == DType::int32 ? "<x>" : "int(<x> != 0)");
+  if (to == DType::float32) return wrap("float(x)");
+  if (x.dtype == DType::float32) return wrap(to == DType::int32 ? "guarded_int(x)" : "int(is_nan(x) || x != 0.0)");
+  return wrap(to == DType::int32 ? "x" : "int(x != 0)");
 }
 
 Tensor cast_kernel(const Tensor& x, const CastAttrs& attrs) {
@@ -260,7 +243,9 @@ std::optional<Term> elementwise_term(std::string_view kernel_name, std::span<con
   // A driver would simplify across terms as if all values were finite: x - x, (a + b) - b, exp(log(x)).
   std::vector<Term> inputs;
   for (const Term& term : given) {
-    inputs.push_back({fmt::format("opaque_copy({}, {})", term.expression, inputs.size()), term.dtype});
+    inputs.push_back(
+        {glsl::fill("opaque_copy(x, $i)", {{"x", term.expression}, {"$i", static_cast<int>(inputs.size())}}),
+         term.dtype});
   }
   const auto is_complex = [](const Term& term) { return term.dtype == DType::complex64; };
   if (!is_elementwise(kernel_name) || std::any_of(inputs.begin(), inputs.end(), is_complex)) return std::nullopt;
