@@ -30,7 +30,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   const BackendOptions options;
   gl::Context context;
-  const Tuning tuning;
+  /// Fixed from the first tensor on. Before that, a test may put another device's here.
+  Tuning tuning;
   TexturePool pool;
   ProgramCache programs;
 

@@ -124,7 +124,7 @@ TEST_CASE("a long draw is cut into strips, which leave no gap", "[limits]") {
   const HostContext host;
   FaultyDriver driver{host};
   const Backend backend{driver.adopting()};
-  const_cast<Tuning&>(Engine::of(backend).tuning).work_per_submission = 1000;
+  Engine::of(backend).tuning.work_per_submission = 1000;
   std::vector<double> expected(10'001);
   for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = static_cast<double>(i);
   driver.calls.clear();
