@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <random>
@@ -57,15 +56,6 @@ void trim_shard(const std::filesystem::path& shard, std::uintmax_t max_bytes) {
 
 BinaryCache::BinaryCache(const std::filesystem::path& folder, std::string driver, std::uintmax_t max_bytes)
     : folder_{folder / kCacheVersionFolder}, driver_{std::move(driver)}, shard_bytes_{max_bytes / kShards} {}
-
-std::optional<std::filesystem::path> BinaryCache::user_folder() {
-  // The XDG specification says to ignore a relative path.
-  const auto absolute = [](const char* value) { return value != nullptr && value[0] == '/'; };
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); absolute(cache))
-    return std::filesystem::path{cache} / "fragflow";
-  if (const char* home = std::getenv("HOME"); absolute(home)) return std::filesystem::path{home} / ".cache/fragflow";
-  return {};
-}
 
 std::string BinaryCache::key_of(std::string_view source) const { return fmt::format("{}\n{}", driver_, source); }
 

@@ -29,9 +29,6 @@ class BinaryCache {
   /// `driver` tells apart everything that could make a binary invalid, other than its source.
   BinaryCache(const std::filesystem::path& folder, std::string driver, std::uintmax_t max_bytes = kDefaultBytes);
 
-  /// `$XDG_CACHE_HOME/fragflow` or `~/.cache/fragflow`, if the environment gives either.
-  static std::optional<std::filesystem::path> user_folder();
-
   std::optional<ProgramBinary> load(std::string_view source) const;
   void store(std::string_view source, const ProgramBinary& binary) const;
 

@@ -66,20 +66,24 @@ Capabilities probe_capabilities(const Functions& gl, const BackendOptions& optio
   }
   device.precision = is_half ? Precision::half : Precision::full;
   device.max_draw_buffers = renders_float32 ? float32_targets : renderable_targets(gl, Format::float_bits, targets);
-  return {.device = device,
-          .renders_float32 = renders_float32,
-          .is_desktop = gl.is_desktop,
-          .max_viewport = std::min(viewport[0], viewport[1])};
+  Capabilities capabilities{.device = device,
+                            .renders_float32 = renders_float32,
+                            .is_desktop = gl.is_desktop,
+                            .max_viewport = std::min(viewport[0], viewport[1])};
+  // Its limit of 1 GiB counts its padding too. ANGLE allocates at the first use, and loses the context if that fails.
+  if (mentions(device.renderer, "swiftshader")) capabilities.max_allocation = std::int64_t{1016} << 20;
+  return capabilities;
 }
 
-void give_notices(const Capabilities& capabilities, const BackendOptions& options) {
+void give_notices(const Capabilities& capabilities, const BackendOptions& options, std::string_view rejected_devices) {
   const auto notice = [&](const std::string& line) {
     if (options.on_notice) return options.on_notice(line);
     std::fprintf(stderr, "fragflow: %s\n", line.c_str());
   };
   const DeviceInfo& device = capabilities.device;
   if (device.is_software && options.device.empty() && !options.adopt_context) {
-    notice(fmt::format("no GPU found; running on the software driver {}", device.renderer));
+    notice(fmt::format("no GPU found; running on the software driver {}{}{}", device.renderer,
+                       rejected_devices.empty() ? "" : ". Not usable: ", rejected_devices));
   }
   if (device.precision == Precision::half && options.precision == Precision::automatic) {
     notice(fmt::format("{} renders only to half floats; running in half precision", device.renderer));

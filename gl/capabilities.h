@@ -11,8 +11,8 @@ namespace fragflow::gl {
 /// It leaves no framebuffer bound, and no array texture on the active unit.
 Capabilities probe_capabilities(const Functions& gl, const BackendOptions& options);
 
-/// Tells the user if the device is slower or less exact than they might assume.
-void give_notices(const Capabilities& capabilities, const BackendOptions& options);
+/// Tells the user if the device is slower or less exact than they might assume, and why no other was taken.
+void give_notices(const Capabilities& capabilities, const BackendOptions& options, std::string_view rejected_devices);
 
 /// Whether `text` holds `part`, in either case.
 bool mentions(std::string_view text, std::string_view part);

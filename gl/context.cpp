@@ -2,38 +2,43 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/errors.h"
 #include "gl/capabilities.h"
 #include "gl/devices.h"
+#include "gl/platform/process.h"
 #include "gl/state.h"
 
 namespace fragflow::gl {
 namespace {
 
-std::unique_ptr<EglContext> own_context_for(const BackendOptions& options) {
-  if (!options.adopt_context) return open_device(options);
+ChosenDevice own_device_for(const BackendOptions& options) {
+  refuse_forked_child();
+  if (!options.adopt_context) return open_device(Egl{options.egl_library}, options.device);
   if (!options.device.empty() || !options.egl_library.empty()) {
     throw invalid_argument("adopt_context is set, so device and egl_library must be empty: the context has its device");
   }
-  return nullptr;
+  return {};
 }
 
 Functions functions_of(EglContext& context) {
   const EglContext::Current current{context};
-  return Functions{context.egl().loader()};
+  return Functions{context.loader()};
 }
 
 }  // namespace
 
-Context::State::State(const BackendOptions& options)
-    : own{own_context_for(options)}, gl{own ? functions_of(*own) : Functions{options.adopt_context}} {
+Context::State::State(const BackendOptions& options, ChosenDevice device)
+    : own{std::move(device.context)},
+      rejected_devices{std::move(device.rejections)},
+      gl{own ? functions_of(*own) : Functions{options.adopt_context}} {
   if (own) return;
   host.emplace(gl);
   host_marker.emplace(gl);
 }
 
-Context::Context(const BackendOptions& options) : state_{std::make_unique<State>(options)} {
+Context::Context(const BackendOptions& options) : state_{std::make_unique<State>(options, own_device_for(options))} {
   State& state = *state_;
   enter();
   try {
@@ -51,13 +56,13 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
   }
   if (options.disk_cache) state.open_binary_cache();
   leave();
-  give_notices(state.capabilities, options);
+  give_notices(state.capabilities, options, state.rejected_devices);
 }
 
 Context::~Context() {
   // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
   State& state = *state_;
-  if (state.own || !state.host_marker->is_current()) return;
+  if (state.own || !may_release_to_driver() || !state.host_marker->is_current()) return;
   for (Handle* handle : {&state.vertex_array, &state.host_framebuffer, &state.host_sampler, &state.mixed_framebuffer}) {
     *handle = {};
   }
@@ -84,6 +89,7 @@ void Context::enter() {
 }
 
 void Context::leave() noexcept {
+  if (is_forked_child()) return;
   State& state = *state_;
   state.delete_dropped();
   if (state.own) return state.own->restore_previous();
@@ -96,6 +102,14 @@ void Context::flush() { state_->gl.Flush(); }
 void Context::finish() {
   state_->gl.Finish();
   state_->check();
+}
+
+void Context::settle() noexcept try {
+  if (!state_->own) return;
+  const EglContext::Current current{*state_->own};
+  state_->gl.Finish();
+} catch (const Error&) {
+  return;  // A lost context has no work left.
 }
 
 Handle Context::State::generate(ObjectKind kind, PFNGLGENTEXTURESPROC gen) {
@@ -174,6 +188,19 @@ bool Context::State::was_refused() {
   if (failure != GL_CONTEXT_LOST) failure = GL_NO_ERROR;
   throw_if_failed();
   return refused;
+}
+
+void Context::State::allocate(std::string_view object, std::int64_t bytes, const std::function<void()>& request) {
+  if (bytes > capabilities.max_allocation) {
+    throw resource_exhausted("{} of {} bytes is past the driver's limit of {}", object, bytes,
+                             capabilities.max_allocation);
+  }
+  check();
+  request();
+  // GL has no query for the most bytes of one object, and drivers differ in the error that they give beyond it.
+  if (was_refused()) {
+    throw resource_exhausted("the driver has no memory for {} of {} bytes, or allows none so large", object, bytes);
+  }
 }
 
 bool Context::State::ran_out_of_memory() {

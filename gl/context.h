@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -39,6 +40,8 @@ struct Capabilities {
   /// Whether shaders are GLSL 3.30 core rather than ES 3.00.
   bool is_desktop = false;
   int max_viewport = 0;
+  /// The most bytes of one texture or buffer, where the driver does not survive being asked for more.
+  std::int64_t max_allocation = std::numeric_limits<std::int64_t>::max();
 };
 
 /// GL objects. They may be dropped on any thread, in or out of a scope, but not after their context.
@@ -81,7 +84,7 @@ struct ProgramSource {
   std::vector<std::string> uniforms;
 };
 
-/// A GL context, our own or the application's. Every call but `enter` must come between `enter` and `leave`.
+/// A GL context, our own or the application's. Calls but `settle` come between `enter` and `leave`.
 class Context {
  public:
   explicit Context(const BackendOptions& options);
@@ -95,7 +98,7 @@ class Context {
   /// Restores what the application had.
   void leave() noexcept;
 
-  /// Throws `resource_exhausted` if the driver has no memory for it.
+  /// Throws `resource_exhausted` if the driver has no memory for it, or allows none so large.
   std::shared_ptr<Texture> create_texture(const TextureSpec& spec);
   /// Writes or reads the first `rows` whole rows of a layer, at 16 bytes a texel. Reading waits for the GPU.
   void upload(const Texture& texture, int layer, int rows, const void* texels);
@@ -124,6 +127,8 @@ class Context {
   void flush();
   /// Waits for the GPU. Like `download`, throws if the context was lost or a GL call has failed.
   void finish();
+  /// Waits for the GPU outside a scope, if the context is our own and still works.
+  void settle() noexcept;
 
  private:
   struct State;

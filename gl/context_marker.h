@@ -3,40 +3,51 @@
 #include <atomic>
 
 #include "gl/functions.h"
+#include "gl/platform/process.h"
 
 namespace fragflow::gl {
 
 /// Tells whether the context that it was made in is the current one, whichever toolkit made that.
 ///
-/// Every context hands out the same names, so it is a sampler with a serial number in one of its parameters. That can
-/// be read without binding anything or raising an error.
+/// Every context hands out the same names, and contexts that share see each other's samplers, buffers and fences. So it
+/// is a vertex array, which is never shared, with a serial number as the divisor of an attribute.
 class ContextMarker {
  public:
   explicit ContextMarker(const Functions& gl) : gl_{gl} {
     static std::atomic<int> markers = 0;
-    serial_ = static_cast<GLfloat>(kFirstSerial + markers++ % kFirstSerial);
-    gl.GenSamplers(1, &sampler_);
-    gl.SamplerParameterf(sampler_, GL_TEXTURE_MAX_LOD, serial_);
+    serial_ = kFirstSerial + markers++ % kFirstSerial;
+    gl.GenVertexArrays(1, &vertex_array_);
+    while_bound([&] { gl.VertexAttribDivisor(0, serial_); });
   }
   ~ContextMarker() {
-    if (is_current()) gl_.DeleteSamplers(1, &sampler_);
+    if (may_release_to_driver() && is_current()) gl_.DeleteVertexArrays(1, &vertex_array_);
   }
   ContextMarker(const ContextMarker&) = delete;
   ContextMarker& operator=(const ContextMarker&) = delete;
 
+  /// It leaves any context as it was, and raises no error in it.
   bool is_current() const {
-    GLfloat found = 0;
-    if (gl_.IsSampler(sampler_) == GL_TRUE) gl_.GetSamplerParameterfv(sampler_, GL_TEXTURE_MAX_LOD, &found);
+    if (gl_.IsVertexArray(vertex_array_) == GL_FALSE) return false;
+    GLint found = 0;
+    while_bound([&] { gl_.GetVertexAttribiv(0, GL_VERTEX_ATTRIB_ARRAY_DIVISOR, &found); });
     return found == serial_;
   }
 
  private:
-  /// No application has such a level of detail, and twice as much is still exact in a float.
+  /// No application has such a divisor, and twice as much is still exact if a driver passes it through a float.
   static constexpr int kFirstSerial = 7'654'321;
 
+  template <typename Call>
+  void while_bound(Call call) const {
+    const GLint theirs = gl_.integer(GL_VERTEX_ARRAY_BINDING);
+    gl_.BindVertexArray(vertex_array_);
+    call();
+    gl_.BindVertexArray(theirs);
+  }
+
   const Functions& gl_;
-  GLuint sampler_ = 0;
-  GLfloat serial_ = 0;
+  GLuint vertex_array_ = 0;
+  GLint serial_ = 0;
 };
 
 }  // namespace fragflow::gl

@@ -18,17 +18,26 @@ struct DisplayRoute {
   EGLenum platform = EGL_NONE;  ///< `EGL_NONE` stands for the default display.
   void* native = nullptr;
   std::vector<EGLint> attributes = {EGL_NONE};
-  bool is_fallback = false;  ///< It leads to a device that other routes also reach, if there are any.
+  bool is_fallback = false;  ///< It nearly always leads to a device that another route reaches.
 };
+
+bool is_angle(const Egl& egl) { return egl.has_extension(EGL_NO_DISPLAY, "EGL_ANGLE_platform_angle"); }
+
+constexpr const char* kSwiftShaderLabel = "SwiftShader";
 
 std::vector<DisplayRoute> angle_routes() {
   // From ANGLE's eglext_angle.h: the Khronos registry, and so glad, lacks them.
   constexpr EGLenum kPlatform = 0x3202;
   constexpr EGLint kType = 0x3203, kVulkan = 0x3450, kGles = 0x320E;
   constexpr EGLint kDeviceType = 0x3209, kSwiftShader = 0x3487, kEglDevice = 0x348E;
-  constexpr EGLint kNativePlatform = 0x348F;
-  return {{"Vulkan", kPlatform, nullptr, {kType, kVulkan, kNativePlatform, EGL_PLATFORM_SURFACELESS_MESA, EGL_NONE}},
-          {"SwiftShader", kPlatform, nullptr, {kType, kVulkan, kDeviceType, kSwiftShader, EGL_NONE}},
+  constexpr EGLint kNativePlatform = 0x348F, kSurfaceless = EGL_PLATFORM_SURFACELESS_MESA;
+  // ANGLE keys its displays by their attributes, but not by the device type. So the two routes through Vulkan share the
+  // display of whichever opens first. They must: with two, ANGLE calls one driver's functions on the other's objects.
+  return {{"Vulkan", kPlatform, nullptr, {kType, kVulkan, kNativePlatform, kSurfaceless, EGL_NONE}},
+          {kSwiftShaderLabel,
+           kPlatform,
+           nullptr,
+           {kType, kVulkan, kNativePlatform, kSurfaceless, kDeviceType, kSwiftShader, EGL_NONE}},
           {"GLES", kPlatform, nullptr, {kType, kGles, kDeviceType, kEglDevice, EGL_NONE}}};
 }
 
@@ -43,16 +52,23 @@ std::vector<DisplayRoute> device_routes(const Egl& egl) {
   });
   std::vector<DisplayRoute> routes;
   routes.reserve(devices.size());
-  for (EGLDeviceEXT device : devices) routes.push_back({"EGL device", EGL_PLATFORM_DEVICE_EXT, device});
+  for (EGLDeviceEXT device : devices) {
+    constexpr EGLint kDrmFile = 0x3233;
+    const bool has_file = lists_extension(egl.QueryDeviceStringEXT(device, EGL_EXTENSIONS), "EGL_EXT_device_drm");
+    const char* file = has_file ? egl.QueryDeviceStringEXT(device, kDrmFile) : nullptr;
+    routes.push_back({file != nullptr ? file : "EGL device", EGL_PLATFORM_DEVICE_EXT, device});
+  }
   return routes;
 }
 
 std::vector<DisplayRoute> display_routes(const Egl& egl) {
   const auto offers = [&](std::string_view name) { return egl.has_extension(EGL_NO_DISPLAY, name); };
   std::vector<DisplayRoute> routes;
-  if (offers("EGL_ANGLE_platform_angle")) {
+  if (is_angle(egl)) {
     routes = angle_routes();
-  } else if (offers("EGL_EXT_platform_device") && egl.QueryDevicesEXT != nullptr) {
+  } else if (offers("EGL_EXT_platform_device") &&
+             (offers("EGL_EXT_device_enumeration") || offers("EGL_EXT_device_base")) &&
+             egl.QueryDevicesEXT != nullptr && egl.QueryDeviceStringEXT != nullptr) {
     routes = device_routes(egl);
   }
   if (offers("EGL_MESA_platform_surfaceless")) {
@@ -77,54 +93,88 @@ struct OpenDevice {
   }
 };
 
-OpenDevice open_route(const Egl& egl, const DisplayRoute& route) {
+/// What a search found, and a "route: reason" for each route that failed.
+struct DeviceSearch {
+  std::vector<OpenDevice> devices;
+  std::vector<std::string> failures;
+  /// The failures but those of fallbacks without a display, which are usual and hide no device.
+  std::vector<std::string> rejections;
+
+  bool has_gpu() const {
+    return std::any_of(devices.begin(), devices.end(), [](const OpenDevice& found) { return !found.info.is_software; });
+  }
+  /// Routes may share a display, and a fallback that finds no GPU has led to a software driver again.
+  bool is_new(const OpenDevice& device, const DisplayRoute& route) const {
+    return std::none_of(devices.begin(), devices.end(), [&](const OpenDevice& found) {
+      return (route.is_fallback && device.info.is_software) ||
+             (found.context->display() == device.context->display() && found.info.renderer == device.info.renderer);
+    });
+  }
+  ChosenDevice take(std::size_t index) {
+    return {std::move(devices[index].context), fmt::format("{}", fmt::join(rejections, "; "))};
+  }
+};
+
+EGLDisplay open_display(const Egl& egl, const DisplayRoute& route) {
   EGLDisplay display = route.platform == EGL_NONE
                            ? egl.GetDisplay(EGL_DEFAULT_DISPLAY)
-                           : egl.GetPlatformDisplayEXT(route.platform, route.native, route.attributes.data());
-  OpenDevice device{std::make_unique<EglContext>(egl, display), route.label};
+                           : egl.platform_display(route.platform, route.native, route.attributes);
+  if (display == EGL_NO_DISPLAY || egl.Initialize(display, nullptr, nullptr) == EGL_FALSE) {
+    throw device_error("its display does not open (EGL error {:#x})", egl.GetError());
+  }
+  return display;
+}
+
+OpenDevice open_device_on(const Egl& egl, EGLDisplay display, const std::string& label) {
+  OpenDevice device{std::make_unique<EglContext>(egl, display), label};
   const EglContext::Current current{*device.context};
-  device.info = probe_capabilities(Functions{egl.loader()}, {}).device;
+  device.info = probe_capabilities(Functions{device.context->loader()}, {}).device;
+  if (label == kSwiftShaderLabel && !mentions(device.info.renderer, label)) {
+    throw device_error("ANGLE has one Vulkan display in a process, and that is open on {}", device.info.renderer);
+  }
   return device;
 }
 
 /// Opens devices until one is `enough`, and gives that one alone; otherwise all that work, best first.
-std::vector<OpenDevice> open_routes(const Egl& egl, const std::vector<DisplayRoute>& routes,
-                                    const std::function<bool(const OpenDevice&)>& enough) {
-  std::vector<OpenDevice> devices;
-  std::string failures;
+DeviceSearch open_routes(const Egl& egl, const std::vector<DisplayRoute>& routes,
+                         const std::function<bool(const OpenDevice&)>& enough) {
+  DeviceSearch search;
+  std::vector<OpenDevice>& devices = search.devices;
   for (const DisplayRoute& route : routes) {
-    if (route.is_fallback && !devices.empty()) break;
+    // On ANGLE, a fallback may open a second Vulkan display.
+    if (route.is_fallback && (is_angle(egl) ? !devices.empty() : search.has_gpu())) continue;
+    EGLDisplay display = EGL_NO_DISPLAY;
     try {
-      OpenDevice device = open_route(egl, route);
+      display = open_display(egl, route);
+      OpenDevice device = open_device_on(egl, display, route.label);
       const bool is_enough = enough(device);
       if (is_enough) devices.clear();
-      devices.push_back(std::move(device));
+      if (search.is_new(device, route)) devices.push_back(std::move(device));
       if (is_enough) break;
     } catch (const Error& error) {
-      failures += fmt::format("\n  {}: {}", route.label, error.what());
+      search.failures.emplace_back(within(route.label, error).what());
+      if (!route.is_fallback || display != EGL_NO_DISPLAY) search.rejections.push_back(search.failures.back());
     }
   }
   if (devices.empty()) {
-    throw device_error("no usable device. Install a GPU driver, or Debian's libegl-mesa0 and libgl1-mesa-dri. Tried:{}",
-                       failures);
+    throw device_error(
+        "no usable device. Install a GPU driver, or Debian's libegl-mesa0 and libgl1-mesa-dri. Tried:\n  {}",
+        fmt::join(search.failures, "\n  "));
   }
   std::stable_sort(devices.begin(), devices.end(), [](const auto& a, const auto& b) { return a.rank() < b.rank(); });
-  return devices;
+  return search;
 }
 
-std::vector<OpenDevice> open_all_routes(const Egl& egl) {
+DeviceSearch open_all_routes(const Egl& egl) {
   return open_routes(egl, display_routes(egl), [](const OpenDevice&) { return false; });
 }
 
 }  // namespace
 
-std::unique_ptr<EglContext> open_device(const BackendOptions& options) {
-  const Egl egl{options.egl_library};
-  const std::string& name = options.device;
+ChosenDevice open_device(const Egl& egl, const std::string& name) {
   std::vector<DisplayRoute> routes = display_routes(egl);
-  if (name.empty()) {
-    return std::move(open_routes(egl, routes, [](const OpenDevice& device) { return device.rank() == 0; })[0].context);
-  }
+  if (name.empty())
+    return open_routes(egl, routes, [](const OpenDevice& device) { return device.rank() == 0; }).take(0);
 
   std::size_t index = 0;
   const auto [end, problem] = std::from_chars(name.data(), name.data() + name.size(), index);
@@ -132,12 +182,15 @@ std::unique_ptr<EglContext> open_device(const BackendOptions& options) {
   if (!is_index) {
     std::stable_partition(routes.begin(), routes.end(), [&](const auto& route) { return mentions(route.label, name); });
     const auto is_named = [&](const OpenDevice& device) { return device.answers_to(name); };
-    if (auto found = open_routes(egl, routes, is_named); is_named(found[0])) return std::move(found[0].context);
+    if (DeviceSearch named = open_routes(egl, routes, is_named); is_named(named.devices[0])) return named.take(0);
   }
-  std::vector<OpenDevice> devices = open_all_routes(egl);
-  if (is_index && index < devices.size()) return std::move(devices[index].context);
+  DeviceSearch all = open_all_routes(egl);
+  if (is_index && index < all.devices.size()) return all.take(index);
   std::string choices;
-  for (std::size_t n = 0; n < devices.size(); ++n) choices += fmt::format("\n  {}: {}", n, devices[n].info.renderer);
+  for (std::size_t n = 0; n < all.devices.size(); ++n) {
+    choices += fmt::format("\n  {}: {}", n, all.devices[n].info.renderer);
+  }
+  if (!all.failures.empty()) choices += fmt::format("\nNot usable:\n  {}", fmt::join(all.failures, "\n  "));
   throw invalid_argument("device is \"{}\", expected an index or part of a name among:{}", name, choices);
 }
 
@@ -145,6 +198,6 @@ std::unique_ptr<EglContext> open_device(const BackendOptions& options) {
 
 std::vector<fragflow::DeviceInfo> fragflow::list_devices(const std::filesystem::path& egl_library) {
   std::vector<DeviceInfo> found;
-  for (const gl::OpenDevice& device : gl::open_all_routes(gl::Egl{egl_library})) found.push_back(device.info);
+  for (const gl::OpenDevice& device : gl::open_all_routes(gl::Egl{egl_library}).devices) found.push_back(device.info);
   return found;
 }

@@ -1,13 +1,19 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
-#include "fragflow/backend_options.h"
 #include "gl/egl.h"
 
 namespace fragflow::gl {
 
-/// A context on the device that `options.device` names, or on the best one.
-std::unique_ptr<EglContext> open_device(const BackendOptions& options);
+struct ChosenDevice {
+  std::unique_ptr<EglContext> context;
+  /// Why the other devices that were tried are of no use, in one line.
+  std::string rejections;
+};
+
+/// A context on the device with this index or name, or for an empty one on the best.
+ChosenDevice open_device(const Egl& egl, const std::string& name);
 
 }  // namespace fragflow::gl

@@ -14,10 +14,15 @@ std::shared_ptr<Download> Context::start_download(const Texture& texture, std::s
   const FormatEnums enums = enums_of(texture.spec.format);
   for (std::size_t layer = 0; layer < rows.size(); ++layer) {
     state.bind_target({&texture, static_cast<int>(layer)});
-    const auto& [buffer, bytes] = download->layers.emplace_back(Download::Layer{
-        state.generate(ObjectKind::buffer, gl.GenBuffers), GLsizeiptr{16} * texture.spec.width * rows[layer]});
-    gl.BindBuffer(GL_PIXEL_PACK_BUFFER, buffer.id());
-    gl.BufferData(GL_PIXEL_PACK_BUFFER, bytes, nullptr, GL_STREAM_READ);
+    const GLsizeiptr bytes = GLsizeiptr{16} * texture.spec.width * rows[layer];
+    download->layers.push_back({state.generate(ObjectKind::buffer, gl.GenBuffers), bytes});
+    const GLuint buffer = download->layers.back().buffer.id();
+    state.allocate("a read-back", bytes, [&] {
+      gl.BindBuffer(GL_PIXEL_PACK_BUFFER, buffer);
+      gl.BufferData(GL_PIXEL_PACK_BUFFER, bytes, nullptr, GL_STREAM_READ);
+      gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
+    });
+    gl.BindBuffer(GL_PIXEL_PACK_BUFFER, buffer);
     gl.ReadPixels(0, 0, texture.spec.width, rows[layer], enums.layout, enums.type, nullptr);
     gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
     if (state.ran_out_of_memory()) throw resource_exhausted("the driver has no memory to read back {} bytes", bytes);

@@ -1,21 +1,24 @@
 #include "gl/egl.h"
 
-#include <dlfcn.h>
-
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/errors.h"
+#include "gl/platform/process.h"
 
 namespace fragflow::gl {
 namespace {
 
-void* open_egl_library(const std::filesystem::path& library) {
-  void* handle = dlopen(library.empty() ? "libEGL.so.1" : library.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (handle != nullptr) return handle;
-  if (!library.empty()) throw device_error("cannot load the EGL library: {}", dlerror());
-  throw device_error(
-      "no EGL on this system ({}). Install a GPU driver, or Debian's libegl1, libgles2 and libgl1-mesa-dri", dlerror());
+SharedLibrary open_egl_library(const std::filesystem::path& path) {
+  refuse_forked_child();
+  return SharedLibrary::open_egl(path);
+}
+
+/// Whether a display has an extension, or EGL 1.5, which took it in.
+bool has_egl_1_5_or(const Egl& egl, EGLDisplay display, std::string_view extension) {
+  const char* version = egl.QueryString(display, EGL_VERSION);
+  return (version != nullptr && std::string_view{version} >= "1.5") || egl.has_extension(display, extension);
 }
 
 EGLContext create_es3_context(const Egl& egl, EGLDisplay display, EGLConfig config) {
@@ -45,11 +48,10 @@ EGLContext create_es3_context(const Egl& egl, EGLDisplay display, EGLConfig conf
 
 }  // namespace
 
-Egl::Egl(const std::filesystem::path& library) {
-  void* handle = open_egl_library(library);
+Egl::Egl(std::filesystem::path library_path) : path{std::move(library_path)}, library{open_egl_library(path)} {
   const auto core = [&]<typename Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(dlsym(handle, name));
-    if (function == nullptr) throw device_error("{} is no EGL library: it lacks {}", library.string(), name);
+    function = reinterpret_cast<Function>(library.find(name));
+    if (function == nullptr) throw device_error("{} is no EGL library: it lacks {}", path.string(), name);
   };
   core(GetProcAddress, "eglGetProcAddress");
   core(BindAPI, "eglBindAPI");
@@ -67,6 +69,7 @@ Egl::Egl(const std::filesystem::path& library) {
   core(MakeCurrent, "eglMakeCurrent");
   core(QueryAPI, "eglQueryAPI");
   core(QueryString, "eglQueryString");
+  GetPlatformDisplay = reinterpret_cast<PFNEGLGETPLATFORMDISPLAYPROC>(library.find("eglGetPlatformDisplay"));
   const auto extension = [&]<typename Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(GetProcAddress(name));
   };
@@ -79,19 +82,36 @@ bool Egl::has_extension(EGLDisplay display, std::string_view name) const {
   return lists_extension(QueryString(display, EGL_EXTENSIONS), name);
 }
 
-GlLoader Egl::loader() const { return GetProcAddress; }
+GlLoader Egl::loader(EGLDisplay display) const {
+  if (has_egl_1_5_or(*this, display, "EGL_KHR_get_all_proc_addresses") ||
+      has_extension(EGL_NO_DISPLAY, "EGL_KHR_client_get_all_proc_addresses")) {
+    return GetProcAddress;
+  }
+  // Then it gives only extensions, and for a core function null or any pointer. Some drivers are one library for both.
+  return [egl = library, gles = SharedLibrary::open_gles(path), find_extension = GetProcAddress](const char* name) {
+    SharedLibrary::Function found = egl.find(name);
+    if (found == nullptr) found = gles.find(name);
+    return found != nullptr ? found : find_extension(name);
+  };
+}
+
+EGLDisplay Egl::platform_display(EGLenum platform, void* native, const std::vector<EGLint>& attributes) const {
+  if (GetPlatformDisplayEXT != nullptr && has_extension(EGL_NO_DISPLAY, "EGL_EXT_platform_base")) {
+    return GetPlatformDisplayEXT(platform, native, attributes.data());
+  }
+  if (GetPlatformDisplay == nullptr) throw device_error("it needs EGL 1.5 or EGL_EXT_platform_base");
+  return GetPlatformDisplay(platform, native, std::vector<EGLAttrib>(attributes.begin(), attributes.end()).data());
+}
 
 bool lists_extension(const char* list, std::string_view name) {
   return list != nullptr && fmt::format(" {} ", list).find(fmt::format(" {} ", name)) != std::string::npos;
 }
 
 EglContext::EglContext(const Egl& egl, EGLDisplay display) : egl_{egl}, display_{display} {
-  if (display == EGL_NO_DISPLAY || egl.Initialize(display, nullptr, nullptr) == EGL_FALSE) {
-    throw device_error("its display does not open (EGL error {:#x})", egl.GetError());
-  }
   const bool needs_surface = !egl.has_extension(display, "EGL_KHR_surfaceless_context");
-  const EGLint wanted[] = {EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_SURFACE_TYPE,
-                           needs_surface ? EGL_PBUFFER_BIT : 0, EGL_NONE};
+  // Plain EGL 1.4 has no bit for ES 3.
+  const EGLint api = has_egl_1_5_or(egl, display, "EGL_KHR_create_context") ? EGL_OPENGL_ES3_BIT : EGL_OPENGL_ES2_BIT;
+  const EGLint wanted[] = {EGL_RENDERABLE_TYPE, api, EGL_SURFACE_TYPE, needs_surface ? EGL_PBUFFER_BIT : 0, EGL_NONE};
   EGLConfig config = nullptr;
   EGLint found = 0;
   egl.ChooseConfig(display, wanted, &config, 1, &found);
@@ -102,6 +122,7 @@ EglContext::EglContext(const Egl& egl, EGLDisplay display) : egl_{egl}, display_
 }
 
 EglContext::~EglContext() {
+  if (!may_release_to_driver()) return;
   if (surface_ != EGL_NO_SURFACE) egl_.DestroySurface(display_, surface_);
   egl_.DestroyContext(display_, context_);
 }

@@ -4,10 +4,13 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "fragflow/backend_options.h"
-#include "gl/glx.h"
+#include "gl/platform/glx.h"
+#include "gl/platform/libraries.h"
 
 namespace fragflow::gl {
 
@@ -15,12 +18,17 @@ namespace fragflow::gl {
 /// It is never closed, nor are its displays terminated: both are shared with the rest of the process.
 struct Egl {
   /// An empty path opens the system's.
-  explicit Egl(const std::filesystem::path& library);
+  explicit Egl(std::filesystem::path library_path);
 
   /// With `EGL_NO_DISPLAY`, it looks among the client extensions.
   bool has_extension(EGLDisplay display, std::string_view name) const;
-  GlLoader loader() const;
+  /// Finds the GL functions of an initialised display, core ones included.
+  GlLoader loader(EGLDisplay display) const;
+  /// `attributes` ends in `EGL_NONE`. Throws if the library has no function for it.
+  EGLDisplay platform_display(EGLenum platform, void* native, const std::vector<EGLint>& attributes) const;
 
+  std::filesystem::path path;
+  SharedLibrary library;
   PFNEGLBINDAPIPROC BindAPI;
   PFNEGLCHOOSECONFIGPROC ChooseConfig;
   PFNEGLCREATECONTEXTPROC CreateContext;
@@ -37,7 +45,8 @@ struct Egl {
   PFNEGLMAKECURRENTPROC MakeCurrent;
   PFNEGLQUERYAPIPROC QueryAPI;
   PFNEGLQUERYSTRINGPROC QueryString;
-  // Extensions, which may be null.
+  // Of EGL 1.5 and extensions. They may be null, and those of an extension that is not listed may be anything.
+  PFNEGLGETPLATFORMDISPLAYPROC GetPlatformDisplay;
   PFNEGLGETPLATFORMDISPLAYEXTPROC GetPlatformDisplayEXT;
   PFNEGLQUERYDEVICESEXTPROC QueryDevicesEXT;
   PFNEGLQUERYDEVICESTRINGEXTPROC QueryDeviceStringEXT;
@@ -49,6 +58,7 @@ bool lists_extension(const char* list, std::string_view name);
 /// A headless ES 3.0 context of our own.
 class EglContext {
  public:
+  /// The display must be initialised.
   EglContext(const Egl& egl, EGLDisplay display);
   ~EglContext();
   EglContext(const EglContext&) = delete;
@@ -56,6 +66,7 @@ class EglContext {
 
   const Egl& egl() const { return egl_; }
   EGLDisplay display() const { return display_; }
+  GlLoader loader() const { return egl_.loader(display_); }
 
   /// Makes it current on this thread, and remembers what was.
   void make_current();

@@ -1,24 +1,24 @@
 #include "gl/functions.h"
 
-#include <dlfcn.h>
+#include <algorithm>
 
 #include "base/errors.h"
+#include "gl/platform/libraries.h"
+#include "gl/platform/process.h"
 
 namespace fragflow::gl {
 namespace {
 
 GLADapiproc call_gl_loader(void* loader, const char* name) { return (*static_cast<const GlLoader*>(loader))(name); }
 
-/// A window toolkit unloads GL when it ends, and a backend that outlives it still asks whether its context is there.
-void keep_library_loaded(void* function) {
-  if (Dl_info info; dladdr(function, &info) != 0) dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-}
-
 }  // namespace
 
 Functions::Functions(const GlLoader& loader) : GladGLContext{} {
   GetString = reinterpret_cast<PFNGLGETSTRINGPROC>(loader("glGetString"));
-  const std::string version = GetString != nullptr ? text(GL_VERSION) : "";
+  if (GetString == nullptr) {
+    throw device_error("the loader gives no glGetString: no GL context is current, or it finds no core functions");
+  }
+  const std::string version = text(GL_VERSION);
   if (version.empty()) throw device_error("no GL context is current on this thread; make one current to adopt it");
   is_desktop = !version.starts_with("OpenGL ES");
   const auto load = is_desktop ? gladLoadGLContextUserPtr : gladLoadGLES2ContextUserPtr;
@@ -26,7 +26,40 @@ Functions::Functions(const GlLoader& loader) : GladGLContext{} {
   if (loaded < (is_desktop ? GLAD_MAKE_VERSION(3, 3) : GLAD_MAKE_VERSION(3, 0))) {
     throw device_error("the context is \"{}\", expected OpenGL ES 3.0, OpenGL 3.3 or later", version);
   }
-  keep_library_loaded(reinterpret_cast<void*>(IsSampler));
+  load_extensions(loader);
+  // A window toolkit unloads GL when it ends, and a backend that outlives it still asks whether its context is there.
+  keep_library_loaded(reinterpret_cast<void*>(IsVertexArray));
+  watch_for_fork_and_exit();
+}
+
+void Functions::load_extensions(const GlLoader& loader) {
+  for (GLint n = integer(GL_NUM_EXTENSIONS); n-- > 0;) {
+    if (const GLubyte* name = GetStringi(GL_EXTENSIONS, n))
+      extensions_.emplace_back(reinterpret_cast<const char*>(name));
+  }
+  for (const std::string vendor : {"ARB", "OES", "EXT", "NV", "ANGLE"}) {
+    const auto offers = [&](const char* feature) { return has_extension(fmt::format("GL_{}_{}", vendor, feature)); };
+    const auto load = [&]<typename Function>(Function& function, const char* name) {
+      if (function == nullptr)
+        function = reinterpret_cast<Function>(loader((name + (is_desktop ? "" : vendor)).c_str()));
+    };
+    if (offers("draw_buffers_indexed") || offers("viewport_array")) {
+      load(Enablei, "glEnablei");
+      load(Disablei, "glDisablei");
+      load(IsEnabledi, "glIsEnabledi");
+    }
+    if (offers("draw_buffers_indexed")) load(ColorMaski, "glColorMaski");
+    if (offers("viewport_array")) {
+      load(GetFloati_v, "glGetFloati_v");
+      load(ViewportIndexedfv, "glViewportIndexedfv");
+      load(ScissorIndexedv, "glScissorIndexedv");
+    }
+    if (offers("polygon_mode")) load(PolygonMode, "glPolygonMode");
+  }
+}
+
+bool Functions::has_extension(std::string_view name) const {
+  return std::find(extensions_.begin(), extensions_.end(), name) != extensions_.end();
 }
 
 GLint Functions::integer(GLenum name) const {

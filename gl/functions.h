@@ -3,6 +3,8 @@
 #include <glad/gl.h>
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "fragflow/backend_options.h"
 
@@ -19,8 +21,19 @@ struct Functions : GladGLContext {
   GLenum take_error() const;
   /// Whether the driver says that the GPU was reset. Not every driver can.
   bool was_reset() const;
+  bool has_extension(std::string_view name) const;
 
   bool is_desktop = false;
+  // Of extensions that glad's table leaves out.
+  void(GLAD_API_PTR* GetFloati_v)(GLenum name, GLuint index, GLfloat* values) = nullptr;
+  void(GLAD_API_PTR* ViewportIndexedfv)(GLuint index, const GLfloat* area) = nullptr;
+  void(GLAD_API_PTR* ScissorIndexedv)(GLuint index, const GLint* area) = nullptr;
+
+ private:
+  /// Extensions give older contexts some functions of newer ones, under other names.
+  void load_extensions(const GlLoader& loader);
+
+  std::vector<std::string> extensions_;
 };
 
 }  // namespace fragflow::gl

@@ -28,7 +28,18 @@ class HostState {
   };
   struct DrawBuffer {
     GLboolean blends = GL_FALSE;
-    std::array<GLboolean, 4> mask{};
+    std::array<GLint, 4> mask{};
+  };
+  struct Viewport {
+    std::array<GLfloat, 4> area{};
+    std::array<GLint, 4> scissor{};
+    GLboolean is_scissored = GL_FALSE;
+  };
+  /// A buffer that would take the place of host memory.
+  struct BufferBinding {
+    GLenum target;
+    GLenum name;
+    GLint theirs = 0;
   };
   struct Unit {
     GLint array_texture;
@@ -38,6 +49,8 @@ class HostState {
 
   void save_draw_buffers();
   void restore_draw_buffers() const;
+  void save_viewports();
+  void restore_viewports() const;
   void set_switch(GLenum name, GLint on) const;
 
   const Functions& gl_;
@@ -46,15 +59,13 @@ class HostState {
   std::vector<Setting> color_clamps_;
   std::vector<DrawBuffer> draw_buffers_;
   std::vector<Unit> units_;
-  std::array<GLint, 4> viewport_{};
-  std::array<GLint, 4> scissor_{};
+  std::vector<Viewport> viewports_;
+  std::vector<BufferBinding> buffers_;
   std::array<GLint, 2> polygon_mode_{};
   GLint program_ = 0;
   GLint vertex_array_ = 0;
   GLint draw_framebuffer_ = 0;
   GLint read_framebuffer_ = 0;
-  GLint pack_buffer_ = 0;
-  GLint unpack_buffer_ = 0;
   GLint active_unit_ = 0;
   bool paused_feedback_ = false;
 };

@@ -1,4 +1,5 @@
 #include "base/errors.h"
+#include "gl/platform/folders.h"
 #include "gl/state.h"
 
 namespace fragflow::gl {
@@ -51,7 +52,7 @@ void Context::State::compile_into(GLuint program, const std::string& vertex_text
 }
 
 void Context::State::open_binary_cache() {
-  const std::optional<std::filesystem::path> folder = BinaryCache::user_folder();
+  const std::optional<std::filesystem::path> folder = user_cache_folder();
   if (!folder || gl.ProgramBinary == nullptr || gl.integer(GL_NUM_PROGRAM_BINARY_FORMATS) == 0) return;
   const DeviceInfo& device = capabilities.device;
   binaries.emplace(*folder, fmt::format("{}\n{}\n{}", device.vendor, device.renderer, device.version));

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "gl/binary_cache.h"
 #include "gl/context.h"
 #include "gl/context_marker.h"
+#include "gl/devices.h"
 #include "gl/egl.h"
 #include "gl/formats.h"
 #include "gl/host_state.h"
@@ -34,7 +37,7 @@ struct Attachment {
 
 /// What the files that implement `Context` share.
 struct Context::State {
-  explicit State(const BackendOptions& options);
+  State(const BackendOptions& options, ChosenDevice device);
 
   /// Makes one object with a `glGen` function.
   Handle generate(ObjectKind kind, PFNGLGENTEXTURESPROC gen);
@@ -49,6 +52,8 @@ struct Context::State {
   bool ran_out_of_memory();
   /// The same for any error, after calls that the driver may refuse without harm.
   bool was_refused();
+  /// Has `request` ask the driver for a texture's or buffer's memory. Throws `resource_exhausted` if it gets none.
+  void allocate(std::string_view object, std::int64_t bytes, const std::function<void()>& request);
 
   /// Makes a unit the active one.
   void select_unit(int unit);
@@ -74,6 +79,7 @@ struct Context::State {
   void store_binary(GLuint program, const std::string& text);
 
   std::unique_ptr<EglContext> own;  ///< Null in an adopted context.
+  std::string rejected_devices;
   Functions gl;
   std::optional<HostState> host;
   std::optional<ContextMarker> host_marker;

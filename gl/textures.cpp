@@ -8,15 +8,11 @@ namespace fragflow::gl {
 std::shared_ptr<Texture> Context::create_texture(const TextureSpec& spec) {
   State& state = *state_;
   state.delete_dropped();
-  state.check();
   auto texture = std::make_shared<Texture>();
   texture->spec = spec;
   texture->handle = state.generate(ObjectKind::texture, state.gl.GenTextures);
   state.edit_texture(*texture);
-  allocate_storage(state.gl, spec);
-  if (state.ran_out_of_memory()) {
-    throw resource_exhausted("the driver has no memory for a texture of {} bytes", spec.bytes());
-  }
+  state.allocate("a texture", spec.bytes(), [&] { allocate_storage(state.gl, spec); });
   return texture;
 }
 

@@ -7,9 +7,9 @@
 namespace fragflow::tools {
 
 void print_info(const BackendOptions& options, std::ostream& out) {
+  const Backend backend{options};  // First, since listing would settle which Vulkan driver ANGLE uses.
   const std::vector<DeviceInfo> devices = list_devices(options.egl_library);
   for (std::size_t i = 0; i < devices.size(); ++i) out << fmt::format("device {:<9}{}\n", i, devices[i].renderer);
-  const Backend backend{options};
   out << '\n';
   print_device(backend.device(), out);
 }

@@ -43,4 +43,12 @@ void Engine::leave() noexcept {
   mutex.unlock();
 }
 
+// A driver's threads crash if they still draw or compile while the exit destroys its static objects.
+void Engine::finish_before_exit() noexcept {
+  // An exit from within a scope may be a signal's, in the middle of a GL call.
+  if (entered_engine != nullptr) return;
+  const std::unique_lock lock{mutex, std::try_to_lock};
+  if (lock) context.settle();
+}
+
 }  // namespace fragflow

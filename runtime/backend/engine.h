@@ -8,6 +8,7 @@
 
 #include "fragflow/backend.h"
 #include "gl/context.h"
+#include "gl/platform/process.h"
 #include "programs/tuning.h"
 #include "runtime/backend/program_cache.h"
 #include "runtime/backend/texture_pool.h"
@@ -36,7 +37,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   ProgramCache programs;
 
   /// Held by each scope. Alone, it guards what needs no GL.
-  std::recursive_mutex mutex;
+  gl::ForkAwareMutex mutex;
   /// The counts of draws and transfers.
   Statistics counts;
   /// The work drawn since the last flush, in the units of `Tuning::work_per_submission`.
@@ -53,7 +54,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   int kernel_depth = 0;
 
  private:
+  void finish_before_exit() noexcept;
+
   int scope_depth_ = 0;
+  gl::ExitHook exit_hook_{[this] { finish_before_exit(); }};
 };
 
 }  // namespace fragflow

@@ -47,8 +47,10 @@ ProgramCache::Entry ProgramCache::compile(const glsl::Plan& plan) {
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_argument) throw;
     dump(plan.spec.name + "_refused", shader.text);
-    throw invalid_argument("{} does not compile:\n{}", plan.spec.name,
-                           glsl::explain_log(error.what(), glsl::joined_code(plan.spec)));
+    const std::string log = glsl::explain_log(error.what(), glsl::joined_code(plan.spec));
+    if (&plan.spec == users_program) throw invalid_argument("{} does not compile:\n{}", plan.spec.name, log);
+    throw device_error("the built-in shader {} does not compile on {}:\n{}", plan.spec.name,
+                       context_.capabilities().device.renderer, log);
   }
 }
 

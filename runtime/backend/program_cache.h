@@ -31,6 +31,9 @@ class ProgramCache {
   /// Needs a scope. The entry lasts until the next call.
   const Entry& find_or_compile(const glsl::Plan& plan);
 
+  /// The application's own program, while that runs. If any other does not compile, the driver is at fault.
+  const ProgramSpec* users_program = nullptr;
+
   /// Fills in the figures on programs.
   void report(Statistics& statistics) const;
 

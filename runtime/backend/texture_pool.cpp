@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "gl/platform/process.h"
 
 namespace fragflow {
 namespace {
@@ -61,6 +62,7 @@ void TexturePool::trim_idle(std::int64_t bytes) {
 }
 
 void TexturePool::release(const gl::TextureSpec& spec, std::shared_ptr<gl::Texture> texture) {
+  if (gl::is_forked_child()) return;  // One of the parent's threads may have held the lock.
   const std::lock_guard lock{mutex_};
   idle_by_spec_.emplace(spec, idle_.insert(idle_.end(), {spec, std::move(texture)}));
   live_bytes_ -= spec.bytes();

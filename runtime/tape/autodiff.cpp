@@ -153,6 +153,7 @@ Tensor Backend::run(const GPGPUProgram& program, const Tensors& inputs) const {
   static const KernelConfig kernel{.name = "a GPGPUProgram outside custom_gradient", .inputs = {"its inputs..."}};
   const Scope scope{*this};
   check_shape(program.spec().name + ": the output", program.spec().output.shape);
+  const ScopedValue own{engine_->programs.users_program, &program.spec()};
   Tensor output = fragflow::run(*this, program, inputs);
   for (Tape* tape : engine_->tapes) tape->record(kernel, nullptr, inputs, {}, {output});
   return output;

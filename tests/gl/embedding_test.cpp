@@ -223,6 +223,29 @@ TEST_CASE("an adopted context must be current, and is left empty", "[gl][embeddi
   CHECK(refuses([&] { Backend{both}; }, {"adopt_context", "device"}));
 }
 
+TEST_CASE("a context that only shares with the adopted one does not pass for it", "[gl][embedding]") {
+  const HostApi api = GENERATE(from_range(host_apis()));
+  const HostContext host{api};
+  const Tensor x = Backend{host.adopting()}.scalar(2.0F);
+  Tensor dropped = Backend{host.adopting()}.scalar(3.0F);
+  {
+    const HostContext sharing{api, &host};
+    const gl::Functions& gl = sharing.gl();
+    CHECK(refuses([&] { square(x); }, {"not current"}, ErrorCode::device));
+    // Now the backends' names mean something here too.
+    for (int n = 0; n < 8; ++n) gl.BindVertexArray(Scene::generate(gl.GenVertexArrays));
+    const GLint bound = gl.integer(GL_VERTEX_ARRAY_BINDING);
+    const int objects = sharing.objects();
+    CHECK(refuses([&] { square(x); }, {"not current"}, ErrorCode::device));
+    dropped = {};
+    CHECK(sharing.objects() == objects);
+    CHECK(gl.integer(GL_VERTEX_ARRAY_BINDING) == bound);
+    CHECK(gl.GetError() == GL_NO_ERROR);
+  }
+  host.make_current();
+  CHECK(square(x).item() == 4);
+}
+
 TEST_CASE("a backend may outlive the context that it adopted", "[gl][embedding]") {
   Tensor survivor;
   {

@@ -56,7 +56,7 @@ std::optional<Error> error_of(const std::function<void()>& call) {
 }
 
 TEST_CASE("a failed allocation or compile anywhere in a step changes nothing", "[gl][faults]") {
-  const Fault fault = GENERATE(Fault::allocation, Fault::compile);
+  const Fault fault = GENERATE(Fault::allocation, Fault::size_limit, Fault::compile);
   CAPTURE(fault);
   const HostContext host;
   FaultyDriver driver{host};
@@ -76,14 +76,14 @@ TEST_CASE("a failed allocation or compile anywhere in a step changes nothing", "
         REQUIRE(driver.heal() == error.has_value());
         if (!error) break;
         ++failures;
-        CHECK(error->code() == (fault == Fault::compile ? ErrorCode::invalid_argument : ErrorCode::resource_exhausted));
+        CHECK(error->code() == (fault == Fault::compile ? ErrorCode::device : ErrorCode::resource_exhausted));
         CHECK(training.backend.statistics().live_bytes == live_bytes);
         CHECK(training.adam.steps() == step);
         REQUIRE(training.values() == expected[step]);
       }
       CHECK(training.values() == expected[step + 1]);
     }
-    CHECK(failures >= 8);
+    CHECK(failures >= (fault == Fault::size_limit ? 4 : 8));
   }
   CHECK(host.objects() == 0);
 }
@@ -133,9 +133,11 @@ TEST_CASE("a read-back that finds no memory, or whose context is lost, says so",
   FaultyDriver driver{host};
   const Backend backend{unchecked_through(driver)};
   const Tensor x = backend.scalar(2.0F);
-  driver.inject(Fault::allocation);
-  CHECK(refuses([&] { Readback{x}; }, {"no memory"}, ErrorCode::resource_exhausted));
-  driver.heal();
+  for (const Fault fault : {Fault::allocation, Fault::size_limit}) {
+    driver.inject(fault);
+    CHECK(refuses([&] { Readback{x}; }, {"no memory"}, ErrorCode::resource_exhausted));
+    driver.heal();
+  }
   const Readback pending{x};
   CHECK(pending.item() == 2);
 
@@ -144,6 +146,38 @@ TEST_CASE("a read-back that finds no memory, or whose context is lost, says so",
   CHECK(refuses([&] { pending.ready(); }, {"lost"}, ErrorCode::device));
   CHECK(refuses([&] { pending.item(); }, {"lost"}, ErrorCode::device));
   driver.heal();
+}
+
+TEST_CASE("SwiftShader is not asked for a texture that would cost it the context", "[gl][faults]") {
+  const HostContext host;
+  FaultyDriver driver{host};
+  driver.renderer = "ANGLE (Google, Vulkan 1.3.0 (SwiftShader Device (Subzero)), SwiftShader driver-5.0.0)";
+  const Backend backend{unchecked_through(driver)};
+  driver.calls.clear();
+  CHECK(refuses(
+      [&] {
+        backend.zeros({1024, 1 << 18});
+      },
+      {"a texture of", "the driver's limit"}, ErrorCode::resource_exhausted));
+  CHECK(driver.calls["glTexStorage3D"] == 0);
+  CHECK(square(backend.scalar(3.0F)).item() == 9);
+}
+
+TEST_CASE("a shader that does not compile is the device's fault, unless it is the user's", "[gl][faults]") {
+  const HostContext host;
+  FaultyDriver driver{host};
+  const Backend backend{unchecked_through(driver)};
+  const Tensor x = backend.tensor({2, 3}, {1.0F, 2.0F, 3.0F, 4.0F, 5.0F, 6.0F});
+  const GPGPUProgram by_element{
+      {.name = "Mine", .output = {.shape = {2}}, .user_code = "void main() { set_output(1.0); }"}};
+  const GPGPUProgram by_texel{{.name = "Mine", .inputs = {{"x"}}, .output = {.shape = {6}, .block = 1}}};
+  driver.inject(Fault::compile);
+  CHECK(refuses([&] { square(x); }, {"built-in shader", backend.device().renderer}, ErrorCode::device));
+  CHECK(refuses([&] { backend.run(by_element, {}); }, {"Mine does not compile"}));
+  // Its input is repacked first.
+  CHECK(refuses([&] { backend.run(by_texel, {reshape(x, {6})}); }, {"built-in shader", "Repack"}, ErrorCode::device));
+  driver.heal();
+  CHECK(square(x).to_vector().back() == 36);
 }
 
 void in_parallel(int threads, const std::function<void(int)>& work) {

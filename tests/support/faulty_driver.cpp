@@ -42,6 +42,11 @@ bool FaultyDriver::strikes(std::string_view call, Fault kind, GLenum error) {
   return true;
 }
 
+bool FaultyDriver::allocation_fails(std::string_view call) {
+  return fault_ == Fault::size_limit ? strikes(call, Fault::size_limit, GL_INVALID_OPERATION)
+                                     : strikes(call, Fault::allocation, GL_OUT_OF_MEMORY);
+}
+
 GLADapiproc FaultyDriver::intercept(std::string_view name) {
   const auto entry = [](auto lambda) { return reinterpret_cast<GLADapiproc>(+lambda); };
   static const std::map<std::string_view, GLADapiproc> kFunctions{
@@ -50,11 +55,16 @@ GLADapiproc FaultyDriver::intercept(std::string_view name) {
          if (faulty->is_lost()) return GL_CONTEXT_LOST;
          return faulty->error_ != GL_NO_ERROR ? std::exchange(faulty->error_, GL_NO_ERROR) : faulty->real_.GetError();
        })},
-      {"glIsSync",
-       entry([](GLsync sync) -> GLboolean { return faulty->is_lost() ? GL_FALSE : faulty->real_.IsSync(sync); })},
+      {"glGetString", entry([](GLenum name) {
+         const std::string* own = name == GL_RENDERER  ? &faulty->renderer
+                                  : name == GL_VERSION ? &faulty->version
+                                                       : nullptr;
+         return own != nullptr && !own->empty() ? reinterpret_cast<const GLubyte*>(own->c_str())
+                                                : faulty->real_.GetString(name);
+       })},
       {"glTexStorage3D",
        entry([](GLenum target, GLsizei levels, GLenum format, GLsizei width, GLsizei height, GLsizei layers) {
-         if (faulty->strikes("glTexStorage3D", Fault::allocation, GL_OUT_OF_MEMORY)) return;
+         if (faulty->allocation_fails("glTexStorage3D")) return;
          // ES cannot render to this format, so the real driver reports an incomplete framebuffer.
          if (faulty->unrenderable.contains(format)) format = GL_RGB32UI;
          faulty->real_.TexStorage3D(target, levels, format, width, height, layers);
@@ -65,7 +75,7 @@ GLADapiproc FaultyDriver::intercept(std::string_view name) {
          faulty->real_.TexSubImage3D(target, level, x, y, z, width, height, layers, format, type, texels);
        })},
       {"glBufferData", entry([](GLenum target, GLsizeiptr size, const void* data, GLenum usage) {
-         if (faulty->strikes("glBufferData", Fault::allocation, GL_OUT_OF_MEMORY)) return;
+         if (faulty->allocation_fails("glBufferData")) return;
          faulty->real_.BufferData(target, size, data, usage);
        })},
       {"glShaderSource", entry([](GLuint shader, GLsizei count, const GLchar* const* texts, const GLint* lengths) {

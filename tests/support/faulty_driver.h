@@ -13,6 +13,7 @@ namespace fragflow::test {
 enum class Fault {
   none,
   allocation,      ///< Textures, uploads and buffers run out of memory.
+  size_limit,      ///< Textures and buffers are refused as an invalid operation, as too large ones are by ANGLE.
   compile,         ///< Shaders do not compile.
   draw,            ///< Draws run out of memory, as on drivers that allocate late.
   context_loss,    ///< A draw resets the GPU.
@@ -35,6 +36,9 @@ class FaultyDriver {
   /// Ends the fault, and says whether it struck.
   bool heal();
 
+  /// If not empty, what the device gives as `GL_RENDERER` and `GL_VERSION`.
+  std::string renderer;
+  std::string version;
   /// Formats that this device cannot render to.
   std::set<GLenum> unrenderable;
   /// Called in each draw, before the real driver's.
@@ -46,6 +50,7 @@ class FaultyDriver {
   static GLADapiproc intercept(std::string_view name);
   /// Counts a call, and says whether it is to fail.
   bool strikes(std::string_view call, Fault kind, GLenum error = GL_NO_ERROR);
+  bool allocation_fails(std::string_view call);
   bool is_lost() const { return fault_ == Fault::context_loss && struck_; }
 
   const HostContext& host_;

@@ -10,7 +10,8 @@ std::vector<HostApi> host_apis() {
   return {HostApi::es, HostApi::core, HostApi::compatibility};
 }
 
-HostContext::HostContext(HostApi api) : device_{gl::open_device(options())} {
+HostContext::HostContext(HostApi api, const HostContext* partner)
+    : device_{gl::open_device(gl::Egl{options().egl_library}, options().device).context} {
   const gl::Egl& egl = device_->egl();
   const bool is_es = api == HostApi::es;
   const EGLint wanted[] = {EGL_RENDERABLE_TYPE, is_es ? EGL_OPENGL_ES3_BIT : EGL_OPENGL_BIT, EGL_SURFACE_TYPE, 0,
@@ -24,7 +25,8 @@ HostContext::HostContext(HostApi api) : device_{gl::open_device(options())} {
   const EGLint desktop[] = {
       EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 3, EGL_CONTEXT_OPENGL_PROFILE_MASK, profile, EGL_NONE};
   egl.BindAPI(is_es ? EGL_OPENGL_ES_API : EGL_OPENGL_API);
-  context_ = egl.CreateContext(device_->display(), config, EGL_NO_CONTEXT, is_es ? es : desktop);
+  context_ = egl.CreateContext(device_->display(), config, partner != nullptr ? partner->context_ : EGL_NO_CONTEXT,
+                               is_es ? es : desktop);
   REQUIRE(context_ != EGL_NO_CONTEXT);
   make_current();
   gl_ = std::make_unique<gl::Functions>(loader());

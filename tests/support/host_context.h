@@ -18,13 +18,14 @@ std::vector<HostApi> host_apis();
 /// Plays an application: a headless context on the test run's device, current for as long as this lives.
 class HostContext {
  public:
-  explicit HostContext(HostApi api = HostApi::es);
+  /// With `partner`, the two share their textures, buffers and programs.
+  explicit HostContext(HostApi api = HostApi::es, const HostContext* partner = nullptr);
   ~HostContext();
   HostContext(const HostContext&) = delete;
   HostContext& operator=(const HostContext&) = delete;
 
   const gl::Functions& gl() const { return *gl_; }
-  GlLoader loader() const { return device_->egl().loader(); }
+  GlLoader loader() const { return device_->loader(); }
   /// The test run's options, adopting this context.
   BackendOptions adopting() const;
 

@@ -1,4 +1,4 @@
-#include "gl/glx.h"
+#include "gl/platform/glx.h"
 
 #include <dlfcn.h>
 
