@@ -32,7 +32,7 @@ bool within_tolerance(double actual, double expected, const Tolerance& tolerance
 }
 
 /// A change of some elements of an input, each by its own sign.
-using Direction = std::vector<std::pair<std::size_t, float>>;
+using Nudge = std::vector<std::pair<std::size_t, float>>;
 
 /// The slope of the weighted output along a direction.
 struct Slope {
@@ -55,7 +55,7 @@ class GradientProbe {
         options_{options} {}
 
   CheckResult check(std::mt19937& random) const {
-    std::vector<Direction> elements;
+    std::vector<Nudge> elements;
     for (const std::size_t at : pick_places(random)) elements.push_back({{at, 1}});
     const std::vector<Slope> slopes = measure_all(elements);
     const double scale = largest(slopes, &Slope::measured);
@@ -65,7 +65,7 @@ class GradientProbe {
     if (largest(slopes, &Slope::noise) <= options_.tolerance.rtol * scale) return {};
 
     // One element's effect is lost in rounding, as in a long mean. Moving all of them uphill adds their effects up.
-    std::vector<Direction> uphill(2);
+    std::vector<Nudge> uphill(2);
     for (std::size_t at = 0; at < values_.size(); ++at) {
       uphill[0].emplace_back(at, gradient_[at] < 0 ? -1 : 1);
       uphill[1].emplace_back(at, gradient_[at] < 0 || (gradient_[at] == 0 && random() % 2 == 0) ? -1 : 1);
@@ -112,7 +112,7 @@ class GradientProbe {
     return places;
   }
 
-  Slope measure(const Direction& direction, float share_of_step) const {
+  Slope measure(const Nudge& direction, float share_of_step) const {
     constexpr float kLeastRelativeStep = 0x1p-14F;  // A large value would swallow the step.
     constexpr double kRounding = 2 * std::numeric_limits<float>::epsilon();
     std::vector<float> ahead = values_;
@@ -142,9 +142,9 @@ class GradientProbe {
 
   /// Where the outputs' rounding does not explain a difference, half the step shows the rest of the error: each slope's
   /// own, from curvature, and that of all, from rounding inside the function.
-  std::vector<Slope> measure_all(const std::vector<Direction>& directions) const {
+  std::vector<Slope> measure_all(const std::vector<Nudge>& directions) const {
     std::vector<Slope> slopes;
-    for (const Direction& direction : directions) slopes.push_back(measure(direction, 1));
+    for (const Nudge& direction : directions) slopes.push_back(measure(direction, 1));
     const double scale = largest(slopes, &Slope::measured);
     if (std::ranges::all_of(slopes, [&](const Slope& slope) { return agrees(slope, scale); })) return slopes;
     std::vector<double> drifts;
