@@ -35,6 +35,21 @@ int checked_length(std::string_view name, std::int64_t length) {
   return static_cast<int>(length);
 }
 
+bool is_known(const Shape& shape) { return std::ranges::count(shape, kUnknownLength) == 0; }
+
+bool shapes_match(const Shape& a, const Shape& b) { return std::ranges::equal(a, b, lengths_match); }
+
+Shape common_shape(const Shape& a, const Shape& b) {
+  if (!shapes_match(a, b)) throw invalid_argument("the shapes {} and {} do not match", a, b);
+  Shape common = a;
+  for (int axis = 0; axis < a.rank(); ++axis) common[axis] = std::max(a[axis], b[axis]);
+  return common;
+}
+
+int derived_length(std::string_view name, int source, std::int64_t length) {
+  return source == kUnknownLength ? source : checked_length(name, length);
+}
+
 void check_shape(std::string_view name, const Shape& shape) {
   if (shape.rank() > kMaxRank) {
     throw resource_exhausted("{} has rank {}, past the limit of {}", name, shape.rank(), kMaxRank);
@@ -51,7 +66,10 @@ void check_shape(std::string_view name, const Shape& shape) {
 
 int span_of(const Shape& shape, int first, int last) {
   std::int64_t product = 1;
-  for (int axis = first; axis < last; ++axis) product = checked_length("the number of elements", product * shape[axis]);
+  for (int axis = first; axis < last; ++axis) {
+    if (shape[axis] == kUnknownLength) return kUnknownLength;
+    product = checked_length("the number of elements", product * shape[axis]);
+  }
   return static_cast<int>(product);
 }
 
@@ -64,14 +82,15 @@ int normalize_axis(std::string_view name, int axis, int rank) {
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   Shape result = with_rank(a, b.rank());
   for (int axis = -b.rank(); axis < 0; ++axis) {
-    if (result[axis] == 1) result[axis] = b[axis];
-    if (b[axis] != 1 && b[axis] != result[axis]) throw invalid_argument("shapes {} and {} do not broadcast", a, b);
+    if (b[axis] == 1) continue;
+    if (result[axis] == 1 || result[axis] == kUnknownLength) result[axis] = b[axis];
+    if (!lengths_match(b[axis], result[axis])) throw invalid_argument("shapes {} and {} do not broadcast", a, b);
   }
   return result;
 }
 
 void expect_broadcast(std::string_view name, const Shape& shape, const Shape& target) {
-  const auto fits = [](int length, int wanted) { return length == 1 || length == wanted; };
+  const auto fits = [](int length, int wanted) { return length == 1 || lengths_match(length, wanted); };
   if (shape.rank() > target.rank() || !std::equal(shape.begin(), shape.end(), target.end() - shape.rank(), fits)) {
     throw invalid_argument("{} has shape {}, expected one that broadcasts to {}", name, shape, target);
   }

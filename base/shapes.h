@@ -17,13 +17,29 @@ constexpr Int ceil_div(Int count, std::type_identity_t<Int> divisor) {
 /// The texels that hold `values` neighbours of the last axis.
 constexpr int texels_for(int values) { return ceil_div(values, 4); }
 
+/// A length that a traced model learns only when it runs, such as its batch size.
+inline constexpr int kUnknownLength = -1;
+
+/// Whether no length is unknown.
+bool is_known(const Shape& shape);
+
+/// Whether two lengths or shapes can turn out equal.
+constexpr bool lengths_match(int a, int b) { return a == b || a == kUnknownLength || b == kUnknownLength; }
+bool shapes_match(const Shape& a, const Shape& b);
+
+/// All that two matching shapes say together. Throws if they do not match.
+Shape common_shape(const Shape& a, const Shape& b);
+
+/// `checked_length` of a value that was worked out from `source`, and so is unknown if that is.
+int derived_length(std::string_view name, int source, std::int64_t length);
+
 /// A length that was worked out in 64 bits, as an int. Throws `resource_exhausted` past `kMaxElements`.
 int checked_length(std::string_view name, std::int64_t length);
 
 /// Throws unless a tensor can have this shape: no negative length, and within `kMaxRank` and `kMaxElements`.
 void check_shape(std::string_view name, const Shape& shape);
 
-/// The product of the lengths of axes `first` up to, but without, `last`.
+/// The product of the lengths of axes `first` up to, but without, `last`. It is unknown if one of them is.
 int span_of(const Shape& shape, int first, int last);
 
 /// An axis as an index from 0. Throws unless `-rank <= axis < rank`.

@@ -8,12 +8,10 @@
 namespace fragflow::tools {
 
 void print_ops(std::ostream& out) {
-  const Registry& registry = builtin_registry();
   out << "| kernel | inputs | dtypes | gradient | runs on |\n| --- | --- | --- | --- | --- |\n";
-  for (const KernelConfig* kernel : registry.kernels()) {
-    const bool has_gradient = kernel->composite || registry.gradient(kernel->name) != nullptr;
-    out << fmt::format("| {} | {} | {} | {} | {} |\n", kernel->name, fmt::join(kernel->inputs, ", "),
-                       to_string(kernel->dtypes), has_gradient ? "yes" : "no", kernel->on_host ? "host" : "GPU");
+  for (const auto& [name, op] : builtin_registry()) {
+    out << fmt::format("| {} | {} | {} | {} | {} |\n", name, fmt::join(op->inputs, ", "), to_string(op->dtypes),
+                       op->has_gradient() ? "yes" : "no", op->reads_back ? "host" : "GPU");
   }
 }
 

@@ -47,7 +47,8 @@ struct ValueAndGrad {
   Gradients gradients;  ///< In the order of the variables.
 };
 
-/// Calls `loss`, which gives one float, and differentiates it. A variable that it does not use gets zeros.
+/// Calls `loss`, which gives one float, and differentiates it. A variable that it does not use gets zeros; it is an
+/// error if it uses none. A variable that it assigns to gets the sum of the gradients of all its values.
 ValueAndGrad value_and_grad(const std::function<Tensor()>& loss, const std::vector<Variable>& variables);
 
 /// The gradient of `function`, which gives one float, for each input. Calls nest, for gradients of gradients.

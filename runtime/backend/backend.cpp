@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/scoped_value.h"
+#include "runtime/backend/seeds.h"
 #include "runtime/backend/storage.h"
 #include "runtime/backend/tensors.h"
 
@@ -45,7 +46,7 @@ Statistics Backend::statistics() const {
   return statistics;
 }
 
-const Tuning& tuning_of(const Tensor& tensor) { return TensorData::of(tensor).engine->tuning; }
+const Tuning& tuning_of(const Tensor& tensor) { return Engine::of(tensor.backend()).tuning; }
 
 std::uint64_t next_seed(const Backend& backend) {
   Engine& engine = Engine::of(backend);
@@ -58,12 +59,5 @@ std::uint64_t seed_state(const Backend& backend) {
   const std::lock_guard lock{Engine::of(backend).mutex};
   return Engine::of(backend).seed;
 }
-
-FullPrecision::FullPrecision(const Backend& backend, bool active)
-    : scope_{backend}, engine_{Engine::of(backend)}, was_active_{engine_.full_precision} {
-  engine_.full_precision = was_active_ || active;
-}
-
-FullPrecision::~FullPrecision() { engine_.full_precision = was_active_; }
 
 }  // namespace fragflow

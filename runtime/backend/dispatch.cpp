@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/scoped_value.h"
 #include "glsl/compiler.h"
 #include "programs/repack.h"
 #include "runtime/backend/draw.h"
@@ -68,6 +69,7 @@ glsl::Layout output_layout(const glsl::Plan& plan) {
 std::shared_ptr<Storage> repacked(const Tensor& tensor, int row_length, bool full_precision) {
   const TensorData& data = TensorData::of(tensor);
   const glsl::Layout& layout = data.storage->placement().layout;
+  const ScopedValue as_stored{running_op().width, Width::half};
   const Shape rows{static_cast<int>(tensor.elements() / row_length), row_length};
   const RepackProgram repack{{layout.rows, layout.row_length}, rows, data.dtype, full_precision};
   return TensorData::of(run(repack, {tensor})).storage;
@@ -77,6 +79,7 @@ std::shared_ptr<Storage> repacked(const Tensor& tensor, int row_length, bool ful
 glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor, glsl::Sampler sampler,
                    Storages& sources) {
   TensorData& data = TensorData::of(tensor);
+  data.stored();
   if (data.engine.get() != &engine)
     throw invalid_argument("{}: {} belongs to another backend", spec.name, sampler.name);
   if (data.dtype == DType::complex64)
@@ -88,7 +91,7 @@ glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor
   }
   if (data.storage == nullptr) {
     // Every coordinate is out of range, but the shader still needs a texture.
-    sources.push_back(std::make_shared<Storage>(engine, glsl::Layout{}, data.dtype != DType::float32));
+    sources.push_back(std::make_shared<Storage>(engine, glsl::Layout{}, data.dtype != DType::float32, data.width));
     sampler.placement = sources.back()->placement();
     return sampler;
   }
@@ -136,7 +139,18 @@ glsl::Epilogue plan_epilogue(Engine& engine, const ProgramSpec& spec, const Epil
   return epilogue;
 }
 
+/// A program narrows, unless it or the op that runs it says otherwise. A formula that runs alone has a rule of its own.
+Width output_width(const ProgramSpec& spec, const Tensors& inputs, const EpilogueCall* epilogue) {
+  if (!inputs.empty() || epilogue == nullptr) {
+    return result_width(spec.output.full_precision ? WidthRule::widens : WidthRule::narrows, inputs);
+  }
+  Tensors operands;
+  for (const Formula::Operand& operand : epilogue->formula.operands) operands.push_back(operand.tensor);
+  return result_width(epilogue->formula.width, operands);
+}
+
 bool holds_nan(const Tensor& tensor) {
+  if (is_on_host(tensor)) return std::ranges::any_of(host_values(tensor).floats, [](float x) { return std::isnan(x); });
   if (!tensor.defined() || tensor.dtype() == DType::int32 || tensor.dtype() == DType::boolean) return false;
   const std::vector<float> values = reinterpret(tensor, DType::float32).to_vector();
   return std::any_of(values.begin(), values.end(), [](float value) { return std::isnan(value); });
@@ -150,6 +164,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
   const gl::Capabilities& capabilities = engine.context.capabilities();
   check_program(capabilities.device, spec, inputs.size(), epilogue != nullptr ? epilogue->formula.operands.size() : 0);
 
+  const Width width = output_width(spec, inputs, epilogue);
   Tensors results;
   Storages outputs;
   glsl::Plan plan{spec, dialect_of(engine)};
@@ -157,11 +172,11 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     const DType dtype =
         epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
     if (shape.elements() != 0) {
-      outputs.push_back(
-          std::make_shared<Storage>(engine, output_layout(plan), dtype != DType::float32, spec.output.full_precision));
+      outputs.push_back(std::make_shared<Storage>(engine, output_layout(plan), dtype != DType::float32, width));
       plan.outputs.push_back(outputs.back()->placement());
     }
-    results.push_back(TensorData::make(engine, shape, dtype, outputs.empty() ? nullptr : outputs.back()));
+    results.push_back(TensorData::make({engine.shared_from_this(), shape, dtype, width, TensorData::Place::device,
+                                        outputs.empty() ? nullptr : outputs.back()}));
   }
   if (outputs.empty()) return results;
 
@@ -178,7 +193,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
   draw(engine, plan, sources, outputs);
 
   // Inside a kernel, it is the kernel's outputs that count.
-  if (engine.options.find_nan && engine.kernel_depth == 0) {
+  if (engine.options.find_nan && running_op().depth == 0) {
     Tensors read = inputs;
     if (epilogue != nullptr) {
       for (const Formula::Operand& operand : epilogue->formula.operands) read.push_back(operand.tensor);
@@ -215,7 +230,7 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs) { return run(inpu
 
 Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* epilogue, const Shape& shape) {
   const ProgramSpec& spec = program.spec();
-  Engine& engine = *TensorData::of(inputs.at(0)).engine;
+  Engine& engine = Engine::of(inputs.at(0).backend());
   if (shape.elements() != spec.output.shape.elements()) {
     throw invalid_argument("{}: the result has shape {}, expected as many elements as {}", spec.name, shape,
                            spec.output.shape);
@@ -238,9 +253,11 @@ Tensor with_full_precision(const Tensor& tensor) {
   const std::lock_guard lock{TensorData::of(tensor).engine->mutex};
   Tensor words = reinterpret(tensor, tensor.dtype() == DType::complex64 ? DType::float32 : tensor.dtype());
   std::shared_ptr<Storage>& storage = TensorData::of(words).storage;
-  if (storage != nullptr && storage->format() == gl::Format::float16) {
+  if (TensorData::of(words).stored() != nullptr && storage->format() == gl::Format::float16) {
     storage = repacked(words, storage->placement().layout.row_length, true);
   }
+  TensorData::of(words).width = Width::full;
+  TensorData::of(words).place = TensorData::Place::device;
   return tensor.dtype() == DType::complex64 ? reinterpret(words, DType::complex64) : words;
 }
 

@@ -28,7 +28,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
 void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
                       const std::array<int, 4>& viewport);
 
-/// The same values in 32 bits, with an id of their own.
+/// The same values on the GPU in 32 bits, with an id of their own.
 Tensor with_full_precision(const Tensor& tensor);
 
 /// Under `BackendOptions::find_nan`, throws if an output holds a NaN and no input does.

@@ -15,7 +15,7 @@
 
 namespace fragflow {
 
-class Tape;
+class Recorder;
 
 /// The state behind a `Backend`. All that is not const may be touched only inside a `Backend::Scope`.
 class Engine : public std::enable_shared_from_this<Engine> {
@@ -46,12 +46,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::vector<ProgramTime>* profile = nullptr;
   /// The layer or node that a model is running, for the profile. Empty outside a model.
   std::string_view draw_label;
-  bool full_precision = false;
   std::uint64_t seed = 0;
   /// The tapes that are recording, outermost first.
-  std::vector<Tape*> tapes;
-  /// How many kernels are running, one within another.
-  int kernel_depth = 0;
+  std::vector<Recorder*> tapes;
 
  private:
   void finish_before_exit() noexcept;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/scoped_value.h"
 #include "runtime/backend/dispatch.h"
+#include "runtime/backend/tensors.h"
 
 namespace fragflow {
 namespace {
@@ -21,7 +23,7 @@ EpilogueCall in_stored_rows(const Formula& formula, const Shape& shape) {
 
   if (elements > 1 && std::all_of(operands.begin(), operands.end(), is_whole_or_scalar)) {
     const Tensor& first = std::find_if(operands.begin(), operands.end(), is_whole)->tensor;
-    const glsl::Layout& layout = TensorData::of(first).storage->placement().layout;
+    const glsl::Layout& layout = TensorData::of(first).stored()->placement().layout;
     call.shape = {layout.rows, layout.row_length};
     for (const auto& operand : operands) call.operand_shapes.push_back(is_whole(operand) ? call.shape : Shape{});
     return call;
@@ -40,10 +42,11 @@ EpilogueCall in_stored_rows(const Formula& formula, const Shape& shape) {
 }  // namespace
 
 Tensors evaluate_all(const Formula& formula) {
-  Engine& engine = *TensorData::of(formula.operands.at(0).tensor).engine;
+  Engine& engine = Engine::of(formula.operands.at(0).tensor.backend());
   const Backend::Scope scope{engine.backend()};
   Shape shape = formula.operands[0].tensor.shape();
   for (const auto& [name, tensor] : formula.operands) {
+    if (TensorData::of(tensor).place == TensorData::Place::graph) throw NeedsValues{};
     if (TensorData::of(tensor).engine.get() != &engine) throw invalid_argument("{} belongs to another backend", name);
     if (tensor.shape() != shape) shape = broadcast_shapes(shape, tensor.shape());
   }
@@ -71,6 +74,9 @@ Tensors evaluate_all(const Formula& formula) {
 Tensor evaluate_after(const Tensor& values, Formula epilogue) {
   for (const auto& [name, tensor] : epilogue.operands) expect_broadcast(name, tensor.shape(), values.shape());
   epilogue.operands.push_back({"value", values});
+  // The operands of an epilogue have no say in its width.
+  epilogue.width = WidthRule::narrows;
+  const ScopedValue as_wide{running_op().width, std::max(running_op().width, width_of(values))};
   return evaluate(epilogue);
 }
 

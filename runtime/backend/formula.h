@@ -5,6 +5,7 @@
 
 #include "fragflow/gpgpu_program.h"
 #include "fragflow/tensor.h"
+#include "runtime/backend/width.h"
 
 namespace fragflow {
 
@@ -32,6 +33,8 @@ struct Formula {
   std::string code{};
   /// An epilogue has exactly one.
   std::vector<Result> results = {Result{}};
+  /// How the results take their width from the operands, where it runs alone.
+  WidthRule width = WidthRule::follows;
 
   /// ES 3.0 promises 16 samplers, and an epilogue shares them with its program.
   static constexpr int kMaxOperands = 12;

@@ -116,7 +116,7 @@ struct ReadbackState {
 Readback::Readback(const Tensor& tensor) {
   const Backend::Scope scope{tensor.backend()};
   const Tensor source = view_as(tensor, tensor.shape());
-  const std::shared_ptr<Storage>& storage = TensorData::of(source).storage;
+  const std::shared_ptr<Storage>& storage = TensorData::of(source).stored();
   state_ = std::make_shared<ReadbackState>(ReadbackState{source, storage ? storage->start_download() : nullptr});
 }
 

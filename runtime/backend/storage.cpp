@@ -1,7 +1,6 @@
 #include "runtime/backend/storage.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstring>
 
@@ -40,20 +39,18 @@ glsl::Fold fold_for(const glsl::Layout& layout, const DeviceInfo& device, const 
   return {side, height, ceil_div(rows, height)};
 }
 
-gl::Format float_format(const Engine& engine, bool full_precision) {
+gl::Format float_format(const Engine& engine, Width width) {
   const gl::Capabilities& capabilities = engine.context.capabilities();
-  if (capabilities.device.precision == Precision::half && !full_precision && !engine.full_precision) {
-    return gl::Format::float16;
-  }
+  if (capabilities.device.precision == Precision::half && width == Width::half) return gl::Format::float16;
   return capabilities.renders_float32 ? gl::Format::float32 : gl::Format::float_bits;
 }
 
 }  // namespace
 
-Storage::Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, bool full_precision)
+Storage::Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, Width width)
     : engine_{engine.shared_from_this()} {
   const glsl::Fold fold = fold_for(layout, engine.context.capabilities().device, engine.tuning);
-  spec_ = {holds_integers ? gl::Format::int32 : float_format(engine, full_precision), fold.width, fold.height,
+  spec_ = {holds_integers ? gl::Format::int32 : float_format(engine, width), fold.width, fold.height,
            fold.pages * layout.planes};
   placement_ = {layout, fold,
                 holds_integers                           ? glsl::Encoding::integer
@@ -125,19 +122,6 @@ glsl::Layout plain_layout(const Shape& shape) {
   const auto longer = std::find_if(shape.dims().rbegin(), shape.dims().rend(), [](int length) { return length > 1; });
   const int row_length = longer == shape.dims().rend() ? 1 : *longer;
   return {.rows = static_cast<int>(shape.elements() / row_length), .row_length = row_length};
-}
-
-TensorData& TensorData::of(const Tensor& tensor) {
-  if (!tensor.defined()) throw invalid_argument("a tensor is undefined: it was default-constructed or moved from");
-  return *tensor.data_;
-}
-
-Tensor TensorData::make(Engine& engine, Shape shape, DType dtype, std::shared_ptr<Storage> storage) {
-  static std::atomic<std::uint64_t> next_id = 1;
-  Tensor tensor;
-  tensor.data_ = std::make_shared<TensorData>(
-      TensorData{engine.shared_from_this(), std::move(shape), dtype, next_id++, std::move(storage)});
-  return tensor;
 }
 
 }  // namespace fragflow

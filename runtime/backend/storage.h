@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -7,14 +8,16 @@
 
 #include "glsl/layout.h"
 #include "runtime/backend/engine.h"
+#include "runtime/backend/host_tensor.h"
+#include "runtime/backend/width.h"
 
 namespace fragflow {
 
 /// A pooled texture, and how values lie in it. Once written, it never changes.
 class Storage {
  public:
-  /// Needs a scope. Floats take the backend's precision, unless `full_precision` or a `FullPrecision` says otherwise.
-  Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, bool full_precision = false);
+  /// Needs a scope.
+  Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, Width width);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -50,16 +53,35 @@ glsl::Layout plain_layout(const Shape& shape);
 struct TensorData {
   /// Throws for an undefined tensor.
   static TensorData& of(const Tensor& tensor);
-  /// A new tensor, with an id of its own.
-  static Tensor make(Engine& engine, Shape shape, DType dtype, std::shared_ptr<Storage> storage);
+  /// A new tensor, with an id of its own unless `data` has one.
+  static Tensor make(TensorData data);
 
+  /// How many tensors point to the same data.
+  static long owners(const Tensor& tensor) { return tensor.data_.use_count(); }
+
+  /// The texture, null if the tensor is empty. A host tensor is uploaded first; a symbol throws `NeedsValues`.
+  const std::shared_ptr<Storage>& stored();
+
+  enum class Place : std::uint8_t {
+    device,
+    host,    ///< A constant or a shape of a graph, uploaded only if a shader needs it.
+    graph,   ///< A symbol, which stands for an edge while a graph is traced.
+    object,  ///< No array, but its attachment: a graph's list of tensors.
+  };
+
+  /// Null only where a graph is worked on without a GPU.
   std::shared_ptr<Engine> engine;
   Shape shape;
-  DType dtype;
-  /// What the tape knows the tensor by.
-  std::uint64_t id;
-  /// Null if the tensor is empty. Under the engine's mutex, a repacked copy may take its place.
-  std::shared_ptr<Storage> storage;
+  DType dtype = DType::float32;
+  Width width = Width::full;
+  Place place = Place::device;
+  /// Under the engine's mutex, a repacked copy may take its place.
+  std::shared_ptr<Storage> storage{};
+  /// The values of a host tensor, or of one that `host_values` has read back.
+  std::shared_ptr<const HostTensor> host{};
+  std::any attachment{};
+  /// What recorders know the tensor by.
+  std::uint64_t id = 0;
 };
 
 }  // namespace fragflow

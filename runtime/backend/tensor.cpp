@@ -1,6 +1,7 @@
 #include "fragflow/tensor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "base/errors.h"
@@ -29,30 +30,75 @@ Tensor upload_tensor(const Backend& backend, const Shape& shape, std::span<const
   if (std::cmp_not_equal(values.size(), shape.elements())) {
     throw invalid_argument("there are {} values, expected {} for shape {}", values.size(), shape.elements(), shape);
   }
-  const Shape words = word_shape(shape, dtype);
-  checked_length("the number of stored values", words.elements());
-  const Backend::Scope scope{backend};
-  std::shared_ptr<Storage> storage;
-  if (!values.empty()) {
-    storage = std::make_shared<Storage>(Engine::of(backend), plain_layout(words), std::is_integral_v<T>);
-    storage->upload(values.data());
+  Width width = Width::full;
+  if constexpr (!std::is_integral_v<T>) {
+    if (backend.device().precision == Precision::half) {
+      const std::span floats{reinterpret_cast<const float*>(values.data()), values.size_bytes() / sizeof(float)};
+      width = std::max(width_of_values(floats), running_op().width);
+    }
   }
-  return TensorData::make(Engine::of(backend), shape, dtype, std::move(storage));
+  return upload_words(backend, shape, dtype, values.data(), width);
 }
 
 Tensor alias_of(const Tensor& tensor, Shape shape, DType dtype) {
-  const TensorData& data = TensorData::of(tensor);
+  TensorData& data = TensorData::of(tensor);
+  if (is_small_host_value(tensor) && dtype != DType::complex64) {
+    Tensor alias = host_tensor({dtype, std::move(shape), data.host->floats, data.host->ints}, tensor);
+    TensorData::of(alias).storage = data.storage;
+    return alias;
+  }
+  if (!data.engine) throw NeedsValues{};
   const std::lock_guard lock{data.engine->mutex};
-  return TensorData::make(*data.engine, std::move(shape), dtype, data.storage);
+  return TensorData::make({data.engine, std::move(shape), dtype, data.width, TensorData::Place::device, data.stored()});
 }
 
 }  // namespace
+
+TensorData& TensorData::of(const Tensor& tensor) {
+  if (!tensor.defined()) throw invalid_argument("a tensor is undefined: it was default-constructed or moved from");
+  return *tensor.data_;
+}
+
+Tensor TensorData::make(TensorData data) {
+  static std::atomic<std::uint64_t> next_id = 1;
+  if (data.id == 0) data.id = next_id++;
+  Tensor tensor;
+  tensor.data_ = std::make_shared<TensorData>(std::move(data));
+  return tensor;
+}
+
+const std::shared_ptr<Storage>& TensorData::stored() {
+  if (place == Place::graph || !engine) throw NeedsValues{};
+  if (place == Place::object) throw invalid_argument("got a tensor list, expected a tensor");
+  if (place == Place::host && !storage) storage = of(host->upload(engine->backend())).storage;
+  return storage;
+}
+
+Tensor upload_words(const Backend& backend, const Shape& shape, DType dtype, const void* words, Width width) {
+  const Shape stored = word_shape(shape, dtype);
+  checked_length("the number of stored values", stored.elements());
+  const Backend::Scope scope{backend};
+  Engine& engine = Engine::of(backend);
+  TensorData data{engine.shared_from_this(), shape, dtype, width};
+  if (stored.elements() != 0) {
+    const bool holds_integers = dtype == DType::int32 || dtype == DType::boolean;
+    data.storage = std::make_shared<Storage>(engine, plain_layout(stored), holds_integers, width);
+    data.storage->upload(words);
+  }
+  return TensorData::make(std::move(data));
+}
+
+Width width_of(const Tensor& tensor) { return TensorData::of(tensor).width; }
 
 const Shape& Tensor::shape() const { return TensorData::of(*this).shape; }
 
 DType Tensor::dtype() const { return TensorData::of(*this).dtype; }
 
-Backend Tensor::backend() const { return TensorData::of(*this).engine->backend(); }
+Backend Tensor::backend() const {
+  const std::shared_ptr<Engine>& engine = TensorData::of(*this).engine;
+  if (!engine) throw NeedsValues{};
+  return engine->backend();
+}
 
 template <Element T>
 std::vector<T> Tensor::to_vector() const {
@@ -63,9 +109,13 @@ std::vector<T> Tensor::to_vector() const {
     const std::vector<std::int32_t> words = to_vector<std::int32_t>();
     return {words.begin(), words.end()};
   } else {
+    if (data_->place == TensorData::Place::graph) throw NeedsValues{};
+    if constexpr (std::is_same_v<T, std::int32_t>) {
+      if (is_on_host(*this)) return data_->host->ints;
+    }
     std::vector<T> values(elements());
     const Backend::Scope scope{backend()};
-    if (!values.empty()) data_->storage->download(values.data());
+    if (!values.empty()) data_->stored()->download(values.data());
     return values;
   }
 }
@@ -103,6 +153,7 @@ Tensor Backend::tensor(const Shape& shape, const std::vector<bool>& values) cons
 }
 
 Tensor view_as(const Tensor& tensor, const Shape& shape) {
+  if (TensorData::of(tensor).place == TensorData::Place::graph) throw NeedsValues{};
   if (shape.elements() != tensor.elements()) {
     throw invalid_argument("shape {} has {} elements, expected the {} of shape {}", shape, shape.elements(),
                            tensor.elements(), tensor.shape());

@@ -1,16 +1,21 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
+#include <exception>
 
 #include "fragflow/backend.h"
 #include "programs/tuning.h"
 #include "runtime/backend/formula.h"
+#include "runtime/backend/width.h"
 
 // What kernels do with tensors below the tape: nothing here is recorded.
 
 namespace fragflow {
+
+/// Thrown where code needs the values of a tensor that is only being traced. The planner then leaves that code whole,
+/// to run when the values are there.
+struct NeedsValues : std::exception {
+  const char* what() const noexcept override { return "a tensor has no values while it is traced"; }
+};
 
 /// Draws a program. An empty output draws nothing. With no inputs, name the backend.
 Tensor run(const GPGPUProgram& program, const Tensors& inputs);
@@ -20,6 +25,9 @@ Tensor run(const Backend& backend, const GPGPUProgram& program, const Tensors& i
 /// broadcast to. Its element count is that of the program's output, and with an epilogue so is its last axis.
 Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* epilogue, const Shape& shape);
 
+/// Uploads row-major 32-bit words, as many as the shape needs.
+Tensor upload_words(const Backend& backend, const Shape& shape, DType dtype, const void* words, Width width);
+
 /// The same values under another shape. It never draws: a program that cannot read the layout repacks it then.
 Tensor view_as(const Tensor& tensor, const Shape& shape);
 
@@ -27,26 +35,9 @@ Tensor view_as(const Tensor& tensor, const Shape& shape);
 /// as float32 with a last axis of 2 added, and back. Programs never see complex64.
 Tensor reinterpret(const Tensor& tensor, DType dtype);
 
+Width width_of(const Tensor& tensor);
+
 /// The tuning table's row for the tensor's device.
 const Tuning& tuning_of(const Tensor& tensor);
-
-/// The next seed of the backend's own sequence, and the state of that sequence, which `Backend::set_seed` restores.
-std::uint64_t next_seed(const Backend& backend);
-std::uint64_t seed_state(const Backend& backend);
-
-/// While one lives, new float tensors keep 32 bits under `Precision::half`. It also acts as a `Backend::Scope`.
-class FullPrecision {
- public:
-  /// With `active` false it leaves the precision as it is.
-  explicit FullPrecision(const Backend& backend, bool active = true);
-  ~FullPrecision();
-  FullPrecision(const FullPrecision&) = delete;
-  FullPrecision& operator=(const FullPrecision&) = delete;
-
- private:
-  Backend::Scope scope_;
-  Engine& engine_;
-  bool was_active_;
-};
 
 }  // namespace fragflow

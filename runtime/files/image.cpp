@@ -20,10 +20,10 @@
 #include <fstream>
 
 #include "fragflow/io.h"
+#include "runtime/core/expect.h"
 #include "runtime/files/codecs/codecs.h"
 #include "runtime/files/exif.h"
 #include "runtime/files/file.h"
-#include "runtime/ops/expect.h"
 
 namespace fragflow {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "fragflow/io.h"
+#include "runtime/core/attr_reader.h"
 #include "runtime/files/file.h"
 #include "runtime/files/json.h"
-#include "runtime/ops/attr_reader.h"
 
 // A file is the header's length in 8 bytes, the header as JSON, and then every tensor's bytes with no gaps.
 

@@ -3,6 +3,7 @@
 
 #include "runtime/models/fusion.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/registry.h"
 
 namespace fragflow {
 namespace {
@@ -62,8 +63,16 @@ std::optional<GroupFormula> write_group_formula(const StepList& group, const Val
       if (!terms.contains(slot)) terms[slot] = written.bind(argument_of(slot), arguments[argument_of(slot)]);
       inputs.push_back(terms[slot]);
     }
-    const std::optional<Term> term = elementwise_term(step.kernel, inputs, step.kernel_attrs, written.formula.uniforms);
-    if (!term) return {};
+    Terms operands;
+    std::ranges::copy(inputs, operands.begin());
+    std::optional<Term> term;
+    try {
+      term =
+          elementwise_term(builtin_registry().op(step.kernel), operands, step.kernel_attrs, written.formula.uniforms);
+    } catch (const Error&) {
+      return {};  // The op itself will say what is wrong.
+    }
+    if (term->dtype == DType::complex64 || std::ranges::count(inputs, DType::complex64, &Term::dtype) > 0) return {};
     const std::string name = fmt::format("term{}", count++);
     written.formula.code +=
         fmt::format("{} {} = {};\n", term->dtype == DType::float32 ? "float" : "int", name, term->expression);

@@ -172,7 +172,7 @@ std::unordered_set<int> steady_slots(const StepList& list) {
   for (const Step& step : list.steps) {
     const bool from_steady =
         std::all_of(step.inputs.begin(), step.inputs.end(), [&](int slot) { return steady.contains(slot); });
-    if (step.source == OpDef::Source::itself || (step.source == OpDef::Source::inputs && from_steady)) {
+    if (step.source == GraphOp::Source::itself || (step.source == GraphOp::Source::inputs && from_steady)) {
       steady.insert(step.outputs.begin(), step.outputs.end());
     }
   }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "fragflow/model.h"
+#include "runtime/backend/host_tensor.h"
 #include "runtime/models/attrs.h"
-#include "runtime/models/host_tensor.h"
 
 // The graph of unfused ops that every format is read into.
 //

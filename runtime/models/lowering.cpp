@@ -9,6 +9,7 @@
 #include "runtime/models/frames.h"
 #include "runtime/models/fusion.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/registry.h"
 
 namespace fragflow {
 namespace {
@@ -75,7 +76,7 @@ class Lowering final : public Expansion {
 
   int constant(HostTensor value) override {
     return add_step({.run = [value = Value{std::move(value)}.numbered()](Inputs&) { return value; },
-                     .source = OpDef::Source::itself},
+                     .source = GraphOp::Source::itself},
                     1)[0];
   }
 
@@ -181,7 +182,7 @@ class Lowering final : public Expansion {
     if (node.op == "Case" || node.op == "StatelessCase") {
       return lower_branches(case_op, node.attrs.get<std::vector<FunctionName>>("branches"), inputs);
     }
-    const OpDef& def = op_table().at(node.op);
+    const GraphOp& def = op_table().at(node.op);
     const int outputs = def.count_outputs ? def.count_outputs(node) : static_cast<int>(def.output_names.size());
     return emit_outputs(node.op, inputs, node.attrs, def.count_outputs ? outputs : std::max(outputs, 1));
   }
@@ -190,7 +191,7 @@ class Lowering final : public Expansion {
     if (node.weight < 0) throw unimplemented("holds strings, which no op takes");
     const Weight& weight = planning_.graph.weights[node.weight];
     if (!weight.variable) return constant(weight.constant);
-    return add_step({.run = read_variable(*weight.variable), .source = OpDef::Source::itself}, 1)[0];
+    return add_step({.run = read_variable(*weight.variable), .source = GraphOp::Source::itself}, 1)[0];
   }
 
   std::vector<int> lower_branches(Op (*make)(std::vector<std::shared_ptr<Plan>>),
@@ -259,14 +260,16 @@ class Lowering final : public Expansion {
     } else {
       step.run = prefer_host(name, attrs, def.make(attrs));
     }
-    if (!def.kernel.empty() && is_elementwise(def.kernel)) step.kernel = def.kernel;
+    if (!def.kernel.empty() && builtin_registry().contains(def.kernel) &&
+        builtin_registry().op(def.kernel).fusion == Fusion::elementwise)
+      step.kernel = def.kernel;
     if (name == "Cast")
       step.kernel_attrs = kernel_attrs(name, {{"dtype", std::string{to_string(attrs.get<DType>("DstT"))}}});
     return add_step(std::move(step), outputs);
   }
 
   std::vector<int> add_flow(Op op, const std::vector<int>& inputs, int outputs) {
-    return add_step({.inputs = inputs, .run = std::move(op), .source = OpDef::Source::other}, outputs);
+    return add_step({.inputs = inputs, .run = std::move(op), .source = GraphOp::Source::other}, outputs);
   }
 
   std::vector<int> add_step(Step step, int outputs) {
@@ -296,7 +299,7 @@ void check_function_ops(const Function& function, std::set<std::string>& unknown
     const auto def = op_table().find(node.op);
     if (def == op_table().end()) {
       unknown.insert(node.op);
-    } else if (const OpDef::Arity arity = def->second.inputs;
+    } else if (const GraphOp::Arity arity = def->second.inputs;
                std::ssize(node.inputs) < arity.least || std::ssize(node.inputs) > arity.most) {
       throw invalid_argument("{} has {} inputs, expected {}{}", node_label(node), node.inputs.size(),
                              arity.least == arity.most               ? ""

@@ -5,6 +5,7 @@
 
 #include "base/shapes.h"
 #include "fragflow/elementwise.h"
+#include "runtime/backend/seeds.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/models/executor.h"
 #include "runtime/models/formats.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/scoped_value.h"
 #include "runtime/backend/tensors.h"
 
 namespace fragflow {
@@ -90,7 +91,7 @@ Values Plan::run(Inputs& call) {
 }
 
 Values Plan::run_or_recall(Entry& entry, Inputs& in) const {
-  if (!remembers_ || entry.step.source != OpDef::Source::inputs) return entry.step.run(in);
+  if (!remembers_ || entry.step.source != GraphOp::Source::inputs) return entry.step.run(in);
   const auto has_serial = [](const Value& value, std::uint64_t serial) { return value.serial() == serial; };
   if (!entry.kept.empty() && std::equal(in.values.begin(), in.values.end(), entry.kept_for.begin(), has_serial)) {
     return entry.kept;
@@ -100,7 +101,7 @@ Values Plan::run_or_recall(Entry& entry, Inputs& in) const {
     return entry.step.run(in);
   }
   const Values inputs = in.values;
-  const FullPrecision exact{in.backend};
+  const ScopedValue exact{running_op().width, Width::full};
   Values outputs = entry.step.run(in);
   if (!is_worth_keeping(inputs, outputs)) return outputs;
   entry.kept_for.clear();

@@ -19,7 +19,7 @@ struct Step {
   std::vector<int> guards{};
   std::vector<int> outputs{};
   Op run{};
-  OpDef::Source source = OpDef::Source::inputs;
+  GraphOp::Source source = GraphOp::Source::inputs;
   /// For an elementwise step, its row of the elementwise table and that kernel's attrs.
   std::string_view kernel{};
   std::any kernel_attrs{};

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "base/errors.h"
-#include "runtime/ops/gradient.h"
+#include "runtime/core/apply.h"
 
 namespace fragflow {
 

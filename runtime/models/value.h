@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/models/host_tensor.h"
+#include "runtime/backend/host_tensor.h"
 
 namespace fragflow {
 

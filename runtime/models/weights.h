@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/models/host_tensor.h"
+#include "runtime/backend/host_tensor.h"
 
 // The weights manifest of TensorFlow.js, which both formats share.
 

@@ -1,53 +1,46 @@
-#include <algorithm>
+#include "runtime/ops/batch_norm.h"
 
 #include "fragflow/autodiff.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/normalization.h"
 #include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/views.h"
 
 namespace fragflow {
-namespace {
-
-struct BatchNormAttrs {
-  float epsilon = BatchNormOptions{}.epsilon;
-};
 
 void fields(AttrReader& in, BatchNormAttrs& attrs) { in.optional("varianceEpsilon", attrs.epsilon); }
 
-void expect_parameter(std::string_view name, const Tensor& parameter, const Shape& shape) {
-  if (!parameter.defined()) return;
-  expect_dtype(name, parameter, kFloat);
-  const Shape own = with_rank(parameter.shape(), shape.rank());
-  const auto fits = [](int length, int whole) { return length == 1 || length == whole; };
-  if (!std::equal(own.begin(), own.end(), shape.begin(), shape.end(), fits)) {
-    throw invalid_argument("{} has shape {}, expected one that broadcasts to {}", name, parameter.shape(), shape);
+namespace {
+
+TensorTypes batch_norm_type(const OpCall& call) {
+  for (std::size_t i = 1; i < call.inputs.size(); ++i) {
+    if (!call.inputs[i].defined()) continue;
+    expect_dtype(call.op.input_name(i), call.inputs[i], kFloat);
+    expect_broadcast(call.op.input_name(i), call.inputs[i].shape(), call.inputs[0].shape());
   }
+  return same_as_input(call);
 }
 
 Tensor batch_norm_kernel(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
                          const Tensor& offset, const BatchNormAttrs& attrs) {
-  expect_parameter("mean", mean, x.shape());
-  expect_parameter("variance", variance, x.shape());
-  expect_parameter("scale", scale, x.shape());
-  expect_parameter("offset", offset, x.shape());
   Formula gain{.name = "BatchNormGainProgram",
                .operands = {{"variance", variance}},
                .uniforms = {{"epsilon", attrs.epsilon}},
-               .code = "result = guarded_rsqrt(variance + $epsilon);"};
+               .code = "result = guarded_rsqrt(variance + $epsilon);",
+               .width = WidthRule::widens};
   if (scale.defined()) {
     gain.operands.push_back({"scale", scale});
     gain.code += " result *= scale;";
   }
   // The mean is not folded into the offset, which would round away a spread that is small beside it.
-  Formula y{.name = "BatchNormProgram", .operands = {{"x", x}, {"mean", mean}}, .code = "result = (x - mean) * gain;"};
-  {
-    const FullPrecision statistics{x.backend()};
-    y.operands.push_back({"gain", evaluate(gain)});
-  }
+  Formula y{.name = "BatchNormProgram",
+            .operands = {{"x", x}, {"mean", mean}, {"gain", evaluate(gain)}},
+            .code = "result = (x - mean) * gain;",
+            .width = WidthRule::narrows};
   if (offset.defined()) {
     y.operands.push_back({"offset", offset});
     y.code += " result += offset;";
@@ -56,27 +49,33 @@ Tensor batch_norm_kernel(const Tensor& x, const Tensor& mean, const Tensor& vari
 }
 
 Tensor inverse_deviation(const Tensor& variance, const Backprop& g) {
-  return rsqrt(variance + g.attrs<BatchNormAttrs>().epsilon);
+  return rsqrt(widen(variance) + g.attrs<BatchNormAttrs>().epsilon);
 }
 
 Tensor times_scale(const Tensor& value, const Backprop& g) {
   return g.count("scale") > 0 ? value * g.saved("scale") : value;
 }
 
-GradConfig batch_norm_gradients() {
-  const auto dx = [](const Backprop& g) { return g.dy * times_scale(inverse_deviation(g.saved("variance"), g), g); };
-  const auto dscale = [](const Backprop& g) {
-    return g.dy * (g.saved("x") - g.saved("mean")) * inverse_deviation(g.saved("variance"), g);
-  };
-  const auto dvariance = [=](const Backprop& g) {
-    return dscale(g) * times_scale(-0.5 / (g.saved("variance") + g.attrs<BatchNormAttrs>().epsilon), g);
-  };
-  return {"FusedBatchNorm",
-          {{"x", {"variance", "scale"}, dx},
-           {"mean", {"variance", "scale"}, [=](const Backprop& g) { return -dx(g); }},
-           {"variance", {"x", "mean", "variance", "scale"}, dvariance},
-           {"scale", {"x", "mean", "variance"}, dscale},
-           {"offset", {}, [](const Backprop& g) { return g.dy; }}}};
+Tensor batch_norm_dx(const Backprop& g) { return g.dy * times_scale(inverse_deviation(g.saved("variance"), g), g); }
+
+Tensor batch_norm_dmean(const Backprop& g) { return -batch_norm_dx(g); }
+
+Tensor batch_norm_dscale(const Backprop& g) {
+  return g.dy * (g.saved("x") - g.saved("mean")) * inverse_deviation(g.saved("variance"), g);
+}
+
+Tensor batch_norm_dvariance(const Backprop& g) {
+  const Tensor slope = -0.5 / (widen(g.saved("variance")) + g.attrs<BatchNormAttrs>().epsilon);
+  return widen(batch_norm_dscale(g)) * times_scale(slope, g);
+}
+
+constexpr OpDef batch_norm_op(std::string_view name, const decltype(OpDef::gradients)& gradients) {
+  return {.name = name,
+          .inputs = {"x", "mean", "variance", "scale?", "offset?"},
+          .infer = batch_norm_type,
+          .run = kernel<batch_norm_kernel>,
+          .gradients = gradients,
+          .width = WidthRule::follows};
 }
 
 // "_BatchNormTraining" is the same kernel for channels-last `x` with its own mean and variance, which the tape does not
@@ -92,22 +91,32 @@ Axes axes_other_than(int channels, int rank) {
   return axes;
 }
 
+/// Some vectors, each with a value for every channel of `x`.
+template <int Count>
+TensorTypes per_channel_types(const Tensor& x) {
+  return TensorTypes(Count, {DType::float32, {x.shape()[-1]}});
+}
+
 /// Moments in one pass cancel badly unless they are taken about a point near the mean. The mean of any sixteenth of
 /// the rows is within four standard deviations of it, so at most four bits are lost.
-MomentsResult channel_moments(const Tensor& x) {
-  const FullPrecision statistics{x.backend()};
+Tensors channel_moments_kernel(const Tensor& x) {
+  if (x.elements() == 0) return Tensors(2, mean(x, axes_other_than(x.rank() - 1, x.rank())));
   const Tensor pivot = channel_means({.operands = {{"x", x}}, .code = "result = x;"}, ceil_div(rows_of(x), 16))[0];
   const Tensors about_pivot = channel_means({.operands = {{"x", x}, {"pivot", pivot}},
                                              .code = "linear = x - pivot; squared = linear * linear;",
                                              .results = {{"linear"}, {"squared"}}},
                                             rows_of(x));
-  const Tensors moments =
-      evaluate_all({.name = "MomentsProgram",
-                    .operands = {{"pivot", pivot}, {"linear", about_pivot[0]}, {"squared", about_pivot[1]}},
-                    .code = "mean = pivot + linear; variance = guarded_max(squared - linear * linear, 0.0);",
-                    .results = {{"mean"}, {"variance"}}});
-  return {moments[0], moments[1]};
+  return evaluate_all({.name = "MomentsProgram",
+                       .operands = {{"pivot", pivot}, {"linear", about_pivot[0]}, {"squared", about_pivot[1]}},
+                       .code = "mean = pivot + linear; variance = guarded_max(squared - linear * linear, 0.0);",
+                       .results = {{"mean"}, {"variance"}}});
 }
+
+constexpr OpDef kChannelMoments{.name = "_ChannelMoments",
+                                .inputs = {"x"},
+                                .infer = infer<per_channel_types<2>>,
+                                .run = kernel<channel_moments_kernel>,
+                                .width = WidthRule::widens};
 
 /// With n = (x - mean) / deviation:  dx = scale / deviation * (dy - mean(dy) - n * mean(dy * n)).
 /// This form is made of recorded ops, for gradients of gradients.
@@ -116,49 +125,63 @@ Tensors composed_training_gradients(const Backprop& g) {
   const Axes rows = axes_other_than(x.rank() - 1, x.rank());
   const MomentsResult batch = moments(x, rows);
   const Tensor inverse = inverse_deviation(batch.variance, g);
-  const Tensor normal = (x - batch.mean) * inverse;
+  const Tensor normal = (widen(x) - batch.mean) * inverse;
   const Tensor dscale = sum(g.dy * normal, rows);
   const Tensor doffset = sum(g.dy, rows);
   return {times_scale(inverse, g) * (g.dy - (doffset + normal * dscale) / rows_of(x)), dscale, doffset};
 }
 
-/// The same in one pass over `dy` and `x` for the sums, and one for dx.
-Tensors fused_training_gradients(const Backprop& g) {
-  const Tensor& x = g.saved("x");
-  const Tensor& mean = g.saved("mean");
-  Tensors means;
-  Tensors per_channel;
-  {
-    const FullPrecision statistics{x.backend()};
-    means = channel_means({.operands = {{"dy", g.dy}, {"x", x}, {"mean", mean}},
-                           .code = "plain = dy; weighted = dy * (x - mean);",
-                           .results = {{"plain"}, {"weighted"}}},
-                          rows_of(x));
-    Formula factors{
-        .name = "BatchNormFactorsProgram",
-        .operands = {{"plain", means[0]}, {"weighted", means[1]}, {"variance", g.saved("variance")}},
-        .uniforms = {{"epsilon", g.attrs<BatchNormAttrs>().epsilon}, {"rows", static_cast<float>(rows_of(x))}},
-        .code = R"glsl(
+/// From one pass over `dy` and `x`: the gain, slope and shift of dx, and then dscale and doffset.
+Tensors training_sums_kernel(const Tensor& x, const Tensor& dy, const Tensor& mean, const Tensor& variance,
+                             const Tensor& scale, const BatchNormAttrs& attrs) {
+  const Tensors means = channel_means({.operands = {{"dy", dy}, {"x", x}, {"mean", mean}},
+                                       .code = "plain = dy; weighted = dy * (x - mean);",
+                                       .results = {{"plain"}, {"weighted"}}},
+                                      rows_of(x));
+  Formula factors{.name = "BatchNormFactorsProgram",
+                  .operands = {{"plain", means[0]}, {"weighted", means[1]}, {"variance", variance}},
+                  .uniforms = {{"epsilon", attrs.epsilon}, {"rows", static_cast<float>(rows_of(x))}},
+                  .code = R"glsl(
   gain = guarded_rsqrt(variance + $epsilon);
   slope = weighted * gain * gain;
   dscale = weighted * gain * $rows;
   doffset = plain * $rows;)glsl",
-        .results = {{"gain"}, {"slope"}, {"dscale"}, {"doffset"}}};
-    if (g.count("scale") > 0) {
-      factors.operands.push_back({"scale", g.saved("scale")});
-      factors.code += " gain *= scale;";
-    }
-    per_channel = evaluate_all(factors);
+                  .results = {{"gain"}, {"slope"}, {"dscale"}, {"doffset"}}};
+  if (scale.defined()) {
+    factors.operands.push_back({"scale", scale});
+    factors.code += " gain *= scale;";
   }
-  const Tensor dx = evaluate({.name = "BatchNormBackpropProgram",
-                              .operands = {{"dy", g.dy},
-                                           {"x", x},
-                                           {"mean", mean},
-                                           {"plain", means[0]},
-                                           {"gain", per_channel[0]},
-                                           {"slope", per_channel[1]}},
-                              .code = "result = gain * (dy - plain - (x - mean) * slope);"});
-  return {dx, per_channel[2], per_channel[3]};
+  const Tensors drawn = evaluate_all(factors);
+  return {drawn[0], drawn[1], means[0], drawn[2], drawn[3]};
+}
+
+Tensor training_dx_kernel(const Tensor& x, const Tensor& dy, const Tensor& mean, const Tensor& gain,
+                          const Tensor& slope, const Tensor& shift) {
+  return evaluate(
+      {.name = "BatchNormBackpropProgram",
+       .operands = {{"dy", dy}, {"x", x}, {"mean", mean}, {"shift", shift}, {"gain", gain}, {"slope", slope}},
+       .code = "result = gain * (dy - shift - (x - mean) * slope);"});
+}
+
+constexpr OpDef kTrainingSums{.name = "_BatchNormTrainingSums",
+                              .inputs = {"x", "dy", "mean", "variance", "scale?"},
+                              .infer = infer<per_channel_types<5>>,
+                              .run = kernel<training_sums_kernel>,
+                              .width = WidthRule::widens};
+
+constexpr OpDef kTrainingDx{.name = "_BatchNormTrainingDx",
+                            .inputs = {"x", "dy", "mean", "gain", "slope", "shift"},
+                            .infer = same_as_input,
+                            .run = kernel<training_dx_kernel>,
+                            .width = WidthRule::follows};
+
+/// The same as the composed form in two passes, by ops that have no gradients.
+Tensors fused_training_gradients(const Backprop& g) {
+  const Tensor& x = g.saved("x");
+  const Tensor& mean = g.saved("mean");
+  const Tensors sums =
+      apply_all(kTrainingSums, {x, g.dy, mean, g.saved("variance"), g.saved("scale")}, g.attrs<BatchNormAttrs>());
+  return {apply_op(kTrainingDx, {x, g.dy, mean, sums[0], sums[1], sums[2]}), sums[3], sums[4]};
 }
 
 /// The gradients for x, scale and offset come from the same sums, so the first to be asked for computes all three.
@@ -167,10 +190,17 @@ Tensor training_gradient(const Backprop& g) {
   if (g.shared.empty()) {
     const bool is_recorded =
         is_watched(g.dy) || is_watched(g.saved("x")) || (g.count("scale") > 0 && is_watched(g.saved("scale")));
-    g.shared = is_recorded ? composed_training_gradients(g) : fused_training_gradients(g);
+    g.shared = is_recorded || g.dy.elements() == 0 ? composed_training_gradients(g) : fused_training_gradients(g);
   }
   return g.shared[Input];
 }
+
+constexpr OpDef kBatchNormTraining =
+    batch_norm_op("_BatchNormTraining", {{"x", {"x", "mean", "variance", "scale"}, training_gradient<0>},
+                                         {"mean", {}, zero_gradient},
+                                         {"variance", {}, zero_gradient},
+                                         {"scale", {"x", "mean", "variance", "scale"}, training_gradient<1>},
+                                         {"offset", {"x", "mean", "variance", "scale"}, training_gradient<2>}});
 
 /// A vector as a tensor that broadcasts along `axis` of `x`.
 Tensor along_channels(const Tensor& parameter, const Tensor& x, int axis) {
@@ -182,13 +212,20 @@ Tensor along_channels(const Tensor& parameter, const Tensor& x, int axis) {
 
 }  // namespace
 
+constexpr OpDef kBatchNorm =
+    batch_norm_op("FusedBatchNorm", {{"x", {"variance", "scale"}, batch_norm_dx},
+                                     {"mean", {"variance", "scale"}, batch_norm_dmean},
+                                     {"variance", {"x", "mean", "variance", "scale"}, batch_norm_dvariance},
+                                     {"scale", {"x", "mean", "variance"}, batch_norm_dscale},
+                                     {"offset", {}, pass_gradient}});
+
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
                   const Tensor& offset, const BatchNormOptions& options) {
   Tensors inputs{x};
   for (const Tensor& parameter : {mean, variance, scale, offset}) {
     inputs.push_back(along_channels(parameter, x, options.axis));
   }
-  return run_kernel("FusedBatchNorm", inputs, BatchNormAttrs{options.epsilon});
+  return apply_op(kBatchNorm, inputs, BatchNormAttrs{options.epsilon});
 }
 
 BatchNormResult batch_norm_training(const Tensor& x, const Tensor& scale, const Tensor& offset,
@@ -197,13 +234,14 @@ BatchNormResult batch_norm_training(const Tensor& x, const Tensor& scale, const 
   expect_dtype("batch_norm_training: x", x, kFloat);
   if (scale.defined()) expect_shape("batch_norm_training: scale", scale, {x.shape()[axis]});
   if (offset.defined()) expect_shape("batch_norm_training: offset", offset, {x.shape()[axis]});
-  if (axis != x.rank() - 1 || x.elements() == 0) {
+  if (axis != x.rank() - 1) {
     const auto [mean, variance] = moments(x, axes_other_than(axis, x.rank()));
     return {batch_norm(x, mean, variance, scale, offset, options), stop_gradient(mean), stop_gradient(variance)};
   }
-  const auto [mean, variance] = channel_moments(x);
-  return {run_kernel("_BatchNormTraining", {x, mean, variance, scale, offset}, BatchNormAttrs{options.epsilon}), mean,
-          variance};
+  const Tensors batch = apply_all(kChannelMoments, {stop_gradient(x)});
+  const Tensor y =
+      apply_op(kBatchNormTraining, {x, batch[0], batch[1], scale, offset}, BatchNormAttrs{options.epsilon});
+  return {y, batch[0], batch[1]};
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset, const LayerNormOptions& options) {
@@ -215,18 +253,6 @@ Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset, co
   }
 }
 
-void register_batch_norm(Registry& registry) {
-  for (const char* name : {"FusedBatchNorm", "_BatchNormTraining"}) {
-    registry.add(KernelConfig{name, {"x", "mean", "variance", "scale?", "offset?"}, kFloat, kernel(batch_norm_kernel)});
-  }
-  registry.add(batch_norm_gradients());
-  const std::vector<std::string_view> saves{"x", "mean", "variance", "scale"};
-  registry.add(GradConfig{"_BatchNormTraining",
-                          {{"x", saves, training_gradient<0>},
-                           {"mean", {}, zero_gradient},
-                           {"variance", {}, zero_gradient},
-                           {"scale", saves, training_gradient<1>},
-                           {"offset", saves, training_gradient<2>}}});
-}
+void register_batch_norm(Registry& registry) { registry.add({&kBatchNorm, &kBatchNormTraining}); }
 
 }  // namespace fragflow

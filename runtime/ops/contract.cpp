@@ -100,8 +100,6 @@ Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& co
 Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind,
                        const Shape& filter_shape) {
   if (x.elements() == 0 || dy.elements() == 0) return empty_sum(x, filter_shape, nullptr);
-  // It goes straight into an optimizer, and is often too small for a half float.
-  const FullPrecision precise{x.backend()};
   const ChannelGroups groups = groups_for(conv, filter_shape);
   if (runs_depthwise(kind, groups)) {
     const DepthwiseConv2DDerFilterProgram program{with_spread_channels(conv), tuning_of(x)};

@@ -1,73 +1,60 @@
-#include "fragflow/conv.h"
+#include "runtime/ops/conv.h"
 
 #include "fragflow/shaping.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/contract.h"
-#include "runtime/ops/expect.h"
-#include "runtime/ops/fused.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/windows.h"
 
 namespace fragflow {
+
+extern const OpDef kConv2DFilterGradient, kConv3DFilterGradient, kDepthwiseConv2DFilterGradient;
+
+template <int N, bool ForFilter>
+void fields(AttrReader& in, ConvGradientAttrs<N, ForFilter>& attrs) {
+  fields(in.required(ForFilter ? "filterShape" : "inputShape", attrs.shape), attrs.options);
+}
+
 namespace {
 
-template <int N>
-struct ConvInputGradientAttrs {
-  ConvOptions<N> options;
-  Shape input_shape;
-};
-
-template <int N>
-struct ConvFilterGradientAttrs {
-  ConvOptions<N> options;
-  Shape filter_shape;
-};
-
-template <int N>
-void fields(AttrReader& in, ConvInputGradientAttrs<N>& attrs) {
-  fields(in.required("inputShape", attrs.input_shape), attrs.options);
-}
-
-template <int N>
-void fields(AttrReader& in, ConvFilterGradientAttrs<N>& attrs) {
-  fields(in.required("filterShape", attrs.filter_shape), attrs.options);
-}
-
-/// A convolution is linear in x and in the filter, so its three kernels are each other's gradients.
-template <int N, ConvKind Kind>
+/// A convolution is linear in x and in the filter, so its three ops are each other's gradients.
+template <int N, ConvKind Kind, const OpDef* Forward, const OpDef* ToInput, const OpDef* ToFilter>
 struct ConvFamily {
   using Options = ConvOptions<N>;
-  using InputAttrs = ConvInputGradientAttrs<N>;
-  using FilterAttrs = ConvFilterGradientAttrs<N>;
-
+  using InputAttrs = ConvGradientAttrs<N, false>;
+  using FilterAttrs = ConvGradientAttrs<N, true>;
+  using G = const Backprop&;
   static constexpr bool kIsDepthwise = Kind == ConvKind::depthwise;
-  static constexpr std::string_view kForward = kIsDepthwise ? "DepthwiseConv2dNative" : N == 2 ? "Conv2D" : "Conv3D";
-  static constexpr std::string_view kInput = kIsDepthwise ? "DepthwiseConv2dNativeBackpropInput"
-                                             : N == 2     ? "Conv2DBackpropInput"
-                                                          : "Conv3DBackpropInputV2";
-  static constexpr std::string_view kFilter = kIsDepthwise ? "DepthwiseConv2dNativeBackpropFilter"
-                                              : N == 2     ? "Conv2DBackpropFilter"
-                                                           : "Conv3DBackpropFilterV2";
 
   static Tensor forward(const Tensor& x, const Tensor& filter, const Options& options) {
-    return run_kernel(kForward, {x, filter}, options);
+    return apply_op(*Forward, {x, filter}, options);
   }
 
   static Tensor to_input(const Tensor& dy, const Tensor& filter, const Shape& shape, const Options& options) {
-    return run_kernel(kInput, {dy, filter}, InputAttrs{options, shape});
+    return apply_op(*ToInput, {dy, filter}, InputAttrs{options, shape});
   }
 
   static Tensor to_filter(const Tensor& x, const Tensor& dy, const Shape& shape, const Options& options) {
-    return run_kernel(kFilter, {x, dy}, FilterAttrs{options, shape});
+    return apply_op(*ToFilter, {x, dy}, FilterAttrs{options, shape});
   }
 
-  static Conv3DInfo geometry(std::string_view x_name, const Shape& x, std::string_view filter_name, const Shape& filter,
-                             const Options& options) {
+  static Window<N> window_of(const Shape& filter, const Options& options) {
+    Window<N> window{.strides = options.strides, .dilations = options.dilations, .pad = options.pad};
+    std::copy_n(filter.begin(), N, window.filter_size.begin());
+    return window;
+  }
+
+  static int out_channels(const Shape& filter) { return span_of(filter, kIsDepthwise ? N : N + 1, N + 2); }
+
+  static Shape output_shape(std::string_view x_name, const Shape& x, std::string_view filter_name, const Shape& filter,
+                            const Options& options) {
     expect_rank(x_name, x, N + 2);
     expect_rank(filter_name, filter, N + 2);
+    expect_lengths(x_name, x);
     check_shape(filter_name, filter);
     const Shape input = to_channels_last(x, options.data_format);
     const int groups = kIsDepthwise || filter[N] == 0 ? 1 : std::max(input[-1] / filter[N], 1);
-    if (filter[N] * groups != input[-1]) {
+    if (!lengths_match(filter[N] * groups, input[-1])) {
       throw invalid_argument("{} is {} with {} input channels, expected the {} of {} {}{}", filter_name, filter,
                              filter[N], input[-1], x_name, x, kIsDepthwise ? "" : ", or a divisor of them");
     }
@@ -75,69 +62,110 @@ struct ConvFamily {
       throw invalid_argument("{} is {} with {} output channels, expected a multiple of the {} groups of {} {}",
                              filter_name, filter, filter[-1], groups, x_name, x);
     }
-    Window<N> window{.strides = options.strides, .dilations = options.dilations, .pad = options.pad};
-    std::copy_n(filter.begin(), N, window.filter_size.begin());
-    return volume_info(input, window, kIsDepthwise ? filter[N] * filter[-1] : filter[-1]);
+    return from_channels_last(windowed_shape(input, window_of(filter, options), out_channels(filter)),
+                              options.data_format);
   }
 
-  static Tensor forward_then(const Tensor& x, const Tensor& filter, const Options& options, const Formula* epilogue) {
-    expect_dtype("x", x, kFloat);
+  static TensorType forward_type(const Tensor& x, const Tensor& filter, const Options& options) {
     expect_dtype("filter", filter, kFloat);
-    const Conv3DInfo conv = geometry("x", x.shape(), "filter", filter.shape(), options);
-    if (options.data_format == DataFormat::channels_last)
-      return convolve(x, filter, conv, Kind, Direction::forward, epilogue);
-    const Tensor y =
-        from_channels_last(convolve(to_channels_last(x, options.data_format), filter, conv, Kind, Direction::forward),
-                           options.data_format);
-    return epilogue != nullptr ? evaluate_after(y, *epilogue) : y;
+    return {.shape = output_shape("x", x.shape(), "filter", filter.shape(), options)};
   }
 
-  static Tensor forward_kernel(const Tensor& x, const Tensor& filter, const Options& options) {
-    return forward_then(x, filter, options, nullptr);
-  }
-
-  static Tensor input_kernel(const Tensor& dy, const Tensor& filter, const InputAttrs& attrs) {
-    const DataFormat format = attrs.options.data_format;
+  static TensorType input_type(const Tensor& dy, const Tensor& filter, const InputAttrs& attrs) {
     expect_dtype("filter", filter, kFloat);
-    const Conv3DInfo conv = geometry("inputShape", attrs.input_shape, "filter", filter.shape(), attrs.options);
-    return from_channels_last(convolve(checked_dy("dy", dy, conv, format), filter, conv, Kind, Direction::backward),
-                              format);
+    expect_shape("dy", dy, output_shape("inputShape", attrs.shape, "filter", filter.shape(), attrs.options));
+    return {.shape = attrs.shape};
+  }
+
+  static TensorType filter_type(const Tensor& x, const Tensor& dy, const FilterAttrs& attrs) {
+    expect_dtype("dy", dy, kFloat);
+    expect_shape("dy", dy, output_shape("x", x.shape(), "filterShape", attrs.shape, attrs.options));
+    return {.shape = attrs.shape};
+  }
+
+  static Conv3DInfo geometry(const Shape& x, const Shape& filter, const Options& options) {
+    return volume_info(to_channels_last(x, options.data_format), window_of(filter, options), out_channels(filter));
+  }
+
+  static Tensor convolve_call(const OpCall& call, const Shape& x, const Options& options, Direction direction) {
+    const DataFormat format = options.data_format;
+    const Tensor& filter = call.inputs[1];
+    const bool fuses = format == DataFormat::channels_last;
+    const Tensor y = convolve(to_channels_last(call.inputs[0], format), filter, geometry(x, filter.shape(), options),
+                              Kind, direction, fuses ? call.epilogue : nullptr);
+    const Tensor moved = from_channels_last(y, format);
+    return fuses || call.epilogue == nullptr ? moved : evaluate_after(moved, *call.epilogue);
+  }
+
+  static Tensor forward_kernel(const Tensor& x, const OpCall& call, const Options& options) {
+    return convolve_call(call, x.shape(), options, Direction::forward);
+  }
+
+  static Tensor input_kernel(const OpCall& call, const InputAttrs& attrs) {
+    return convolve_call(call, attrs.shape, attrs.options, Direction::backward);
   }
 
   static Tensor filter_kernel(const Tensor& x, const Tensor& dy, const FilterAttrs& attrs) {
     const DataFormat format = attrs.options.data_format;
-    const Conv3DInfo conv = geometry("x", x.shape(), "filterShape", attrs.filter_shape, attrs.options);
-    const Tensor dy_last = checked_dy("dy", dy, conv, format);
-    return filter_gradient(to_channels_last(x, format), dy_last, conv, Kind, attrs.filter_shape);
+    return filter_gradient(to_channels_last(x, format), to_channels_last(dy, format),
+                           geometry(x.shape(), attrs.shape, attrs.options), Kind, attrs.shape);
   }
 
-  static void add_to(Registry& registry) {
-    registry.add(KernelConfig{.name = kForward, .inputs = {"x", "filter"}, .run = kernel(forward_kernel)});
-    registry.add(KernelConfig{.name = kInput, .inputs = {"dy", "filter"}, .run = kernel(input_kernel)});
-    registry.add(KernelConfig{.name = kFilter, .inputs = {"x", "dy"}, .run = kernel(filter_kernel)});
-    using G = const Backprop&;
-    registry.add(GradConfig{
-        kForward,
-        {{"x", {"filter"}, [](G g) { return to_input(g.dy, g.saved("filter"), g.shape("x"), g.attrs<Options>()); }},
-         {"filter", {"x"}, [](G g) { return to_filter(g.saved("x"), g.dy, g.shape("filter"), g.attrs<Options>()); }}}});
-    registry.add(GradConfig{
-        kInput,
-        {{"dy", {"filter"}, [](G g) { return forward(g.dy, g.saved("filter"), g.attrs<InputAttrs>().options); }},
-         {"filter", {"dy"}, [](G g) {
-            return to_filter(g.dy, g.saved("dy"), g.shape("filter"), g.attrs<InputAttrs>().options);
-          }}}});
-    registry.add(GradConfig{
-        kFilter,
-        {{"x", {"dy"}, [](G g) { return to_input(g.saved("dy"), g.dy, g.shape("x"), g.attrs<FilterAttrs>().options); }},
-         {"dy", {"x"}, [](G g) { return forward(g.saved("x"), g.dy, g.attrs<FilterAttrs>().options); }}}});
+  static constexpr OpDef forward_def(std::string_view name) {
+    const auto dx = [](G g) { return to_input(g.dy, g.saved("filter"), g.shape("x"), g.attrs<Options>()); };
+    const auto dw = [](G g) { return to_filter(g.saved("x"), g.dy, g.shape("filter"), g.attrs<Options>()); };
+    return {.name = name,
+            .inputs = {"x", "filter"},
+            .infer = infer<forward_type>,
+            .run = kernel<forward_kernel>,
+            .gradients = {{"x", {"filter"}, dx}, {"filter", {"x"}, dw}},
+            .width = WidthRule::narrows,
+            .fusion = Fusion::takes_epilogue};
+  }
+
+  static constexpr OpDef input_def(std::string_view name) {
+    const auto ddy = [](G g) { return forward(g.dy, g.saved("filter"), g.attrs<InputAttrs>().options); };
+    const auto dw = [](G g) {
+      return to_filter(g.dy, g.saved("dy"), g.shape("filter"), g.attrs<InputAttrs>().options);
+    };
+    return {.name = name,
+            .inputs = {"dy", "filter"},
+            .infer = infer<input_type>,
+            .run = kernel<input_kernel>,
+            .gradients = {{"dy", {"filter"}, ddy}, {"filter", {"dy"}, dw}},
+            .width = WidthRule::narrows,
+            .fusion = Fusion::takes_epilogue};
+  }
+
+  /// It widens: its result goes straight into an optimizer, and is often too small for a half float.
+  static constexpr OpDef filter_def(std::string_view name) {
+    const auto dx = [](G g) { return to_input(g.saved("dy"), g.dy, g.shape("x"), g.attrs<FilterAttrs>().options); };
+    const auto ddy = [](G g) { return forward(g.saved("x"), g.dy, g.attrs<FilterAttrs>().options); };
+    return {.name = name,
+            .inputs = {"x", "dy"},
+            .infer = infer<filter_type>,
+            .run = kernel<filter_kernel>,
+            .gradients = {{"x", {"dy"}, dx}, {"dy", {"x"}, ddy}},
+            .width = WidthRule::widens};
   }
 };
 
-using Conv2DFamily = ConvFamily<2, ConvKind::dense>;
-using Conv3DFamily = ConvFamily<3, ConvKind::dense>;
-using DepthwiseFamily = ConvFamily<2, ConvKind::depthwise>;
+using Conv2DFamily = ConvFamily<2, ConvKind::dense, &kConv2D, &kConv2DTranspose, &kConv2DFilterGradient>;
+using Conv3DFamily = ConvFamily<3, ConvKind::dense, &kConv3D, &kConv3DTranspose, &kConv3DFilterGradient>;
+using DepthwiseFamily =
+    ConvFamily<2, ConvKind::depthwise, &kDepthwiseConv2D, &kDepthwiseConv2DTranspose, &kDepthwiseConv2DFilterGradient>;
 
 }  // namespace
+
+constexpr OpDef kConv2D = Conv2DFamily::forward_def("Conv2D");
+constexpr OpDef kConv2DTranspose = Conv2DFamily::input_def("Conv2DBackpropInput");
+constexpr OpDef kConv2DFilterGradient = Conv2DFamily::filter_def("Conv2DBackpropFilter");
+constexpr OpDef kConv3D = Conv3DFamily::forward_def("Conv3D");
+constexpr OpDef kConv3DTranspose = Conv3DFamily::input_def("Conv3DBackpropInputV2");
+constexpr OpDef kConv3DFilterGradient = Conv3DFamily::filter_def("Conv3DBackpropFilterV2");
+constexpr OpDef kDepthwiseConv2D = DepthwiseFamily::forward_def("DepthwiseConv2dNative");
+constexpr OpDef kDepthwiseConv2DTranspose = DepthwiseFamily::input_def("DepthwiseConv2dNativeBackpropInput");
+constexpr OpDef kDepthwiseConv2DFilterGradient = DepthwiseFamily::filter_def("DepthwiseConv2dNativeBackpropFilter");
 
 Tensor conv1d(const Tensor& x, const Tensor& filter, const Conv1DOptions& options) {
   expect_rank("conv1d: x", x.shape(), 3);
@@ -164,10 +192,6 @@ Tensor conv2d_backprop_filter(const Tensor& x, const Tensor& dy, const Shape& fi
   return Conv2DFamily::to_filter(x, dy, filter_shape, options);
 }
 
-Tensor conv2d_then(const Tensor& x, const Tensor& filter, const Conv2DOptions& options, const Formula& epilogue) {
-  return Conv2DFamily::forward_then(x, filter, options, &epilogue);
-}
-
 Tensor conv3d(const Tensor& x, const Tensor& filter, const Conv3DOptions& options) {
   return Conv3DFamily::forward(x, filter, options);
 }
@@ -180,10 +204,6 @@ Tensor conv3d_transpose(const Tensor& x, const Tensor& filter, const Shape& outp
 Tensor conv3d_backprop_filter(const Tensor& x, const Tensor& dy, const Shape& filter_shape,
                               const Conv3DOptions& options) {
   return Conv3DFamily::to_filter(x, dy, filter_shape, options);
-}
-
-Tensor conv3d_then(const Tensor& x, const Tensor& filter, const Conv3DOptions& options, const Formula& epilogue) {
-  return Conv3DFamily::forward_then(x, filter, options, &epilogue);
 }
 
 Tensor depthwise_conv2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& options) {
@@ -200,11 +220,6 @@ Tensor depthwise_conv2d_backprop_filter(const Tensor& x, const Tensor& dy, const
   return DepthwiseFamily::to_filter(x, dy, filter_shape, options);
 }
 
-Tensor depthwise_conv2d_then(const Tensor& x, const Tensor& filter, const Conv2DOptions& options,
-                             const Formula& epilogue) {
-  return DepthwiseFamily::forward_then(x, filter, options, &epilogue);
-}
-
 Tensor separable_conv2d(const Tensor& x, const Tensor& depthwise_filter, const Tensor& pointwise_filter,
                         const Conv2DOptions& options) {
   const Shape& shape = pointwise_filter.shape();
@@ -215,9 +230,9 @@ Tensor separable_conv2d(const Tensor& x, const Tensor& depthwise_filter, const T
 }
 
 void register_conv(Registry& registry) {
-  Conv2DFamily::add_to(registry);
-  Conv3DFamily::add_to(registry);
-  DepthwiseFamily::add_to(registry);
+  registry.add({&kConv2D, &kConv2DTranspose, &kConv2DFilterGradient, &kConv3D, &kConv3DTranspose,
+                &kConv3DFilterGradient, &kDepthwiseConv2D, &kDepthwiseConv2DTranspose,
+                &kDepthwiseConv2DFilterGradient});
 }
 
 }  // namespace fragflow

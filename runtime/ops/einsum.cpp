@@ -1,16 +1,22 @@
-#include "fragflow/einsum.h"
+#include "runtime/ops/einsum.h"
 
 #include <algorithm>
 #include <map>
 
+#include "fragflow/complex.h"
+#include "fragflow/einsum.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/matmul.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
-#include "runtime/ops/expect.h"
+#include "runtime/backend/tensors.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/registry.h"
 
 namespace fragflow {
+
+void fields(AttrReader& in, EinsumAttrs& attrs) { in.required("equation", attrs.equation); }
+
 namespace {
 
 /// One letter for each axis. The axes of an ellipsis are digits, which count down to '0'.
@@ -88,11 +94,11 @@ LabelLengths label_lengths(const std::vector<Labelled>& operands) {
       const int own = tensor.shape()[axis];
       int& length = lengths.try_emplace(labels[axis], own).first->second;
       const int first = tensor.shape()[static_cast<int>(labels.find(labels[axis]))];
-      if (own != first || (own != 1 && length != 1 && own != length)) {
+      if (!lengths_match(own, first) || (own != 1 && length != 1 && !lengths_match(own, length))) {
         throw invalid_argument("axis {} of the operand of shape {} has length {}, expected {}", axis, tensor.shape(),
-                               own, own != first ? first : length);
+                               own, lengths_match(own, first) ? length : first);
       }
-      if (own != 1) length = own;
+      if (length == 1 || (own != 1 && own != kUnknownLength)) length = own;
     }
   }
   return lengths;
@@ -102,6 +108,13 @@ Shape shape_of(const Labels& labels, const LabelLengths& lengths) {
   std::vector<int> dims;
   for (const char label : labels) dims.push_back(lengths.at(label));
   return dims;
+}
+
+/// Broadcasts `x` to `length` on two axes, with zeros where their indices differ.
+Tensor diagonal_only(const Tensor& x, int first, int second, int length) {
+  const Tensor positions = x.backend().arange(0, length, 1, DType::int32);
+  const auto along = [&](int axis) { return reshape(positions, with_length(with_rank({}, x.rank()), axis, length)); };
+  return where(along(first) == along(second), x, 0);
 }
 
 /// Drops the axes of length 1, and keeps only the diagonal of axes with the same label.
@@ -114,13 +127,7 @@ Labelled simplified(const Labelled& operand, const LabelLengths& lengths) {
   for (int axis = tensor.rank() - 1; axis > 0; --axis) {
     const auto twin = static_cast<int>(labels.find(labels[axis]));
     if (twin == axis) continue;
-    const Tensor positions = tensor.backend().arange(0, tensor.shape()[axis], 1, DType::int32);
-    const auto along = [&](int own) {
-      std::vector<int> dims(tensor.rank() - own, 1);
-      dims[0] = tensor.shape()[own];
-      return reshape(positions, dims);
-    };
-    tensor = sum(where(along(twin) == along(axis), tensor, 0), axis);
+    tensor = sum(diagonal_only(tensor, twin, axis, tensor.shape()[axis]), axis);
     labels.erase(axis, 1);
   }
   return {tensor, labels};
@@ -171,20 +178,26 @@ Labelled contracted(const Labelled& a, const Labelled& b, const Labels& needed, 
   return {reshape(product, shape_of(labels, lengths)), labels};
 }
 
-struct EinsumAttrs {
-  std::string equation;
+/// An equation with its operands.
+struct Contraction {
+  std::vector<Labelled> operands;
+  Labels output;
 };
 
-void fields(AttrReader& in, EinsumAttrs& attrs) { in.required("equation", attrs.equation); }
-
-Tensor einsum_kernel(const Tensors& tensors, const EinsumAttrs& attrs) {
-  std::string equation = attrs.equation;
+Contraction parse_contraction(std::string equation, const Tensors& tensors) {
   std::erase(equation, ' ');
   const std::size_t arrow = equation.find("->");
-  std::vector<Labelled> operands = label_operands(equation.substr(0, arrow), tensors);
-  const Labels output =
-      label_output(arrow == std::string::npos ? std::nullopt : std::optional{equation.substr(arrow + 2)}, operands);
-  const LabelLengths lengths = label_lengths(operands);
+  const std::vector<Labelled> operands = label_operands(equation.substr(0, arrow), tensors);
+  const auto output = arrow == std::string::npos ? std::nullopt : std::optional{equation.substr(arrow + 2)};
+  return {operands, label_output(output, operands)};
+}
+
+/// Works from left to right. A label of the output that no operand has gets length 1.
+Tensor run_contraction(Contraction contraction) {
+  std::vector<Labelled>& operands = contraction.operands;
+  const Labels& output = contraction.output;
+  LabelLengths lengths = label_lengths(operands);
+  for (const char label : output) lengths.try_emplace(label, 1);
   std::map<char, std::size_t> last_use;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     operands[i] = simplified(operands[i], lengths);
@@ -203,18 +216,57 @@ Tensor einsum_kernel(const Tensors& tensors, const EinsumAttrs& attrs) {
   return arranged(summed(result, output), output, shape_of(output, lengths));
 }
 
+TensorType einsum_type(const Tensors& tensors, const EinsumAttrs& attrs) {
+  const auto [operands, output] = parse_contraction(attrs.equation, tensors);
+  // A lone operand is no product: it is summed, or only moved.
+  const Width alone = output.size() < operands[0].labels.size() ? Width::full : width_of(tensors[0]);
+  return {tensors[0].dtype(), shape_of(output, label_lengths(operands)), tensors.size() == 1 ? alone : Width::half};
+}
+
+Tensor einsum_kernel(const Tensors& tensors, const EinsumAttrs& attrs) {
+  return run_contraction(parse_contraction(attrs.equation, tensors));
+}
+
+/// The same contraction, with the operand and the output changing places.
+Tensor einsum_gradient(const Backprop& g) {
+  Tensors tensors;
+  for (int i = 0; i < g.count("tensors"); ++i) {
+    tensors.push_back(i == g.index ? g.saved("tensors", i) : conj(g.saved("tensors", i)));
+  }
+  Contraction back = parse_contraction(g.attrs<EinsumAttrs>().equation, tensors);
+  const Labels labels = back.operands[g.index].labels;
+  const Shape& shape = tensors[g.index].shape();
+  back.operands[g.index] = {g.dy, back.output};
+  // The later operands are undone last first, so that a chain needs no outer product.
+  std::reverse(back.operands.begin() + g.index + 1, back.operands.end());
+
+  // An axis that was broadcast, or that repeats a label, gets a label that no operand has.
+  const auto first_of = [&](int axis) { return static_cast<int>(labels.find(labels[axis])); };
+  back.output = labels;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == 1 || first_of(axis) != axis) back.output[axis] = '_';
+  }
+  Tensor dx = run_contraction(back);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (first_of(axis) != axis) dx = diagonal_only(dx, first_of(axis), axis, shape[axis]);
+  }
+  return dx.shape() == shape ? dx : broadcast_to(dx, shape);
+}
+
 }  // namespace
 
+constexpr OpDef kEinsum{.name = "Einsum",
+                        .inputs = {"tensors..."},
+                        .dtypes = kNumeric | kComplex,
+                        .infer = infer<einsum_type>,
+                        .run = kernel<einsum_kernel>,
+                        .gradients = {{"tensors", {"tensors"}, einsum_gradient}},
+                        .width = WidthRule::narrows};
+
 Tensor einsum(std::string_view equation, const Tensors& operands) {
-  return run_kernel("Einsum", operands, EinsumAttrs{std::string{equation}});
+  return apply_op(kEinsum, operands, EinsumAttrs{std::string{equation}});
 }
 
-void register_einsum(Registry& registry) {
-  registry.add(KernelConfig{.name = "Einsum",
-                            .inputs = {"tensors..."},
-                            .dtypes = kNumeric | kComplex,
-                            .run = kernel(einsum_kernel),
-                            .composite = true});
-}
+void register_einsum(Registry& registry) { registry.add({&kEinsum}); }
 
 }  // namespace fragflow

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include "fragflow/elementwise.h"
-#include "runtime/ops/kernel.h"
+#include "runtime/ops/elementwise.h"
 
 namespace fragflow {
 
-/// One row of the elementwise table. It yields a kernel, its gradient, and a term for fusion.
+/// One row of the elementwise table. It yields an `OpDef`, and a term for fusion.
 struct ElementwiseOp {
   /// What the op computes for some dtypes, as GLSL over the operands' names. complex64 is a `vec2`.
   struct Form {
@@ -46,24 +44,26 @@ struct ElementwiseOp {
   };
 
   std::string_view name;
-  /// As in a `KernelConfig`. A number may stand in for one with a "?". "condition" is bool, and the rest share a dtype.
+  /// As in an `OpDef`. A number may stand in for one with a "?". "condition" is bool, and the rest share a dtype.
   std::vector<std::string_view> inputs;
   std::vector<Form> forms;
   /// One for each input, or none if the result is piecewise constant.
   std::vector<Partial> partials{};
   std::vector<Attr> attrs{};
+  WidthRule width = WidthRule::follows;
 };
 
-/// The attrs of every row: the operands that are numbers, by position.
-struct ElementwiseAttrs {
-  std::array<std::optional<double>, 3> numbers{};
-};
+/// Marks a row whose results soon leave the range of a half float.
+inline ElementwiseOp widening(ElementwiseOp row) {
+  row.width = WidthRule::widens;
+  return row;
+}
 
 /// The two halves of the table.
 std::span<const ElementwiseOp> arithmetic_ops();
 std::span<const ElementwiseOp> activation_ops();
 
-/// Runs and records a row's kernel. The operands are its inputs, then its attrs.
-Tensor elementwise(std::string_view name, std::initializer_list<Operand> operands);
+/// The `OpDef::on_host` of every row, and of Cast.
+Tensors elementwise_on_host(const OpCall& call);
 
 }  // namespace fragflow

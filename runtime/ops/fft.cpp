@@ -6,7 +6,9 @@
 #include "fragflow/complex.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/fft.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/moving.h"
+#include "runtime/ops/registry.h"
 
 namespace fragflow {
 namespace {
@@ -49,16 +51,33 @@ Tensor fft_by_convolution(const Tensor& x, bool inverse) {
   return slice_axis(convolved, 1, 0, length) * (inverse ? chirp / length : chirp);
 }
 
-template <bool kInverse>
-Tensor fft_kernel(const Backend& backend, const Tensor& input) {
+TensorType fft_type(const Tensor& input) {
   expect_min_rank("input", input.shape(), 1);
+  return {input.dtype(), input.shape()};
+}
+
+template <bool kInverse>
+Tensor fft_kernel(const Tensor& input) {
   if (input.elements() == 0) return view_as(input, input.shape());
-  const FullPrecision full_precision{backend};
   const int length = input.shape()[-1];
   const Tensor rows = view_as(input, {static_cast<int>(input.elements() / length), length});
   return view_as(fft_radices(length) ? fft_in_passes(rows, kInverse) : fft_by_convolution(rows, kInverse),
                  input.shape());
 }
+
+template <bool kInverse>
+Tensor fft_gradient(const Backprop& g) {
+  return kInverse ? fft(g.dy) / g.dy.shape()[-1] : ifft(g.dy) * g.dy.shape()[-1];
+}
+
+template <bool kInverse>
+constexpr OpDef kFourier{.name = kInverse ? "IFFT" : "FFT",
+                         .inputs = {"input"},
+                         .dtypes = kComplex,
+                         .infer = infer<fft_type>,
+                         .run = kernel<fft_kernel<kInverse>>,
+                         .gradients = {{"input", {}, fft_gradient<kInverse>}},
+                         .width = WidthRule::widens};
 
 // Cuts or pads the last axis.
 Tensor with_last_length(const Tensor& x, int length) {
@@ -68,9 +87,9 @@ Tensor with_last_length(const Tensor& x, int length) {
 
 }  // namespace
 
-Tensor fft(const Tensor& x) { return run_kernel("FFT", {x}); }
+Tensor fft(const Tensor& x) { return apply_op(kFourier<false>, {x}); }
 
-Tensor ifft(const Tensor& x) { return run_kernel("IFFT", {x}); }
+Tensor ifft(const Tensor& x) { return apply_op(kFourier<true>, {x}); }
 
 Tensor rfft(const Tensor& x, std::optional<int> length) {
   expect_dtype("rfft: x", x, kFloat);
@@ -89,11 +108,6 @@ Tensor irfft(const Tensor& x, std::optional<int> length) {
   return real(ifft(concat({half, conj(reverse(slice_axis(half, -1, 1, (n - 1) / 2), {-1}))}, -1)));
 }
 
-void register_fft(Registry& registry) {
-  add_linear(registry, {"FFT", {"input"}, kComplex, kernel(fft_kernel<false>)},
-             [](const Backprop& g) { return ifft(g.dy) * g.dy.shape()[-1]; });
-  add_linear(registry, {"IFFT", {"input"}, kComplex, kernel(fft_kernel<true>)},
-             [](const Backprop& g) { return fft(g.dy) / g.dy.shape()[-1]; });
-}
+void register_fft(Registry& registry) { registry.add({&kFourier<false>, &kFourier<true>}); }
 
 }  // namespace fragflow

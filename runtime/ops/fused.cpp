@@ -1,11 +1,12 @@
-#include "runtime/ops/fused.h"
-
 #include <algorithm>
 
 #include "fragflow/elementwise.h"
 #include "fragflow/shaping.h"
+#include "runtime/backend/formula.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/conv.h"
 #include "runtime/ops/elementwise.h"
-#include "runtime/ops/expect.h"
+#include "runtime/ops/matmul.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/windows.h"
 
@@ -44,33 +45,30 @@ bool channels_come_first(const MatMulOptions& /*unused*/) { return false; }
 Tensor activate_unfused(const Tensor& y, const Tensor& slopes, const FusedActivation& activation) {
   if (activation.kernel == "Prelu") return prelu(y, slopes);
   if (activation.kernel == "LeakyRelu") return leaky_relu(y, activation.leaky_alpha);
-  if (activation.kernel == "Relu") return relu(y);
-  if (activation.kernel == "Relu6") return relu6(y);
-  if (activation.kernel == "Elu") return elu(y);
-  if (activation.kernel == "Sigmoid") return sigmoid(y);
-  return activation.kernel == "Tanh" ? tanh(y) : y;
+  return activation.kernel.empty() ? y : elementwise(activation.kernel, {y});
 }
 
 Formula fused_epilogue(const Tensor& bias, const Tensor& slopes, const FusedActivation& activation) {
   Formula epilogue{.code = bias.defined() ? "float x = value + bias;" : "float x = value;"};
   if (bias.defined()) epilogue.operands.push_back({"bias", bias});
-  std::vector<Term> terms{{"x"}};
+  Terms terms{Term{"x"}};
   std::string_view kernel = activation.kernel;
   if (kernel == "Prelu") {
     epilogue.operands.push_back({"slope", slopes});
-    terms.push_back({"slope"});
+    terms[1] = {"slope"};
   } else if (kernel == "LeakyRelu") {
     epilogue.uniforms.push_back({"slope", activation.leaky_alpha});
-    terms.push_back({"$slope"});
+    terms[1] = {"$slope"};
     kernel = "Prelu";
   }
-  const Term result = kernel.empty() ? terms[0] : elementwise_term(kernel, terms, {}, epilogue.uniforms).value();
+  const Term result =
+      kernel.empty() ? *terms[0] : elementwise_term(elementwise_op(kernel), terms, {}, epilogue.uniforms);
   epilogue.code += fmt::format(" result = {};", result.expression);
   return epilogue;
 }
 
 /// A product, a bias and an activation: in one draw, or op by op where the tape needs the values between.
-template <typename Options, auto Product, auto ProductThen>
+template <typename Options, const OpDef* Product>
 Tensor fused_kernel(const Tensor& x, const Tensor& weights, const Tensor& bias, const Tensor& slopes,
                     const FusedAttrs<Options>& attrs) {
   if (attrs.activation.kernel == "Prelu" && !slopes.defined()) {
@@ -83,25 +81,26 @@ Tensor fused_kernel(const Tensor& x, const Tensor& weights, const Tensor& bias, 
   };
   const Tensors inputs{x, weights, per_channel("bias", bias), per_channel("preluActivationWeights", slopes)};
   if (std::none_of(inputs.begin(), inputs.end(), is_watched)) {
-    return ProductThen(x, weights, attrs.options, fused_epilogue(inputs[2], inputs[3], attrs.activation));
+    const Formula epilogue = fused_epilogue(inputs[2], inputs[3], attrs.activation);
+    return apply_call({.op = *Product, .inputs = {x, weights}, .attrs = attrs.options, .epilogue = &epilogue})[0];
   }
-  const Tensor y = Product(x, weights, attrs.options);
+  const Tensor y = apply_op(*Product, {x, weights}, attrs.options);
   return activate_unfused(bias.defined() ? y + inputs[2] : y, inputs[3], attrs.activation);
 }
 
+template <typename Options, const OpDef* Product>
+constexpr OpDef fused_def(std::string_view name, std::string_view x, std::string_view weights) {
+  return {.name = name,
+          .inputs = {x, weights, "bias?", "preluActivationWeights?"},
+          .run = kernel<fused_kernel<Options, Product>>};
+}
+
+constexpr OpDef kFusedConv2D = fused_def<Conv2DOptions, &kConv2D>("FusedConv2D", "x", "filter");
+constexpr OpDef kFusedDepthwise = fused_def<Conv2DOptions, &kDepthwiseConv2D>("FusedDepthwiseConv2D", "x", "filter");
+constexpr OpDef kFusedMatMul = fused_def<MatMulOptions, &kMatMul>("_FusedMatMul", "a", "b");
+
 }  // namespace
 
-void register_fused(Registry& registry) {
-  const auto add = [&](std::string_view name, std::string_view x, std::string_view weights, KernelFunction run) {
-    registry.add(KernelConfig{.name = name,
-                              .inputs = {x, weights, "bias?", "preluActivationWeights?"},
-                              .run = std::move(run),
-                              .composite = true});
-  };
-  add("FusedConv2D", "x", "filter", kernel(&fused_kernel<Conv2DOptions, conv2d, conv2d_then>));
-  add("FusedDepthwiseConv2D", "x", "filter",
-      kernel(&fused_kernel<Conv2DOptions, depthwise_conv2d, depthwise_conv2d_then>));
-  add("_FusedMatMul", "a", "b", kernel(&fused_kernel<MatMulOptions, matmul, matmul_then>));
-}
+void register_fused(Registry& registry) { registry.add({&kFusedConv2D, &kFusedDepthwise, &kFusedMatMul}); }
 
 }  // namespace fragflow

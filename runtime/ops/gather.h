@@ -2,9 +2,25 @@
 
 #include <string_view>
 
-#include "fragflow/tensor.h"
+#include "fragflow/indexing.h"
+#include "runtime/core/op_def.h"
 
 namespace fragflow {
+
+struct GatherAttrs : GatherOptions {};
+void fields(AttrReader& in, GatherAttrs& attrs);
+extern const OpDef kGather;
+
+struct OneHotAttrs {
+  int depth = 0;
+  OneHotOptions options;
+};
+void fields(AttrReader& in, OneHotAttrs& attrs);
+extern const OpDef kOneHot;
+
+/// The adjoint of a gather from a tensor of `shape`: adds up the slices of `dy` where they came from. An undefined
+/// result means zeros.
+Tensor ungather(const Tensor& dy, const Tensor& indices, const Shape& shape, const GatherOptions& options);
 
 /// Checks `indices`, whose last axis lists leading coordinates within `shape`, and gives how many it lists.
 int coordinate_depth(std::string_view name, const Tensor& indices, const Shape& shape);

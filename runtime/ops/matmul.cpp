@@ -1,9 +1,8 @@
-#include "fragflow/matmul.h"
+#include "runtime/ops/matmul.h"
 
 #include "fragflow/shaping.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/contract.h"
-#include "runtime/ops/expect.h"
-#include "runtime/ops/fused.h"
 #include "runtime/ops/registry.h"
 
 namespace fragflow {
@@ -29,33 +28,32 @@ Tensor over_batch(const Tensor& matrices, const Shape& batch) {
   return broadcast_to(matrices, with_matrix(batch, matrices.shape()[-2], matrices.shape()[-1]));
 }
 
-Tensor checked_matmul(const Tensor& a, const Tensor& b, const MatMulOptions& options, const Formula* epilogue) {
-  expect_dtype("a", a, kNumeric);
+TensorType matmul_type(const Tensor& a, const Tensor& b, const MatMulOptions& options) {
   expect_dtype("b", b, {a.dtype()});
   expect_min_rank("a", a.shape(), 2);
   expect_min_rank("b", b.shape(), 2);
   const auto [transpose_a, transpose_b] = options;
   const int inner = a.shape()[transpose_a ? -2 : -1];
-  if (const int b_inner = b.shape()[transpose_b ? -1 : -2]; b_inner != inner) {
+  if (const int b_inner = b.shape()[transpose_b ? -1 : -2]; !lengths_match(b_inner, inner)) {
     throw invalid_argument("b has shape {} with an inner size of {}, expected the {} of a's shape {}", b.shape(),
                            b_inner, inner, a.shape());
   }
   const Shape batch = broadcast_shapes(batch_axes(a.shape()), batch_axes(b.shape()));
-  const Shape shape = with_matrix(batch, a.shape()[transpose_a ? -1 : -2], b.shape()[transpose_b ? -2 : -1]);
-  check_shape("the output's shape", shape);
+  return {a.dtype(), with_matrix(batch, a.shape()[transpose_a ? -1 : -2], b.shape()[transpose_b ? -2 : -1])};
+}
+
+Tensor matmul_kernel(const Tensor& a, const Tensor& b, const OpCall& call, const MatMulOptions& options) {
+  const Shape& shape = call.results[0].shape;
+  const Shape batch = batch_axes(shape);
   const MatMulInfo product{.batch = static_cast<int>(batch.elements()),
                            .rows = shape[-2],
-                           .inner = inner,
+                           .inner = a.shape()[options.transpose_a ? -2 : -1],
                            .columns = shape[-1],
                            .shares_a = batch_axes(a.shape()).elements() == 1,
                            .shares_b = batch_axes(b.shape()).elements() == 1,
-                           .transpose_a = transpose_a,
-                           .transpose_b = transpose_b};
-  return multiply_matrices(over_batch(a, batch), over_batch(b, batch), product, shape, epilogue);
-}
-
-Tensor batch_mat_mul(const Tensor& a, const Tensor& b, const MatMulOptions& options) {
-  return checked_matmul(a, b, options, nullptr);
+                           .transpose_a = options.transpose_a,
+                           .transpose_b = options.transpose_b};
+  return multiply_matrices(over_batch(a, batch), over_batch(b, batch), product, shape, call.epilogue);
 }
 
 Tensor matmul_gradient_a(const Backprop& g) {
@@ -77,18 +75,19 @@ Tensor matmul_gradient_b(const Backprop& g) {
 
 }  // namespace
 
+constexpr OpDef kMatMul{.name = "BatchMatMul",
+                        .inputs = {"a", "b"},
+                        .dtypes = kNumeric,
+                        .infer = infer<matmul_type>,
+                        .run = kernel<matmul_kernel>,
+                        .gradients = {{"a", {"b"}, matmul_gradient_a}, {"b", {"a"}, matmul_gradient_b}},
+                        .width = WidthRule::narrows,
+                        .fusion = Fusion::takes_epilogue};
+
 Tensor matmul(const Tensor& a, const Tensor& b, const MatMulOptions& options) {
-  return run_kernel("BatchMatMul", {a, b}, options);
+  return apply_op(kMatMul, {a, b}, options);
 }
 
-Tensor matmul_then(const Tensor& a, const Tensor& b, const MatMulOptions& options, const Formula& epilogue) {
-  return checked_matmul(a, b, options, &epilogue);
-}
-
-void register_matmul(Registry& registry) {
-  registry.add(
-      KernelConfig{.name = "BatchMatMul", .inputs = {"a", "b"}, .dtypes = kNumeric, .run = kernel(batch_mat_mul)});
-  registry.add(GradConfig{"BatchMatMul", {{"a", {"b"}, matmul_gradient_a}, {"b", {"a"}, matmul_gradient_b}}});
-}
+void register_matmul(Registry& registry) { registry.add({&kMatMul}); }
 
 }  // namespace fragflow

@@ -1,35 +1,64 @@
 #include "runtime/ops/moving.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
 namespace fragflow {
+namespace {
 
-void add_linear(Registry& registry, KernelConfig config, Tensor (*gradient)(const Backprop&)) {
-  const std::vector<std::string_view> others(config.inputs.begin() + 1, config.inputs.end());
-  registry.add(GradConfig{config.name, {{InputName{config.inputs.front()}.name, others, gradient}}});
-  registry.add(std::move(config));
+// The element of the source that element `index` of the output copies, or -1 for the fill.
+int mapped_source(const IndexMap& map, int index) {
+  std::int64_t source = map.offset;
+  for (auto axis = map.axes.rbegin(); axis != map.axes.rend(); index /= axis->length, ++axis) {
+    int position = axis->begin + index % axis->length * axis->step;
+    if (position < 0 || position >= axis->size) {
+      const int skipped = map.edge == Border::reflect ? 1 : 0;
+      if (map.edge == Border::fill) return -1;
+      position = map.edge == Border::wrap ? position % axis->size
+                 : position < 0           ? skipped - 1 - position
+                                          : 2 * axis->size - 1 - skipped - position;
+    }
+    source += std::int64_t{position} * axis->stride;
+  }
+  return static_cast<int>(source);
 }
 
-void add_composite(Registry& registry, KernelConfig config) {
-  config.composite = true;
-  registry.add(std::move(config));
-}
-
-void add_on_host(Registry& registry, KernelConfig config) {
-  config.on_host = true;
-  add_composite(registry, std::move(config));
-}
+}  // namespace
 
 int copy_block(const Tuning& tuning, const Shape& output) {
   // Only the rows of one batch item count, so that the batch size does not change the shader.
   return as_rows(axes_of(output, 1))[0] >= tuning.light_block ? tuning.light_block : 1;
 }
 
+bool stays_on_host(const Tensor& x, const Shape& output) {
+  return is_small_host_value(x) && output.elements() <= kMaxHostElements;
+}
+
+Tensor pick_on_host(const Tensor& x, const Shape& shape, const std::vector<int>& sources, double fill) {
+  const HostTensor& values = host_values(x);
+  HostTensor picked{.dtype = x.dtype(), .shape = shape};
+  for (const int source : sources) {
+    if (x.dtype() == DType::float32) {
+      picked.floats.push_back(source < 0 ? static_cast<float>(fill) : values.floats[source]);
+    } else {
+      picked.ints.push_back(source < 0 ? static_cast<int>(fill) : values.ints[source]);
+    }
+  }
+  return host_tensor(std::move(picked), x);
+}
+
 Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
   const Shape shape = map.output_shape();
   check_shape("the output", shape);
+  if (x.dtype() == DType::boolean) fill = fill != 0 ? 1 : 0;
+  if (x.dtype() == DType::int32) fill = std::trunc(fill);
+  if (stays_on_host(x, shape)) {
+    std::vector<int> sources(shape.elements());
+    for (int i = 0; i < std::ssize(sources); ++i) sources[i] = mapped_source(map, i);
+    return pick_on_host(x, shape, sources, fill);
+  }
   if (shape.elements() == 0 || x.elements() == 0) return x.backend().full(shape, fill, x.dtype());
   const bool is_complex = x.dtype() == DType::complex64;
   if (is_complex) checked_length("the number of floats", 2 * shape.elements());
@@ -91,7 +120,8 @@ Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& 
 
 Tensor slice_axis(const Tensor& x, int axis, int begin, int length) {
   const Shape origin = std::vector<int>(x.rank());
-  return slice(x, with_length(origin, axis, begin).dims(), with_length(x.shape(), axis, length).dims());
+  const Shape whole = std::vector<int>(x.rank(), -1);
+  return slice(x, with_length(origin, axis, begin).dims(), with_length(whole, axis, length).dims());
 }
 
 Tensor pad_axis(const Tensor& x, int axis, int before, int after) {

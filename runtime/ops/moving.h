@@ -7,26 +7,35 @@
 #include "fragflow/shaping.h"
 #include "programs/index_map.h"
 #include "programs/lanes.h"
+#include "runtime/backend/host_tensor.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/registry.h"
 
 // What the kernels that move elements around share.
 
 namespace fragflow {
 
-/// Registers a kernel that is linear in its first input, with the gradient for it. That may need the other inputs.
-void add_linear(Registry& registry, KernelConfig config, Tensor (*gradient)(const Backprop&));
-/// Registers a kernel that moves floats through public ops alone, which gives it its gradient.
-void add_composite(Registry& registry, KernelConfig config);
-/// The same for a kernel that reads its indices back and works on them on the CPU.
-void add_on_host(Registry& registry, KernelConfig config);
-
 /// The texels per fragment of a copy with this output. Few rows would leave most of a block empty.
 int copy_block(const Tuning& tuning, const Shape& output);
 
-/// Copies `x` through a map of its shape, unless a view will do. Not recorded.
+/// Whether moving elements of `x` into this shape is shape arithmetic, which needs no backend.
+bool stays_on_host(const Tensor& x, const Shape& output);
+/// A host tensor with the elements of the host tensor `x` at row-major indices, and `fill` for an index of -1.
+Tensor pick_on_host(const Tensor& x, const Shape& shape, const std::vector<int>& sources, double fill = 0);
+
+/// Copies `x` through a map of its shape, unless a view will do or it `stays_on_host`. Not recorded.
 Tensor remap(const Tensor& x, const IndexMap& map, double fill = 0);
+
+/// The `infer` and the kernel of an op that copies through a map. `Map` checks the attrs, and takes unknown lengths.
+template <typename Attrs, IndexMap (*Map)(const Shape&, const Attrs&)>
+TensorType mapped_type(const Tensor& x, const Attrs& attrs) {
+  return {x.dtype(), Map(x.shape(), attrs).output_shape()};
+}
+template <typename Attrs, IndexMap (*Map)(const Shape&, const Attrs&)>
+Tensor mapped_kernel(const Tensor& x, const Attrs& attrs) {
+  return remap(x, Map(x.shape(), attrs));
+}
 
 /// A tensor that programs can read: for complex64, the floats of `[elements, 2]`, and otherwise `x`. Not recorded.
 Tensor as_words(const Tensor& x);

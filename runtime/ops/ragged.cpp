@@ -222,35 +222,44 @@ Tensors followed_by_splits(Tensors inputs, const RaggedTensor& ragged) {
   return inputs;
 }
 
+constexpr OpDef kRaggedGather{.name = "RaggedGather",
+                              .inputs = {"paramsDenseValues", "indices", "paramsNestedSplits..."},
+                              .dtypes = kAnyDType,
+                              .run = kernel<ragged_gather_kernel>,
+                              .reads_back = true};
+
+constexpr OpDef kRaggedRange{.name = "RaggedRange",
+                             .inputs = {"starts", "limits", "deltas"},
+                             .dtypes = kNumeric,
+                             .run = kernel<ragged_range_kernel>,
+                             .width = WidthRule::widens,
+                             .reads_back = true};
+
+constexpr OpDef kRaggedToDense{.name = "RaggedTensorToTensor",
+                               .inputs = {"values", "shape", "defaultValue", "rowPartitionTensors..."},
+                               .dtypes = kAnyDType,
+                               .run = kernel<ragged_to_dense_kernel>,
+                               .reads_back = true};
+
 }  // namespace
 
 RaggedTensor ragged_gather(const RaggedTensor& ragged, const Tensor& indices) {
   return ragged_from_outputs(
-      run_kernel_outputs("RaggedGather", followed_by_splits({ragged.values, indices}, ragged), RaggedGatherAttrs{}));
+      apply_all(kRaggedGather, followed_by_splits({ragged.values, indices}, ragged), RaggedGatherAttrs{}));
 }
 
 RaggedTensor ragged_range(const Tensor& starts, const Tensor& limits, const Tensor& deltas) {
-  return ragged_from_outputs(run_kernel_outputs("RaggedRange", {starts, limits, deltas}));
+  return ragged_from_outputs(apply_all(kRaggedRange, {starts, limits, deltas}));
 }
 
 Tensor ragged_to_dense(const RaggedTensor& ragged, const Tensor& default_value, const Shape& shape) {
   const Backend backend = ragged.values.backend();
   const Tensor requested = shape.rank() == 0 ? backend.scalar(-1) : upload_ints(backend, shape.dims());
   const Tensor filler = default_value.defined() ? default_value : backend.zeros({}, ragged.values.dtype());
-  return run_kernel("RaggedTensorToTensor", followed_by_splits({ragged.values, requested, filler}, ragged),
-                    RaggedToDenseAttrs{std::vector<std::string>(ragged.splits.size(), "ROW_SPLITS")});
+  return apply_op(kRaggedToDense, followed_by_splits({ragged.values, requested, filler}, ragged),
+                  RaggedToDenseAttrs{std::vector<std::string>(ragged.splits.size(), "ROW_SPLITS")});
 }
 
-void register_ragged(Registry& registry) {
-  add_on_host(registry, {"RaggedGather",
-                         {"paramsDenseValues", "indices", "paramsNestedSplits..."},
-                         kAnyDType,
-                         kernel(ragged_gather_kernel)});
-  add_on_host(registry, {"RaggedRange", {"starts", "limits", "deltas"}, kNumeric, kernel(ragged_range_kernel)});
-  add_on_host(registry, {"RaggedTensorToTensor",
-                         {"values", "shape", "defaultValue", "rowPartitionTensors..."},
-                         kAnyDType,
-                         kernel(ragged_to_dense_kernel)});
-}
+void register_ragged(Registry& registry) { registry.add({&kRaggedGather, &kRaggedRange, &kRaggedToDense}); }
 
 }  // namespace fragflow

@@ -5,10 +5,12 @@
 #include <limits>
 
 #include "base/errors.h"
+#include "base/scoped_value.h"
 #include "base/shapes.h"
 #include "programs/components.h"
 #include "programs/lanes.h"
 #include "runtime/backend/tensors.h"
+#include "runtime/ops/views.h"
 
 namespace fragflow {
 namespace {
@@ -80,12 +82,11 @@ class Reducer {
   float divisor_;
 };
 
-/// The result for no values.
-double identity_of(Reduction op, DType dtype) {
-  if (op == Reduction::sum || op == Reduction::product) return op == Reduction::sum ? 0 : 1;
-  if (dtype == DType::boolean) return op == Reduction::max ? 0 : 1;
-  if (dtype == DType::float32) return op == Reduction::max ? -HUGE_VAL : HUGE_VAL;
-  return op == Reduction::max ? std::numeric_limits<int>::min() : std::numeric_limits<int>::max();
+/// A sum or a product soon leaves the range of a half float, and takes little room.
+Width reduced_width(const Formula& terms, Reduction op) {
+  Tensors operands;
+  for (const Formula::Operand& operand : terms.operands) operands.push_back(operand.tensor);
+  return result_width(op == Reduction::max || op == Reduction::min ? WidthRule::keeps : WidthRule::widens, operands);
 }
 
 /// The steps of a reduction. Unit axes do not count, and neighbouring axes are reduced together. The last axis, along
@@ -146,7 +147,15 @@ int ReducedAxes::count() const {
   return count;
 }
 
+double identity_of(Reduction op, DType dtype) {
+  if (op == Reduction::sum || op == Reduction::product) return op == Reduction::sum ? 0 : 1;
+  if (dtype == DType::boolean) return op == Reduction::max ? 0 : 1;
+  if (dtype == DType::float32) return op == Reduction::max ? -HUGE_VAL : HUGE_VAL;
+  return op == Reduction::max ? std::numeric_limits<int>::min() : std::numeric_limits<int>::max();
+}
+
 Tensor reduce_terms(const Formula& terms, Reduction op, const ReducedAxes& axes, const Shape& shape, float divisor) {
+  const ScopedValue as_wide{running_op().width, reduced_width(terms, op)};
   const std::int64_t elements = axes.whole().elements();
   if (elements == 0) {
     const DType dtype = terms.results[0].dtype;
@@ -161,8 +170,6 @@ Tensor reduce_terms(const Formula& terms, Reduction op, const ReducedAxes& axes,
       !std::all_of(terms.operands.begin(), terms.operands.end(), is_whole)) {
     return reduce_values(evaluate_terms(terms, axes), op, axes, shape, divisor);
   }
-  // A sum soon passes the largest half float, and takes little room.
-  const FullPrecision range{terms.operands[0].tensor.backend(), op == Reduction::sum && divisor == 1};
   Reducer reducer{terms, op, elements, divisor};
   Tensor result;
   for (const Shape& view : row_views) {
@@ -172,10 +179,13 @@ Tensor reduce_terms(const Formula& terms, Reduction op, const ReducedAxes& axes,
 }
 
 Tensor reduce_values(const Tensor& x, Reduction op, const ReducedAxes& axes, const Shape& shape, float divisor) {
-  return axes.count() == 1 ? view_as(x, shape) : reduce_terms(values_of(x), op, axes, shape, divisor);
+  const Formula terms = values_of(x);
+  if (axes.count() == 1) return widen(view_as(x, shape), reduced_width(terms, op));
+  return reduce_terms(terms, op, axes, shape, divisor);
 }
 
 Tensors channel_means(const Formula& terms, int rows) {
+  const ScopedValue as_wide{running_op().width, reduced_width(terms, Reduction::sum)};
   const Tensor& x = terms.operands[0].tensor;
   const int channels = x.shape()[-1];
   const auto results = static_cast<int>(terms.results.size());

@@ -1,21 +1,20 @@
+#include "runtime/ops/reductions.h"
+
 #include <algorithm>
+#include <cstdint>
 
 #include "fragflow/autodiff.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/shaping.h"
+#include "runtime/backend/host_tensor.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/values.h"
+#include "runtime/ops/views.h"
 
 namespace fragflow {
-namespace {
-
-struct ReduceAttrs {
-  Axes axes = Axes::all();
-  bool keep_dims = false;
-};
 
 void fields(AttrReader& in, ReduceAttrs& attrs) {
   std::optional<std::vector<int>> axes;
@@ -23,58 +22,92 @@ void fields(AttrReader& in, ReduceAttrs& attrs) {
   if (axes) attrs.axes = *axes;
 }
 
-template <Reduction Op>
-Tensor reduce_kernel(const Tensor& x, const ReduceAttrs& attrs) {
-  const ReducedAxes axes{x.shape(), attrs.axes};
-  return reduce_values(x, Op, axes, axes.result(attrs.keep_dims));
-}
-
-Tensor on_complex_parts(Tensor (*linear)(const Tensor&, const ReduceAttrs&), const Tensor& z,
-                        const ReduceAttrs& attrs) {
-  const auto [real, imag] = split_complex(z);
-  return join_complex(linear(real, attrs), linear(imag, attrs));
-}
-
-Tensor sum_kernel(const Tensor& x, const ReduceAttrs& attrs) {
-  if (x.dtype() == DType::complex64) return on_complex_parts(sum_kernel, x, attrs);
-  return reduce_kernel<Reduction::sum>(x.dtype() == DType::boolean ? reinterpret(x, DType::int32) : x, attrs);
-}
-
-Tensor mean_kernel(const Tensor& x, const ReduceAttrs& attrs) {
-  if (x.dtype() == DType::complex64) return on_complex_parts(mean_kernel, x, attrs);
-  const ReducedAxes axes{x.shape(), attrs.axes};
-  const Shape shape = axes.result(attrs.keep_dims);
-  const auto count = static_cast<float>(axes.count());
-  if (x.dtype() == DType::float32) return reduce_values(x, Reduction::sum, axes, shape, count);
-  return reduce_terms({.operands = {{"x", x}}, .code = "result = float(x);"}, Reduction::sum, axes, shape, count);
-}
-
-struct ArgReduceAttrs {
-  int axis = 0;
-};
-
 void fields(AttrReader& in, ArgReduceAttrs& attrs) { in.optional("axis", attrs.axis); }
 
-/// Finds the extreme, then the least position that holds it. Ranking puts the extreme on top and NaN at the bottom.
+namespace {
+
+TensorType reduced_type(const Tensor& x, const ReduceAttrs& attrs) {
+  return {x.dtype(), ReducedAxes{x.shape(), attrs.axes}.result(attrs.keep_dims)};
+}
+
+TensorType sum_type(const Tensor& x, const ReduceAttrs& attrs) {
+  return {x.dtype() == DType::boolean ? DType::int32 : x.dtype(), reduced_type(x, attrs).shape};
+}
+
+TensorType mean_type(const Tensor& x, const ReduceAttrs& attrs) {
+  return {x.dtype() == DType::complex64 ? x.dtype() : DType::float32, reduced_type(x, attrs).shape};
+}
+
 template <Reduction Op>
-Tensor arg_reduce_kernel(const Tensor& x, const ArgReduceAttrs& attrs) {
+Tensor reduce_kernel(const Tensor& x, const TensorType& result, const ReduceAttrs& attrs) {
+  return reduce_values(x, Op, {x.shape(), attrs.axes}, result.shape);
+}
+
+/// Integers wrap, as they do in a shader.
+template <Reduction Op>
+Tensors reduce_on_host(const Tensor& x, const TensorType& result, const ReduceAttrs& attrs) {
+  if (x.dtype() == DType::float32) return {};
+  const ReducedAxes axes{x.shape(), attrs.axes};
+  HostTensor reduced{.dtype = result.dtype, .shape = result.shape};
+  reduced.ints.assign(result.shape.elements(), static_cast<std::int32_t>(identity_of(Op, result.dtype)));
+  for (int position = 0; const std::int64_t b : host_values(x).ints) {
+    int target = 0;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const int length = x.shape()[axis];
+      if (!axes.contains(axis)) target = target * length + position / span_of(x.shape(), axis + 1, x.rank()) % length;
+    }
+    const std::int64_t a = reduced.ints[target];
+    const std::int64_t extreme = Op == Reduction::max ? std::max(a, b) : std::min(a, b);
+    reduced.ints[target] = static_cast<std::int32_t>(Op == Reduction::sum       ? a + b
+                                                     : Op == Reduction::product ? a * b
+                                                                                : extreme);
+    ++position;
+  }
+  return {host_tensor(std::move(reduced), x)};
+}
+
+Tensor on_complex_parts(Tensor (*linear)(const Tensor&, const Axes&, bool), const Tensor& z, const ReduceAttrs& attrs) {
+  const auto [real, imag] = split_complex(z);
+  return join_complex(linear(real, attrs.axes, attrs.keep_dims), linear(imag, attrs.axes, attrs.keep_dims));
+}
+
+Tensor sum_kernel(const Tensor& x, const TensorType& result, const ReduceAttrs& attrs) {
+  if (x.dtype() == DType::complex64) return on_complex_parts(sum, x, attrs);
+  return reduce_kernel<Reduction::sum>(x.dtype() == DType::boolean ? reinterpret(x, DType::int32) : x, result, attrs);
+}
+
+Tensor mean_kernel(const Tensor& x, const TensorType& result, const ReduceAttrs& attrs) {
+  if (x.dtype() == DType::complex64) return on_complex_parts(mean, x, attrs);
+  const ReducedAxes axes{x.shape(), attrs.axes};
+  const auto count = static_cast<float>(axes.count());
+  if (x.dtype() == DType::float32) return reduce_values(x, Reduction::sum, axes, result.shape, count);
+  return reduce_terms({.operands = {{"x", x}}, .code = "result = float(x);"}, Reduction::sum, axes, result.shape,
+                      count);
+}
+
+TensorType arg_reduced_type(const Tensor& x, const ArgReduceAttrs& attrs) {
   const ReducedAxes axes{x.shape(), attrs.axis};
   if (axes.count() == 0) {
     throw invalid_argument("x has shape {}, expected at least one value on axis {}", x.shape(), attrs.axis);
   }
+  return {DType::int32, axes.result(false)};
+}
+
+/// Finds the extreme, then the least position that holds it. Ranking puts the extreme on top and NaN at the bottom.
+template <Reduction Op>
+Tensor arg_reduce_kernel(const Tensor& x, const TensorType& result, const ArgReduceAttrs& attrs) {
+  const ReducedAxes axes{x.shape(), attrs.axis};
   const bool is_real = x.dtype() == DType::float32;
   const std::string ranking = Op == Reduction::max ? (is_real ? "(is_nan(x) ? -INFINITY : x)" : "x")
                                                    : (is_real ? "(is_nan(x) ? -INFINITY : -x)" : "~x");
-  const Shape shape = axes.result(false);
-  const FullPrecision exact{x.backend()};
   const Tensor top = reduce_terms({.operands = {{"x", x}},
                                    .code = "result = " + ranking + ";",
                                    .results = {{"result", is_real ? DType::float32 : DType::int32}}},
-                                  Reduction::max, axes, shape);
+                                  Reduction::max, axes, result.shape);
   return reduce_terms({.operands = {{"x", x}, {"top", top}},
                        .code = "result = " + ranking + " == top ? position : 0x7fffffff;",
                        .results = {{"result", DType::int32}}},
-                      Reduction::min, axes, shape);
+                      Reduction::min, axes, result.shape);
 }
 
 ReducedAxes axes_of(const Backprop& g) { return {g.shape("x"), g.attrs<ReduceAttrs>().axes}; }
@@ -107,53 +140,94 @@ Tensor product_gradient(const Backprop& g) {
   return dx;
 }
 
-Tensor reduce_by(std::string_view kernel_name, const Tensor& x, const Axes& axes, bool keep_dims) {
-  return run_kernel(kernel_name, {x}, ReduceAttrs{axes, keep_dims});
+template <Reduction Op>
+constexpr OpDef extreme_op(std::string_view name, DTypes dtypes) {
+  OpDef op{.name = name,
+           .inputs = {"x"},
+           .dtypes = dtypes,
+           .infer = infer<reduced_type>,
+           .run = kernel<reduce_kernel<Op>>,
+           .on_host = kernel<reduce_on_host<Op>>};
+  if (dtypes.contains(DType::float32)) op.gradients = {{"x", {"x", "output"}, extreme_gradient}};
+  return op;
 }
+
+template <Reduction Op>
+constexpr OpDef arg_reduce_op(std::string_view name) {
+  return {.name = name,
+          .inputs = {"x"},
+          .dtypes = kReal,
+          .infer = infer<arg_reduced_type>,
+          .run = kernel<arg_reduce_kernel<Op>>,
+          .gradients = {{"x", {}, zero_gradient}}};
+}
+
+Tensor reduce_by(const OpDef& op, const Tensor& x, const Axes& axes, bool keep_dims) {
+  return apply_op(op, {x}, ReduceAttrs{axes, keep_dims});
+}
+
+/// Takes a result that kept its axes. A sum over axes of length 1 only drops them.
+Tensor with_dims_if(bool keep_dims, const Tensor& kept, const Axes& axes) { return keep_dims ? kept : sum(kept, axes); }
 
 }  // namespace
 
-Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("Sum", x, axes, keep_dims); }
-Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("Mean", x, axes, keep_dims); }
-Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("Prod", x, axes, keep_dims); }
-Tensor max(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("Max", x, axes, keep_dims); }
-Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("Min", x, axes, keep_dims); }
-Tensor all(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("All", x, axes, keep_dims); }
-Tensor any(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by("Any", x, axes, keep_dims); }
-Tensor argmax(const Tensor& x, int axis) { return run_kernel("ArgMax", {x}, ArgReduceAttrs{axis}); }
-Tensor argmin(const Tensor& x, int axis) { return run_kernel("ArgMin", {x}, ArgReduceAttrs{axis}); }
+constexpr OpDef kSum{.name = "Sum",
+                     .inputs = {"x"},
+                     .dtypes = kAnyDType,
+                     .infer = infer<sum_type>,
+                     .run = kernel<sum_kernel>,
+                     .gradients = {{"x", {}, sum_gradient}},
+                     .width = WidthRule::widens,
+                     .on_host = kernel<reduce_on_host<Reduction::sum>>};
+
+constexpr OpDef kMean{.name = "Mean",
+                      .inputs = {"x"},
+                      .dtypes = kAnyDType,
+                      .infer = infer<mean_type>,
+                      .run = kernel<mean_kernel>,
+                      .gradients = {{"x", {}, mean_gradient}},
+                      .width = WidthRule::widens};
+
+constexpr OpDef kProd{.name = "Prod",
+                      .inputs = {"x"},
+                      .dtypes = kNumeric,
+                      .infer = infer<reduced_type>,
+                      .run = kernel<reduce_kernel<Reduction::product>>,
+                      .gradients = {{"x", {"x"}, product_gradient}},
+                      .width = WidthRule::widens,
+                      .on_host = kernel<reduce_on_host<Reduction::product>>};
+
+constexpr OpDef kMax = extreme_op<Reduction::max>("Max", kReal);
+constexpr OpDef kMin = extreme_op<Reduction::min>("Min", kReal);
+constexpr OpDef kAny = extreme_op<Reduction::max>("Any", kBool);
+constexpr OpDef kAll = extreme_op<Reduction::min>("All", kBool);
+constexpr OpDef kArgMax = arg_reduce_op<Reduction::max>("ArgMax");
+constexpr OpDef kArgMin = arg_reduce_op<Reduction::min>("ArgMin");
+
+Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kSum, x, axes, keep_dims); }
+Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kMean, x, axes, keep_dims); }
+Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kProd, x, axes, keep_dims); }
+Tensor max(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kMax, x, axes, keep_dims); }
+Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kMin, x, axes, keep_dims); }
+Tensor all(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kAll, x, axes, keep_dims); }
+Tensor any(const Tensor& x, const Axes& axes, bool keep_dims) { return reduce_by(kAny, x, axes, keep_dims); }
+Tensor argmax(const Tensor& x, int axis) { return apply_op(kArgMax, {x}, ArgReduceAttrs{axis}); }
+Tensor argmin(const Tensor& x, int axis) { return apply_op(kArgMin, {x}, ArgReduceAttrs{axis}); }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep_dims) {
-  const FullPrecision statistics{x.backend()};
   const Tensor top = max(stop_gradient(x), axes, true);
   const Tensor shift = where(is_finite(top), top, 0);
-  const Tensor total = sum(exp(x - shift), axes, keep_dims);
-  return log(total) + reshape(shift, total.shape());
+  return log(sum(exp(widen(x) - shift), axes, keep_dims)) + with_dims_if(keep_dims, shift, axes);
 }
 
 MomentsResult moments(const Tensor& x, const Axes& axes, bool keep_dims) {
-  const FullPrecision statistics{x.backend()};
   const Tensor center = mean(x, axes, true);
-  const Tensor variance = mean(squared_difference(cast(x, center.dtype()), center), axes, keep_dims);
-  return {reshape(center, variance.shape()), variance};
+  const Tensor variance = mean(squared_difference(cast(widen(x), center.dtype()), center), axes, keep_dims);
+  return {with_dims_if(keep_dims, center, axes), variance};
 }
 
 void register_reductions(Registry& registry) {
-  registry.add(KernelConfig{"Sum", {"x"}, kAnyDType, kernel(sum_kernel)});
-  registry.add(KernelConfig{"Mean", {"x"}, kAnyDType, kernel(mean_kernel)});
-  registry.add(KernelConfig{"Prod", {"x"}, kNumeric, kernel(reduce_kernel<Reduction::product>)});
-  registry.add(KernelConfig{"Max", {"x"}, kReal, kernel(reduce_kernel<Reduction::max>)});
-  registry.add(KernelConfig{"Min", {"x"}, kReal, kernel(reduce_kernel<Reduction::min>)});
-  registry.add(KernelConfig{"Any", {"x"}, kBool, kernel(reduce_kernel<Reduction::max>)});
-  registry.add(KernelConfig{"All", {"x"}, kBool, kernel(reduce_kernel<Reduction::min>)});
-  registry.add(KernelConfig{"ArgMax", {"x"}, kReal, kernel(arg_reduce_kernel<Reduction::max>)});
-  registry.add(KernelConfig{"ArgMin", {"x"}, kReal, kernel(arg_reduce_kernel<Reduction::min>)});
-
-  registry.add(GradConfig{"Sum", {{"x", {}, sum_gradient}}});
-  registry.add(GradConfig{"Mean", {{"x", {}, mean_gradient}}});
-  registry.add(GradConfig{"Prod", {{"x", {"x"}, product_gradient}}});
-  for (const char* name : {"Max", "Min"}) registry.add(GradConfig{name, {{"x", {"x", "output"}, extreme_gradient}}});
-  for (const char* name : {"ArgMax", "ArgMin"}) registry.add(GradConfig{name, {{"x", {}, zero_gradient}}});
+  registry.add({&kSum, &kMean, &kProd, &kMax, &kMin, &kAny, &kAll, &kArgMax, &kArgMin});
 }
 
 }  // namespace fragflow

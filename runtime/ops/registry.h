@@ -1,42 +1,51 @@
 #pragma once
 
+#include <initializer_list>
+#include <map>
 #include <string_view>
-#include <unordered_map>
-#include <vector>
 
-#include "runtime/ops/families.h"
-#include "runtime/ops/gradient.h"
-#include "runtime/ops/kernel.h"
+#include "runtime/core/op_def.h"
 
 namespace fragflow {
 
-/// The kernels and their gradients, by TensorFlow.js's names.
-class Registry {
+/// The ops by name, for callers that have only a name: the batch protocol and `fragflow ops`.
+class Registry : public std::map<std::string_view, const OpDef*> {
  public:
-  void add(KernelConfig config);
-  void add(GradConfig config);
-
+  void add(std::initializer_list<const OpDef*> ops);
   /// Throws `unimplemented` if there is none.
-  const KernelConfig& kernel(std::string_view name) const;
-  /// Null if there is none.
-  const GradConfig* gradient(std::string_view kernel_name) const;
-  /// Sorted by name.
-  std::vector<const KernelConfig*> kernels() const;
-
- private:
-  std::unordered_map<std::string_view, KernelConfig> kernels_;
-  std::unordered_map<std::string_view, GradConfig> gradients_;
+  const OpDef& op(std::string_view name) const;
 };
 
 const Registry& builtin_registry();
 
-/// An entry of `KernelConfig::inputs`, taken apart.
-struct InputName {
-  InputName(std::string_view declared);
-
-  std::string_view name;
-  bool is_optional;
-  bool is_list;
-};
+// Each family is called by name: a static library would drop self-registering globals.
+void register_elementwise(Registry& registry);
+void register_creation(Registry& registry);
+void register_reductions(Registry& registry);
+void register_scans(Registry& registry);
+void register_softmax(Registry& registry);
+void register_batch_norm(Registry& registry);
+void register_local_response(Registry& registry);
+void register_einsum(Registry& registry);
+void register_conv(Registry& registry);
+void register_pool(Registry& registry);
+void register_morphology(Registry& registry);
+void register_matmul(Registry& registry);
+void register_fused(Registry& registry);
+void register_views(Registry& registry);
+void register_shaping(Registry& registry);
+void register_slicing(Registry& registry);
+void register_joining(Registry& registry);
+void register_block_moves(Registry& registry);
+void register_random(Registry& registry);
+void register_gather(Registry& registry);
+void register_scatter(Registry& registry);
+void register_sorting(Registry& registry);
+void register_resize(Registry& registry);
+void register_selection(Registry& registry);
+void register_warp(Registry& registry);
+void register_fft(Registry& registry);
+void register_sparse(Registry& registry);
+void register_ragged(Registry& registry);
 
 }  // namespace fragflow

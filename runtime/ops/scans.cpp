@@ -2,16 +2,11 @@
 #include "fragflow/reduce.h"
 #include "programs/scan.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/reductions.h"
 #include "runtime/ops/registry.h"
 
 namespace fragflow {
-namespace {
-
-struct ScanAttrs {
-  int axis = 0;
-  ScanOptions options{};
-};
 
 void fields(AttrReader& in, ScanAttrs& attrs) {
   in.optional("axis", attrs.axis)
@@ -19,16 +14,22 @@ void fields(AttrReader& in, ScanAttrs& attrs) {
       .optional("reverse", attrs.options.reverse);
 }
 
+namespace {
+
 /// Each level has an eighth of the values of the one below, so the work is linear and the rounding logarithmic.
 Tensor scan_level(const Tensor& x, const ScanLevel& level) {
   Tensor carry = x;
   Shape carry_view = level.view;
   if (level.view[1] > kScanChunk) {
-    const FullPrecision partial_results{x.backend()};
     carry_view[1] = ceil_div(level.view[1], kScanChunk);
     carry = scan_level(run(ChunkTotalsProgram{level}, {x}), {level.op, level.dtype, carry_view, true});
   }
   return run(ScanProgram{level, carry_view, x.shape()}, {x, carry}, nullptr, x.shape());
+}
+
+TensorType scan_type(const Tensor& x, const ScanAttrs& attrs) {
+  normalize_axis("axis", attrs.axis, x.rank());
+  return {x.dtype(), x.shape()};
 }
 
 template <Reduction Op>
@@ -61,19 +62,30 @@ Tensor cumprod_gradient(const Backprop& g) {
 
 }  // namespace
 
+constexpr OpDef kCumsum{.name = "Cumsum",
+                        .inputs = {"x"},
+                        .dtypes = kNumeric,
+                        .infer = infer<scan_type>,
+                        .run = kernel<scan_kernel<Reduction::sum>>,
+                        .gradients = {{"x", {}, cumsum_gradient}},
+                        .width = WidthRule::widens};
+
+constexpr OpDef kCumprod{.name = "Cumprod",
+                         .inputs = {"x"},
+                         .dtypes = kNumeric,
+                         .infer = infer<scan_type>,
+                         .run = kernel<scan_kernel<Reduction::product>>,
+                         .gradients = {{"x", {"x", "output"}, cumprod_gradient}},
+                         .width = WidthRule::widens};
+
 Tensor cumsum(const Tensor& x, int axis, const ScanOptions& options) {
-  return run_kernel("Cumsum", {x}, ScanAttrs{axis, options});
+  return apply_op(kCumsum, {x}, ScanAttrs{axis, options});
 }
 
 Tensor cumprod(const Tensor& x, int axis, const ScanOptions& options) {
-  return run_kernel("Cumprod", {x}, ScanAttrs{axis, options});
+  return apply_op(kCumprod, {x}, ScanAttrs{axis, options});
 }
 
-void register_scans(Registry& registry) {
-  registry.add(KernelConfig{"Cumsum", {"x"}, kNumeric, kernel(scan_kernel<Reduction::sum>)});
-  registry.add(KernelConfig{"Cumprod", {"x"}, kNumeric, kernel(scan_kernel<Reduction::product>)});
-  registry.add(GradConfig{"Cumsum", {{"x", {}, cumsum_gradient}}});
-  registry.add(GradConfig{"Cumprod", {{"x", {"x", "output"}, cumprod_gradient}}});
-}
+void register_scans(Registry& registry) { registry.add({&kCumsum, &kCumprod}); }
 
 }  // namespace fragflow

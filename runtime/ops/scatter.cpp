@@ -1,5 +1,7 @@
 #include "programs/scatter.h"
 
+#include <algorithm>
+
 #include "fragflow/elementwise.h"
 #include "fragflow/indexing.h"
 #include "fragflow/sparse.h"
@@ -27,12 +29,18 @@ struct SegmentSumAttrs {
 
 void fields(AttrReader& in, SegmentSumAttrs& attrs) { in.required("numSegments", attrs.segments); }
 
-Tensor segment_sum_kernel(const Backend& backend, const Tensor& x, const Tensor& ids, const SegmentSumAttrs& attrs) {
+TensorType segment_sum_type(const Tensor& x, const Tensor& ids, const SegmentSumAttrs& attrs) {
   expect_dtype("segmentIds", ids, kInt);
   expect_shape("segmentIds", ids, axes_of(x.shape(), 0, ids.rank()));
   expect_at_least("numSegments", attrs.segments, 0);
   const Shape shape = join_shapes({{attrs.segments}, axes_of(x.shape(), ids.rank())});
-  check_shape("the output", shape);
+  expect_lengths("the output", shape);
+  return {x.dtype(), shape};
+}
+
+Tensor segment_sum_kernel(const Backend& backend, const Tensor& x, const Tensor& ids, const TensorType& result,
+                          const SegmentSumAttrs& attrs) {
+  const Shape& shape = result.shape;
   if (shape.elements() == 0 || x.elements() == 0) return backend.zeros(shape, x.dtype());
   const int count = static_cast<int>(ids.elements());
   if (count > SegmentSumInfo::kMaxUpdates) {
@@ -44,6 +52,22 @@ Tensor segment_sum_kernel(const Backend& backend, const Tensor& x, const Tensor&
   const Tensor chunk_sums = run(ChunkSumProgram{info}, {updates, runs.order});
   return from_words(run(SegmentSumProgram{info}, {updates, runs.order, runs.starts, chunk_sums}), x.dtype(), shape);
 }
+
+Tensor segment_sum_gradient(const Backprop& g) { return gather(g.dy, g.saved("segmentIds")); }
+
+TensorType last_updates_type(const SegmentSumAttrs& attrs) { return {DType::int32, {attrs.segments}}; }
+
+// For each segment, the position of the last id that names it, or -1.
+Tensor last_updates_kernel(const Tensor& ids, const SegmentSumAttrs& attrs) {
+  const SegmentRuns runs{ids, attrs.segments};
+  return run(LastUpdateProgram{attrs.segments}, {runs.order, runs.starts});
+}
+
+constexpr OpDef kLastUpdates{.name = "last_updates",
+                             .inputs = {"ids"},
+                             .dtypes = kInt,
+                             .infer = infer<last_updates_type>,
+                             .run = kernel<last_updates_kernel>};
 
 // Updates to the slices of a tensor, with both as lists of slices.
 struct SliceUpdates {
@@ -83,8 +107,7 @@ Tensor scatter_nd_kernel(const Tensor& updates, const Tensor& indices, const Sca
 Tensor overwrite_slices(const Tensor& background, const Tensor& indices, const Tensor& updates, const Shape& shape) {
   const SliceUpdates list{indices, updates, shape};
   if (updates.elements() == 0 || shape.elements() == 0) return broadcast_to(background, shape);
-  const SegmentRuns runs{list.targets, list.segments};
-  const Tensor winners = run(LastUpdateProgram{list.segments}, {runs.order, runs.starts});
+  const Tensor winners = apply_op(kLastUpdates, {list.targets}, SegmentSumAttrs{list.segments});
   Shape per_slice = shape;
   for (int axis = list.depth; axis < shape.rank(); ++axis) per_slice[axis] = 1;
   return where(reshape(winners >= 0, per_slice), reshape(gather(list.slices, winners), shape), background);
@@ -122,68 +145,109 @@ void fields(AttrReader& in, BincountAttrs& attrs) {
   in.required("size", attrs.size).optional("binaryOutput", attrs.binary_output);
 }
 
-// Counts each of the rows of `x` apart, whose shape is `rows`. Empty weights count as none, but set the dtype.
-Tensor count_bins(const Tensor& x, const Tensor& weights, const Shape& rows, const BincountAttrs& attrs) {
+// Empty weights count as none, but set the dtype.
+bool has_bin_weights(const Shape& weights) { return std::ranges::count(weights, 0) == 0; }
+
+// With `kByRow`, each row of a matrix is counted apart.
+template <bool kByRow>
+TensorType bincount_type(const Tensor& x, const Tensor& weights, const BincountAttrs& attrs) {
+  if (kByRow && x.rank() > 2) throw invalid_argument("x has shape {}, expected rank 1 or 2", x.shape());
   expect_at_least("size", attrs.size, 0);
-  const Shape shape = join_shapes({rows, {attrs.size}});
-  check_shape("the output", shape);
-  const bool weighted = weights.defined() && weights.elements() > 0;
-  if (weights.defined()) expect_dtype("weights", weights, kNumeric);
-  if (weighted) expect_shape("weights", weights, x.shape());
-
-  const Tensor ids = flatten_batched(x, static_cast<int>(rows.elements()), attrs.size);
-  const Tensor amounts = weighted && !attrs.binary_output ? reshape(weights, ids.shape()) : ones_like(ids);
-  const Tensor sums = reshape(unsorted_segment_sum(amounts, ids, static_cast<int>(shape.elements())), shape);
-  return cast(attrs.binary_output ? sums > 0 : sums, weights.defined() ? weights.dtype() : DType::float32);
+  const Shape shape = kByRow && x.rank() == 2 ? Shape{x.shape()[0], attrs.size} : Shape{attrs.size};
+  expect_lengths("the output", shape);
+  if (!weights.defined()) return {DType::float32, shape};
+  expect_dtype("weights", weights, kNumeric);
+  if (has_bin_weights(weights.shape())) expect_shape("weights", weights, x.shape());
+  return {weights.dtype(), shape};
 }
 
-Tensor bincount_kernel(const Tensor& x, const Tensor& weights, const BincountAttrs& attrs) {
-  return count_bins(x, weights, {}, attrs);
+// The element of the counts that each value of `x` adds to.
+Tensor bins_of(const Tensor& x, const Shape& counts) {
+  return flatten_batched(x, span_of(counts, 0, counts.rank() - 1), counts[-1]);
 }
 
-Tensor dense_bincount_kernel(const Tensor& x, const Tensor& weights, const BincountAttrs& attrs) {
-  if (x.rank() > 2) throw invalid_argument("x has shape {}, expected rank 1 or 2", x.shape());
-  return count_bins(x, weights, axes_of(x.shape(), 0, x.rank() == 2 ? 1 : 0), attrs);
+Tensor bincount_kernel(const Tensor& x, const Tensor& weights, const TensorType& result, const BincountAttrs& attrs) {
+  const Tensor ids = bins_of(x, result.shape);
+  const bool weighted = weights.defined() && has_bin_weights(weights.shape()) && !attrs.binary_output;
+  const Tensor amounts = weighted ? reshape(weights, ids.shape()) : ones_like(ids);
+  const Tensor sums = unsorted_segment_sum(amounts, ids, static_cast<int>(result.shape.elements()));
+  return view_as(cast(attrs.binary_output ? sums > 0 : sums, result.dtype), result.shape);
 }
+
+Tensor bincount_gradient(const Backprop& g) {
+  if (!has_bin_weights(g.shape("weights")) || g.attrs<BincountAttrs>().binary_output) return {};
+  return reshape(gather(reshape(g.dy, {-1}), bins_of(g.saved("x"), g.dy.shape())), g.shape("weights"));
+}
+
+constexpr OpDef kUnsortedSegmentSum{.name = "UnsortedSegmentSum",
+                                    .inputs = {"x", "segmentIds"},
+                                    .dtypes = kNumeric | kComplex,
+                                    .infer = infer<segment_sum_type>,
+                                    .run = kernel<segment_sum_kernel>,
+                                    .gradients = {{"x", {"segmentIds"}, segment_sum_gradient}},
+                                    .width = WidthRule::widens};
+
+constexpr OpDef kScatterNd{.name = "ScatterNd",
+                           .inputs = {"updates", "indices"},
+                           .dtypes = kAnyDType,
+                           .run = kernel<scatter_nd_kernel>,
+                           .width = WidthRule::widens};
+
+constexpr OpDef kTensorScatterUpdate{.name = "TensorScatterUpdate",
+                                     .inputs = {"tensor", "indices", "updates"},
+                                     .dtypes = kAnyDType,
+                                     .run = kernel<scatter_update_kernel>};
+
+constexpr OpDef kSparseToDense{.name = "SparseToDense",
+                               .inputs = {"sparseValues", "sparseIndices", "defaultValue?"},
+                               .dtypes = kAnyDType,
+                               .run = kernel<sparse_to_dense_kernel>};
+
+constexpr OpDef kBincount{.name = "Bincount",
+                          .inputs = {"x", "weights?"},
+                          .dtypes = kInt,
+                          .infer = infer<bincount_type<false>>,
+                          .run = kernel<bincount_kernel>,
+                          .gradients = {{"weights", {"x"}, bincount_gradient}},
+                          .width = WidthRule::widens};
+
+constexpr OpDef kDenseBincount{.name = "DenseBincount",
+                               .inputs = {"x", "weights?"},
+                               .dtypes = kInt,
+                               .infer = infer<bincount_type<true>>,
+                               .run = kernel<bincount_kernel>,
+                               .gradients = {{"weights", {"x"}, bincount_gradient}},
+                               .width = WidthRule::widens};
 
 }  // namespace
 
 Tensor unsorted_segment_sum(const Tensor& x, const Tensor& segment_ids, int num_segments) {
-  return run_kernel("UnsortedSegmentSum", {x, segment_ids}, SegmentSumAttrs{num_segments});
+  return apply_op(kUnsortedSegmentSum, {x, segment_ids}, SegmentSumAttrs{num_segments});
 }
 
 Tensor scatter_nd(const Tensor& indices, const Tensor& updates, const Shape& shape) {
-  return run_kernel("ScatterNd", {updates, indices}, ScatterAttrs{shape});
+  return apply_op(kScatterNd, {updates, indices}, ScatterAttrs{shape});
 }
 
 Tensor tensor_scatter_update(const Tensor& tensor, const Tensor& indices, const Tensor& updates) {
-  return run_kernel("TensorScatterUpdate", {tensor, indices, updates});
+  return apply_op(kTensorScatterUpdate, {tensor, indices, updates});
 }
 
 Tensor sparse_to_dense(const Tensor& indices, const Tensor& values, const Shape& shape, const Tensor& default_value) {
-  return run_kernel("SparseToDense", {values, indices, default_value}, SparseToDenseAttrs{{shape}});
+  return apply_op(kSparseToDense, {values, indices, default_value}, SparseToDenseAttrs{{shape}});
 }
 
 Tensor bincount(const Tensor& x, int size, const BincountOptions& options) {
-  return run_kernel("Bincount", {x, options.weights}, BincountAttrs{size, options.binary_output});
+  return apply_op(kBincount, {x, options.weights}, BincountAttrs{size, options.binary_output});
 }
 
 Tensor dense_bincount(const Tensor& x, int size, const BincountOptions& options) {
-  return run_kernel("DenseBincount", {x, options.weights}, BincountAttrs{size, options.binary_output});
+  return apply_op(kDenseBincount, {x, options.weights}, BincountAttrs{size, options.binary_output});
 }
 
 void register_scatter(Registry& registry) {
-  constexpr DTypes kSummable{DType::float32, DType::int32, DType::complex64};
-  add_linear(registry, {"UnsortedSegmentSum", {"x", "segmentIds"}, kSummable, kernel(segment_sum_kernel)},
-             [](const Backprop& g) { return gather(g.dy, g.saved("segmentIds")); });
-  add_composite(registry, {"ScatterNd", {"updates", "indices"}, kAnyDType, kernel(scatter_nd_kernel)});
-  add_composite(registry,
-                {"TensorScatterUpdate", {"tensor", "indices", "updates"}, kAnyDType, kernel(scatter_update_kernel)});
-  add_composite(
-      registry,
-      {"SparseToDense", {"sparseValues", "sparseIndices", "defaultValue?"}, kAnyDType, kernel(sparse_to_dense_kernel)});
-  add_composite(registry, {"Bincount", {"x", "weights?"}, kInt, kernel(bincount_kernel)});
-  add_composite(registry, {"DenseBincount", {"x", "weights?"}, kInt, kernel(dense_bincount_kernel)});
+  registry.add(
+      {&kUnsortedSegmentSum, &kScatterNd, &kTensorScatterUpdate, &kSparseToDense, &kBincount, &kDenseBincount});
 }
 
 }  // namespace fragflow

@@ -1,3 +1,5 @@
+#include "runtime/ops/shaping.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -7,42 +9,44 @@
 namespace fragflow {
 namespace {
 
-Tensor identity_kernel(const Tensor& x) { return view_as(x, x.shape()); }
-
-struct TargetShapeAttrs {
-  Shape shape;
-};
-
-void fields(AttrReader& in, TargetShapeAttrs& attrs) {
-  std::vector<int> lengths;
-  in.required("shape", lengths);
-  attrs.shape = lengths;
+template <typename Attrs>
+Tensor new_shape_kernel(const Tensor& x, const TensorType& result, const Attrs& /*attrs*/) {
+  return view_as(x, result.shape);
 }
 
-Tensor reshape_kernel(const Tensor& x, const TargetShapeAttrs& attrs) {
-  const Shape shape = resolve_shape("shape", attrs.shape, x.shape());
-  check_shape("shape", shape);
-  return view_as(x, shape);
+Tensor old_shape_gradient(const Backprop& g) { return reshape(g.dy, g.shape(g.op.input_name(0))); }
+
+TensorType reshaped_type(const Tensor& x, const TargetShapeAttrs& attrs) {
+  const bool has_many_open = tracing().allows_unknown_lengths && std::ranges::count(attrs.shape, -1) > 1;
+  const bool stays_open = has_many_open || !is_known(x.shape());
+  const Shape shape = stays_open ? attrs.shape : resolve_shape("shape", attrs.shape, x.shape());
+  expect_lengths("shape", shape);
+  return {x.dtype(), shape};
 }
 
-struct ExpandDimsAttrs {
-  int dim = 0;
-};
-
-void fields(AttrReader& in, ExpandDimsAttrs& attrs) { in.optional("dim", attrs.dim); }
-
-Tensor expand_dims_kernel(const Tensor& x, const ExpandDimsAttrs& attrs) {
+TensorType expanded_type(const Tensor& x, const ExpandDimsAttrs& attrs) {
   const int axis = normalize_axis("dim", attrs.dim, x.rank() + 1);
   const Shape shape = join_shapes({axes_of(x.shape(), 0, axis), {1}, axes_of(x.shape(), axis)});
-  check_shape("the output", shape);
-  return view_as(x, shape);
+  expect_lengths("the output", shape);
+  return {x.dtype(), shape};
 }
 
-struct TransposeAttrs {
-  std::vector<int> perm;
-};
-
-void fields(AttrReader& in, TransposeAttrs& attrs) { in.optional("perm", attrs.perm); }
+TensorType squeezed_type(const Tensor& x, const SqueezeAttrs& attrs) {
+  constexpr int kDropped = -2;
+  if (attrs.axes.empty() && !is_known(x.shape())) {
+    throw invalid_argument("x has shape {}, expected known lengths unless axes are given", x.shape());
+  }
+  Shape marked = x.shape();
+  for (const int axis : attrs.axes) {
+    if (!lengths_match(x.shape()[normalize_axis("an entry of axes", axis, x.rank())], 1)) {
+      throw invalid_argument("axis {} of x {} has length {}, expected 1", axis, x.shape(), x.shape()[axis]);
+    }
+    marked[axis] = kDropped;
+  }
+  std::vector<int> lengths = marked.dims();
+  std::erase(lengths, attrs.axes.empty() ? 1 : kDropped);
+  return {x.dtype(), lengths};
+}
 
 // For each axis of the input, its place in the output.
 std::vector<int> inverse_permutation(const std::vector<int>& perm, int rank) {
@@ -60,47 +64,57 @@ std::vector<int> inverse_permutation(const std::vector<int>& perm, int rank) {
   return inverse;
 }
 
-Tensor transpose_kernel(const Tensor& x, const TransposeAttrs& attrs) {
-  const std::vector<int> places = inverse_permutation(attrs.perm, x.rank());
-  const IndexMap identity{x.shape()};
+IndexMap transpose_map(const Shape& shape, const TransposeAttrs& attrs) {
+  const std::vector<int> places = inverse_permutation(attrs.perm, shape.rank());
+  const IndexMap identity{shape};
   IndexMap map = identity;
-  for (int axis = 0; axis < x.rank(); ++axis) map.axes[places[axis]] = identity.axes[axis];
-  return remap(x, map);
+  for (int axis = 0; axis < shape.rank(); ++axis) map.axes[places[axis]] = identity.axes[axis];
+  return map;
 }
 
-Tensor broadcast_to_kernel(const Tensor& x, const TargetShapeAttrs& attrs) {
-  check_shape("shape", attrs.shape);
-  if (broadcast_shapes(x.shape(), attrs.shape) != attrs.shape) {
+Tensor transpose_gradient(const Backprop& g) {
+  return transpose(g.dy, inverse_permutation(g.attrs<TransposeAttrs>().perm, g.dy.rank()));
+}
+
+TensorType broadcast_to_type(const Tensor& x, const TargetShapeAttrs& attrs) {
+  expect_lengths("shape", attrs.shape);
+  const Shape both = broadcast_shapes(x.shape(), attrs.shape);
+  if (!shapes_match(both, attrs.shape)) {
     throw invalid_argument("x has shape {}, which does not broadcast to {}", x.shape(), attrs.shape);
   }
-  IndexMap map{with_rank(x.shape(), attrs.shape.rank())};
-  for (int axis = 0; axis < attrs.shape.rank(); ++axis) {
-    if (map.axes[axis].size == 1) map.axes[axis] = MappedAxis::broadcast(attrs.shape[axis]);
+  return {x.dtype(), common_shape(both, attrs.shape)};
+}
+
+Tensor broadcast_to_kernel(const Tensor& x, const TensorType& result, const TargetShapeAttrs& /*attrs*/) {
+  IndexMap map{with_rank(x.shape(), result.shape.rank())};
+  for (int axis = 0; axis < result.shape.rank(); ++axis) {
+    if (map.axes[axis].size == 1) map.axes[axis] = MappedAxis::broadcast(result.shape[axis]);
   }
   return remap(x, map);
 }
 
 Tensor broadcast_args_kernel(const Backend& backend, const Tensor& s0, const Tensor& s1) {
-  return upload_ints(backend, broadcast_shapes(read_ints("s0", s0), read_ints("s1", s1)).dims());
+  const auto read_shape = [](std::string_view name, const Tensor& tensor) {
+    Shape shape = read_ints(name, tensor);
+    for (const int length : shape) expect_at_least(fmt::format("an entry of {}", name), length, 0);
+    return shape;
+  };
+  const Shape first = read_shape("s0", s0);
+  return upload_ints(backend, broadcast_shapes(first, read_shape("s1", s1)).dims());
 }
 
-struct TileAttrs {
-  std::vector<int> reps;
-};
-
-void fields(AttrReader& in, TileAttrs& attrs) { in.required("reps", attrs.reps); }
-
-Tensor tile_kernel(const Tensor& x, const TileAttrs& attrs) {
-  expect_one_per_axis("reps", attrs.reps.size(), x.rank());
-  IndexMap map{x.shape()};
-  for (int i = 0; i < x.rank(); ++i) {
-    expect_at_least("an entry of reps", attrs.reps[i], 0);
+IndexMap tile_map(const Shape& shape, const TileAttrs& attrs) {
+  expect_one_per_axis("reps", attrs.reps.size(), shape.rank());
+  IndexMap map{shape};
+  for (int i = 0; i < shape.rank(); ++i) {
+    const int reps = attrs.reps[i];
+    expect_at_least("an entry of reps", reps, 0);
     MappedAxis& axis = map.axes[i];
-    axis.length = checked_length("a tiled length", std::int64_t{axis.size} * attrs.reps[i]);
+    axis.length = reps == 0 ? 0 : derived_length("a tiled length", axis.size, std::int64_t{axis.size} * reps);
     if (axis.size == 1) axis = MappedAxis::broadcast(axis.length);
     if (axis.size > 1 && axis.length > axis.size) map.edge = Border::wrap;
   }
-  return remap(x, map);
+  return map;
 }
 
 Tensor tile_gradient(const Backprop& g) {
@@ -115,24 +129,47 @@ Tensor tile_gradient(const Backprop& g) {
   return dx;
 }
 
-struct ReverseAttrs {
-  std::optional<std::vector<int>> dims;  // All axes if absent.
-};
-
-void fields(AttrReader& in, ReverseAttrs& attrs) { in.optional("dims", attrs.dims); }
-
-Tensor reverse_kernel(const Tensor& x, const ReverseAttrs& attrs) {
-  std::vector<int> all(x.rank());
+IndexMap reverse_map(const Shape& shape, const ReverseAttrs& attrs) {
+  std::vector<int> all(shape.rank());
   std::iota(all.begin(), all.end(), 0);
   const std::vector<int> dims = attrs.dims.value_or(all);
-  IndexMap map{x.shape()};
+  IndexMap map{shape};
   for (const int dim : dims) {
-    MappedAxis& axis = map.axes[normalize_axis("an entry of dims", dim, x.rank())];
+    MappedAxis& axis = map.axes[normalize_axis("an entry of dims", dim, shape.rank())];
     if (axis.step < 0) throw invalid_argument("dims is {}, expected each axis at most once", Shape{dims});
     axis.begin = axis.size - 1;
     axis.step = -1;
   }
-  return remap(x, map);
+  return map;
+}
+
+Tensor reverse_gradient(const Backprop& g) { return apply_op(kReverse, {g.dy}, g.attrs<ReverseAttrs>()); }
+
+struct RollAttrs {
+  std::vector<int> shifts;
+  std::vector<int> axes;
+};
+
+IndexMap roll_map(const Shape& shape, const RollAttrs& attrs) {
+  if (attrs.shifts.size() != attrs.axes.size()) {
+    throw invalid_argument("shift has length {}, expected that of axis, {}", attrs.shifts.size(), attrs.axes.size());
+  }
+  IndexMap map{shape};
+  map.edge = Border::wrap;
+  for (std::size_t i = 0; i < attrs.axes.size(); ++i) {
+    MappedAxis& axis = map.axes[normalize_axis("an entry of axis", attrs.axes[i], shape.rank())];
+    if (axis.size <= 0) continue;
+    axis.begin = static_cast<int>((std::int64_t{axis.begin} + axis.size - attrs.shifts[i] % axis.size) % axis.size);
+  }
+  return map;
+}
+
+Tensor roll_gradient(const Backprop& g) {
+  RollAttrs back = g.attrs<RollAttrs>();
+  for (std::size_t i = 0; i < back.axes.size(); ++i) {
+    back.shifts[i] = -(back.shifts[i] % std::max(g.dy.shape()[back.axes[i]], 1));
+  }
+  return roll(g.dy, back.shifts, back.axes);
 }
 
 // In row-major order, n zeros lie between neighbours on the diagonal.
@@ -144,58 +181,119 @@ Tensor diag_kernel(const Tensor& x) {
   return reshape(slice(reshape(pad_axis(reshape(x, {n, 1}), 1, 0, n), {-1}), {0}, {n * n}), shape);
 }
 
+constexpr OpDef kRoll{.name = "Roll",
+                      .inputs = {"x"},
+                      .dtypes = kAnyDType,
+                      .infer = infer<mapped_type<RollAttrs, roll_map>>,
+                      .run = kernel<mapped_kernel<RollAttrs, roll_map>>,
+                      .gradients = {{"x", {}, roll_gradient}},
+                      .on_host = kernel<mapped_kernel<RollAttrs, roll_map>>};
+
+constexpr OpDef kDiag{.name = "Diag", .inputs = {"x"}, .dtypes = kAnyDType, .run = kernel<diag_kernel>};
+
+constexpr OpDef kBroadcastArgs{.name = "BroadcastArgs",
+                               .inputs = {"s0", "s1"},
+                               .dtypes = kInt,
+                               .run = kernel<broadcast_args_kernel>,
+                               .reads_back = true,
+                               .gives_indices = true};
+
 }  // namespace
 
-Tensor reshape(const Tensor& x, const Shape& shape) { return run_kernel("Reshape", {x}, TargetShapeAttrs{shape}); }
-
-Tensor expand_dims(const Tensor& x, int axis) { return run_kernel("ExpandDims", {x}, ExpandDimsAttrs{axis}); }
-
-Tensor squeeze(const Tensor& x, const std::vector<int>& axes) {
-  Shape marked = x.shape();
-  for (const int axis : axes) {
-    if (x.shape()[normalize_axis("squeeze: an entry of axes", axis, x.rank())] != 1) {
-      throw invalid_argument("squeeze: axis {} of x {} has length {}, expected 1", axis, x.shape(), x.shape()[axis]);
-    }
-    marked[axis] = -1;
-  }
-  std::vector<int> lengths = marked.dims();
-  std::erase(lengths, axes.empty() ? 1 : -1);
-  return reshape(x, lengths);
+void fields(AttrReader& in, TargetShapeAttrs& attrs) {
+  std::vector<int> lengths;
+  in.required("shape", lengths);
+  attrs.shape = lengths;
 }
+void fields(AttrReader& in, ExpandDimsAttrs& attrs) { in.optional("dim", attrs.dim); }
+void fields(AttrReader& in, TransposeAttrs& attrs) { in.optional("perm", attrs.perm); }
+void fields(AttrReader& in, TileAttrs& attrs) { in.required("reps", attrs.reps); }
+void fields(AttrReader& in, ReverseAttrs& attrs) { in.optional("dims", attrs.dims); }
+
+constexpr OpDef kReshape{.name = "Reshape",
+                         .inputs = {"x"},
+                         .dtypes = kAnyDType,
+                         .infer = infer<reshaped_type>,
+                         .run = kernel<new_shape_kernel<TargetShapeAttrs>>,
+                         .gradients = {{"x", {}, old_shape_gradient}},
+                         .on_host = kernel<new_shape_kernel<TargetShapeAttrs>>};
+
+constexpr OpDef kExpandDims{.name = "ExpandDims",
+                            .inputs = {"input"},
+                            .dtypes = kAnyDType,
+                            .infer = infer<expanded_type>,
+                            .run = kernel<new_shape_kernel<ExpandDimsAttrs>>,
+                            .gradients = {{"input", {}, old_shape_gradient}},
+                            .on_host = kernel<new_shape_kernel<ExpandDimsAttrs>>};
+
+constexpr OpDef kSqueeze{.name = "squeeze",
+                         .inputs = {"x"},
+                         .dtypes = kAnyDType,
+                         .infer = infer<squeezed_type>,
+                         .run = kernel<new_shape_kernel<SqueezeAttrs>>,
+                         .gradients = {{"x", {}, old_shape_gradient}},
+                         .on_host = kernel<new_shape_kernel<SqueezeAttrs>>};
+
+constexpr OpDef kBroadcastTo{.name = "BroadcastTo",
+                             .inputs = {"x"},
+                             .dtypes = kAnyDType,
+                             .infer = infer<broadcast_to_type>,
+                             .run = kernel<broadcast_to_kernel>,
+                             .gradients = {{"x", {}, pass_gradient}},
+                             .on_host = kernel<broadcast_to_kernel>};
+
+constexpr OpDef kTranspose{.name = "Transpose",
+                           .inputs = {"x"},
+                           .dtypes = kAnyDType,
+                           .infer = infer<mapped_type<TransposeAttrs, transpose_map>>,
+                           .run = kernel<mapped_kernel<TransposeAttrs, transpose_map>>,
+                           .gradients = {{"x", {}, transpose_gradient}},
+                           .on_host = kernel<mapped_kernel<TransposeAttrs, transpose_map>>};
+
+constexpr OpDef kTile{.name = "Tile",
+                      .inputs = {"x"},
+                      .dtypes = kAnyDType,
+                      .infer = infer<mapped_type<TileAttrs, tile_map>>,
+                      .run = kernel<mapped_kernel<TileAttrs, tile_map>>,
+                      .gradients = {{"x", {}, tile_gradient}},
+                      .on_host = kernel<mapped_kernel<TileAttrs, tile_map>>};
+
+constexpr OpDef kReverse{.name = "Reverse",
+                         .inputs = {"x"},
+                         .dtypes = kAnyDType,
+                         .infer = infer<mapped_type<ReverseAttrs, reverse_map>>,
+                         .run = kernel<mapped_kernel<ReverseAttrs, reverse_map>>,
+                         .gradients = {{"x", {}, reverse_gradient}},
+                         .on_host = kernel<mapped_kernel<ReverseAttrs, reverse_map>>};
+
+Tensor reshape(const Tensor& x, const Shape& shape) { return apply_op(kReshape, {x}, TargetShapeAttrs{shape}); }
+
+Tensor expand_dims(const Tensor& x, int axis) { return apply_op(kExpandDims, {x}, ExpandDimsAttrs{axis}); }
+
+Tensor squeeze(const Tensor& x, const std::vector<int>& axes) { return apply_op(kSqueeze, {x}, SqueezeAttrs{axes}); }
 
 Tensor transpose(const Tensor& x, const std::vector<int>& perm) {
-  return run_kernel("Transpose", {x}, TransposeAttrs{perm});
+  return apply_op(kTranspose, {x}, TransposeAttrs{perm});
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
-  return run_kernel("BroadcastTo", {x}, TargetShapeAttrs{shape});
+  return apply_op(kBroadcastTo, {x}, TargetShapeAttrs{shape});
 }
 
-Tensor broadcast_args(const Tensor& s0, const Tensor& s1) { return run_kernel("BroadcastArgs", {s0, s1}); }
+Tensor broadcast_args(const Tensor& s0, const Tensor& s1) { return apply_op(kBroadcastArgs, {s0, s1}); }
 
-Tensor tile(const Tensor& x, const std::vector<int>& reps) { return run_kernel("Tile", {x}, TileAttrs{reps}); }
+Tensor tile(const Tensor& x, const std::vector<int>& reps) { return apply_op(kTile, {x}, TileAttrs{reps}); }
 
-Tensor reverse(const Tensor& x, const std::vector<int>& axes) { return run_kernel("Reverse", {x}, ReverseAttrs{axes}); }
+Tensor reverse(const Tensor& x, const std::vector<int>& axes) { return apply_op(kReverse, {x}, ReverseAttrs{axes}); }
 
-Tensor diag(const Tensor& x) { return run_kernel("Diag", {x}); }
+Tensor roll(const Tensor& x, const std::vector<int>& shifts, const std::vector<int>& axes) {
+  return apply_op(kRoll, {x}, RollAttrs{shifts, axes});
+}
+
+Tensor diag(const Tensor& x) { return apply_op(kDiag, {x}); }
 
 void register_shaping(Registry& registry) {
-  // The tape sums over broadcast axes.
-  const auto pass_on = [](const Backprop& g) { return g.dy; };
-  add_linear(registry, {"Identity", {"x"}, kAnyDType, kernel(identity_kernel)}, pass_on);
-  add_linear(registry, {"BroadcastTo", {"x"}, kAnyDType, kernel(broadcast_to_kernel)}, pass_on);
-  add_linear(registry, {"Reshape", {"x"}, kAnyDType, kernel(reshape_kernel)},
-             [](const Backprop& g) { return reshape(g.dy, g.shape("x")); });
-  add_linear(registry, {"ExpandDims", {"input"}, kAnyDType, kernel(expand_dims_kernel)},
-             [](const Backprop& g) { return reshape(g.dy, g.shape("input")); });
-  add_linear(registry, {"Transpose", {"x"}, kAnyDType, kernel(transpose_kernel)}, [](const Backprop& g) {
-    return transpose(g.dy, inverse_permutation(g.attrs<TransposeAttrs>().perm, g.dy.rank()));
-  });
-  add_linear(registry, {"Tile", {"x"}, kAnyDType, kernel(tile_kernel)}, tile_gradient);
-  add_linear(registry, {"Reverse", {"x"}, kAnyDType, kernel(reverse_kernel)},
-             [](const Backprop& g) { return run_kernel("Reverse", {g.dy}, g.attrs<ReverseAttrs>()); });
-  add_composite(registry, {"Diag", {"x"}, kAnyDType, kernel(diag_kernel)});
-  add_on_host(registry, {"BroadcastArgs", {"s0", "s1"}, kInt, kernel(broadcast_args_kernel)});
+  registry.add({&kBroadcastTo, &kReshape, &kExpandDims, &kTranspose, &kTile, &kReverse, &kDiag, &kBroadcastArgs});
 }
 
 }  // namespace fragflow

@@ -1,3 +1,5 @@
+#include "runtime/ops/slicing.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -9,13 +11,6 @@
 namespace fragflow {
 namespace {
 
-struct SliceAttrs {
-  std::vector<int> begin;
-  std::vector<int> size;
-};
-
-void fields(AttrReader& in, SliceAttrs& attrs) { in.required("begin", attrs.begin).optional("size", attrs.size); }
-
 IndexMap slice_map(const Shape& shape, const SliceAttrs& attrs) {
   IndexMap map{shape};
   bool fits = std::ssize(attrs.begin) <= shape.rank() && std::ssize(attrs.size) <= shape.rank();
@@ -23,8 +18,9 @@ IndexMap slice_map(const Shape& shape, const SliceAttrs& attrs) {
     MappedAxis& axis = map.axes[i];
     axis.begin = i < attrs.begin.size() ? attrs.begin[i] : 0;
     const int size = i < attrs.size.size() ? attrs.size[i] : -1;
-    fits = axis.begin >= 0 && axis.begin <= axis.size && size >= -1 && size <= axis.size - axis.begin;
-    if (fits) axis.length = size == -1 ? axis.size - axis.begin : size;
+    const std::int64_t rest = std::int64_t{axis.size} - axis.begin;
+    fits = axis.begin >= 0 && size >= -1 && (axis.size == kUnknownLength || std::max(size, 0) <= rest);
+    if (fits) axis.length = size == -1 ? derived_length("the rest", axis.size, rest) : size;
   }
   if (!fits) {
     throw invalid_argument("begin is {} and size is {}, expected a part of x {}", Shape{attrs.begin}, Shape{attrs.size},
@@ -32,8 +28,6 @@ IndexMap slice_map(const Shape& shape, const SliceAttrs& attrs) {
   }
   return map;
 }
-
-Tensor slice_kernel(const Tensor& x, const SliceAttrs& attrs) { return remap(x, slice_map(x.shape(), attrs)); }
 
 // Puts `step - 1` zeros between the neighbours on an axis.
 Tensor spread_axis(const Tensor& x, int axis, int step) {
@@ -58,17 +52,11 @@ Tensor unslice(const Tensor& dy, const IndexMap& map) {
   return pad(dx, paddings);
 }
 
-struct StridedSliceAttrs : StridedSliceOptions {};
-
-void fields(AttrReader& in, StridedSliceAttrs& attrs) {
-  in.required("begin", attrs.begin).required("end", attrs.end).optional("strides", attrs.strides);
-  in.optional("beginMask", attrs.begin_mask).optional("endMask", attrs.end_mask);
-  in.optional("ellipsisMask", attrs.ellipsis_mask).optional("newAxisMask", attrs.new_axis_mask);
-  in.optional("shrinkAxisMask", attrs.shrink_axis_mask);
-}
+Tensor slice_gradient(const Backprop& g) { return unslice(g.dy, slice_map(g.shape("x"), g.attrs<SliceAttrs>())); }
 
 // Narrows a whole axis to Python's `begin:end:step`.
 void take_range(MappedAxis& axis, std::optional<int> begin, std::optional<int> end, int step) {
+  if (axis.size == kUnknownLength) return;
   const int lowest = step > 0 ? 0 : -1;
   const int highest = axis.size + lowest;
   const auto bound = [&](std::optional<int> given, int edge) {
@@ -114,8 +102,9 @@ StridedSlicePlan plan_strided_slice(const Shape& shape, const StridedSliceOption
     } else if (strides[i] == 0) {
       throw invalid_argument("strides is {}, expected no 0", Shape{strides});
     } else if (MappedAxis& axis = plan.map.axes[next++]; has(options.shrink_axis_mask, i)) {
-      axis.begin = options.begin[i] < 0 ? options.begin[i] + axis.size : options.begin[i];
       axis.length = 1;
+      if (axis.size == kUnknownLength) continue;
+      axis.begin = options.begin[i] < 0 ? options.begin[i] + axis.size : options.begin[i];
       if (axis.begin < 0 || axis.begin >= axis.size) {
         throw invalid_argument("begin[{}] is {}, expected an index on axis {} of x {}", i, options.begin[i], next - 1,
                                shape);
@@ -127,38 +116,29 @@ StridedSlicePlan plan_strided_slice(const Shape& shape, const StridedSliceOption
     }
   }
   plan.shape.insert(plan.shape.end(), shape.begin() + next, shape.end());
-  check_shape("the output", plan.shape);
+  expect_lengths("the output", plan.shape);
   return plan;
 }
 
-Tensor strided_slice_kernel(const Tensor& x, const StridedSliceAttrs& attrs) {
-  const StridedSlicePlan plan = plan_strided_slice(x.shape(), attrs);
-  return view_as(remap(x, plan.map), plan.shape);
+TensorType strided_slice_type(const Tensor& x, const StridedSliceAttrs& attrs) {
+  return {x.dtype(), plan_strided_slice(x.shape(), attrs).shape};
 }
 
-IndexMap padding_map(const Shape& shape, const Paddings& paddings) {
-  expect_one_per_axis("paddings", paddings.size(), shape.rank());
-  IndexMap map{shape};
-  for (int i = 0; i < shape.rank(); ++i) {
-    const auto [before, after] = paddings[i];
-    expect_at_least("an entry of paddings", std::min(before, after), 0);
-    map.axes[i].begin = -before;
-    map.axes[i].length = checked_length("a padded length", std::int64_t{before} + shape[i] + after);
-  }
-  return map;
+Tensor strided_slice_kernel(const Tensor& x, const TensorType& result, const StridedSliceAttrs& attrs) {
+  return view_as(remap(x, plan_strided_slice(x.shape(), attrs).map), result.shape);
 }
 
-struct ConstantPadAttrs {
-  Paddings paddings;
-  double value = 0;
-};
+Tensor strided_slice_gradient(const Backprop& g) {
+  return unslice(g.dy, plan_strided_slice(g.shape("x"), g.attrs<StridedSliceAttrs>()).map);
+}
 
-void fields(AttrReader& in, ConstantPadAttrs& attrs) {
-  in.required("paddings", attrs.paddings).optional("constantValue", attrs.value);
+TensorType constant_pad_type(const Tensor& x, const ConstantPadAttrs& attrs) {
+  expect_uniform("constantValue", attrs.value, x.dtype());
+  const auto value = static_cast<float>(attrs.value);
+  return {x.dtype(), padding_map(x.shape(), attrs.paddings).output_shape(), width_of_values({&value, 1})};
 }
 
 Tensor constant_pad_kernel(const Tensor& x, const ConstantPadAttrs& attrs) {
-  expect_uniform("constantValue", attrs.value, x.dtype());
   return remap(x, padding_map(x.shape(), attrs.paddings), attrs.value);
 }
 
@@ -168,30 +148,17 @@ Tensor constant_pad_gradient(const Backprop& g) {
   return slice(g.dy, begin, g.shape("x").dims());
 }
 
-struct MirrorPadAttrs {
-  Paddings paddings;
-  MirrorMode mode = MirrorMode::reflect;
-
-  // The positions at each end that have no mirror image.
-  int skipped() const { return mode == MirrorMode::reflect ? 1 : 0; }
-};
-
-void fields(AttrReader& in, MirrorPadAttrs& attrs) {
-  in.required("paddings", attrs.paddings)
-      .choice("mode", attrs.mode, {{"reflect", MirrorMode::reflect}, {"symmetric", MirrorMode::symmetric}});
-}
-
-Tensor mirror_pad_kernel(const Tensor& x, const MirrorPadAttrs& attrs) {
-  IndexMap map = padding_map(x.shape(), attrs.paddings);
+IndexMap mirror_pad_map(const Shape& shape, const MirrorPadAttrs& attrs) {
+  IndexMap map = padding_map(shape, attrs.paddings);
   map.edge = attrs.mode == MirrorMode::reflect ? Border::reflect : Border::symmetric;
-  for (int axis = 0; axis < x.rank(); ++axis) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     const int widest = std::max(attrs.paddings[axis][0], attrs.paddings[axis][1]);
-    const int limit = std::max(x.shape()[axis] - attrs.skipped(), 0);
-    if (widest > limit) {
-      throw invalid_argument("paddings has {} on axis {} of x {}, expected at most {}", widest, axis, x.shape(), limit);
+    const int limit = std::max(shape[axis] - attrs.skipped(), 0);
+    if (widest > limit && shape[axis] != kUnknownLength) {
+      throw invalid_argument("paddings has {} on axis {} of x {}, expected at most {}", widest, axis, shape, limit);
     }
   }
-  return remap(x, map);
+  return map;
 }
 
 // Folds each border back onto the positions that it mirrors.
@@ -215,30 +182,84 @@ Tensor mirror_pad_gradient(const Backprop& g) {
 
 }  // namespace
 
+void fields(AttrReader& in, SliceAttrs& attrs) { in.required("begin", attrs.begin).optional("size", attrs.size); }
+
+void fields(AttrReader& in, StridedSliceAttrs& attrs) {
+  in.required("begin", attrs.begin).required("end", attrs.end).optional("strides", attrs.strides);
+  in.optional("beginMask", attrs.begin_mask).optional("endMask", attrs.end_mask);
+  in.optional("ellipsisMask", attrs.ellipsis_mask).optional("newAxisMask", attrs.new_axis_mask);
+  in.optional("shrinkAxisMask", attrs.shrink_axis_mask);
+}
+
+void fields(AttrReader& in, ConstantPadAttrs& attrs) {
+  in.required("paddings", attrs.paddings).optional("constantValue", attrs.value);
+}
+
+void fields(AttrReader& in, MirrorPadAttrs& attrs) {
+  in.required("paddings", attrs.paddings)
+      .choice("mode", attrs.mode, {{"reflect", MirrorMode::reflect}, {"symmetric", MirrorMode::symmetric}});
+}
+
+constexpr OpDef kSlice{.name = "Slice",
+                       .inputs = {"x"},
+                       .dtypes = kAnyDType,
+                       .infer = infer<mapped_type<SliceAttrs, slice_map>>,
+                       .run = kernel<mapped_kernel<SliceAttrs, slice_map>>,
+                       .gradients = {{"x", {}, slice_gradient}},
+                       .on_host = kernel<mapped_kernel<SliceAttrs, slice_map>>};
+
+constexpr OpDef kStridedSlice{.name = "StridedSlice",
+                              .inputs = {"x"},
+                              .dtypes = kAnyDType,
+                              .infer = infer<strided_slice_type>,
+                              .run = kernel<strided_slice_kernel>,
+                              .gradients = {{"x", {}, strided_slice_gradient}},
+                              .on_host = kernel<strided_slice_kernel>};
+
+constexpr OpDef kPad{.name = "PadV2",
+                     .inputs = {"x"},
+                     .dtypes = kAnyDType,
+                     .infer = infer<constant_pad_type>,
+                     .run = kernel<constant_pad_kernel>,
+                     .gradients = {{"x", {}, constant_pad_gradient}},
+                     .on_host = kernel<constant_pad_kernel>};
+
+constexpr OpDef kMirrorPad{.name = "MirrorPad",
+                           .inputs = {"x"},
+                           .dtypes = kAnyDType,
+                           .infer = infer<mapped_type<MirrorPadAttrs, mirror_pad_map>>,
+                           .run = kernel<mapped_kernel<MirrorPadAttrs, mirror_pad_map>>,
+                           .gradients = {{"x", {}, mirror_pad_gradient}},
+                           .on_host = kernel<mapped_kernel<MirrorPadAttrs, mirror_pad_map>>};
+
+IndexMap padding_map(const Shape& shape, const Paddings& paddings) {
+  expect_one_per_axis("paddings", paddings.size(), shape.rank());
+  IndexMap map{shape};
+  for (int i = 0; i < shape.rank(); ++i) {
+    const auto [before, after] = paddings[i];
+    expect_at_least("an entry of paddings", std::min(before, after), 0);
+    map.axes[i].begin = -before;
+    map.axes[i].length = derived_length("a padded length", shape[i], std::int64_t{before} + shape[i] + after);
+  }
+  return map;
+}
+
 Tensor slice(const Tensor& x, const std::vector<int>& begin, const std::vector<int>& size) {
-  return run_kernel("Slice", {x}, SliceAttrs{begin, size});
+  return apply_op(kSlice, {x}, SliceAttrs{begin, size});
 }
 
 Tensor strided_slice(const Tensor& x, const StridedSliceOptions& options) {
-  return run_kernel("StridedSlice", {x}, StridedSliceAttrs{options});
+  return apply_op(kStridedSlice, {x}, StridedSliceAttrs{options});
 }
 
 Tensor pad(const Tensor& x, const Paddings& paddings, double value) {
-  return run_kernel("PadV2", {x}, ConstantPadAttrs{paddings, value});
+  return apply_op(kPad, {x}, ConstantPadAttrs{paddings, value});
 }
 
 Tensor mirror_pad(const Tensor& x, const Paddings& paddings, MirrorMode mode) {
-  return run_kernel("MirrorPad", {x}, MirrorPadAttrs{paddings, mode});
+  return apply_op(kMirrorPad, {x}, MirrorPadAttrs{paddings, mode});
 }
 
-void register_slicing(Registry& registry) {
-  add_linear(registry, {"Slice", {"x"}, kAnyDType, kernel(slice_kernel)},
-             [](const Backprop& g) { return unslice(g.dy, slice_map(g.shape("x"), g.attrs<SliceAttrs>())); });
-  add_linear(registry, {"StridedSlice", {"x"}, kAnyDType, kernel(strided_slice_kernel)}, [](const Backprop& g) {
-    return unslice(g.dy, plan_strided_slice(g.shape("x"), g.attrs<StridedSliceAttrs>()).map);
-  });
-  add_linear(registry, {"PadV2", {"x"}, kAnyDType, kernel(constant_pad_kernel)}, constant_pad_gradient);
-  add_linear(registry, {"MirrorPad", {"x"}, kAnyDType, kernel(mirror_pad_kernel)}, mirror_pad_gradient);
-}
+void register_slicing(Registry& registry) { registry.add({&kSlice, &kStridedSlice, &kPad, &kMirrorPad}); }
 
 }  // namespace fragflow

@@ -1,24 +1,30 @@
+#include "runtime/ops/softmax.h"
+
 #include "fragflow/elementwise.h"
 #include "fragflow/normalization.h"
 #include "runtime/backend/tensors.h"
+#include "runtime/core/apply.h"
+#include "runtime/core/logits.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/views.h"
 
 namespace fragflow {
-namespace {
-
-struct SoftmaxAttrs {
-  int axis = -1;
-};
 
 void fields(AttrReader& in, SoftmaxAttrs& attrs) { in.optional("dim", attrs.axis).optional("axis", attrs.axis); }
+
+namespace {
+
+TensorType softmax_type(const Tensor& logits, const SoftmaxAttrs& attrs) {
+  normalize_axis("axis", attrs.axis, logits.rank());
+  return {logits.dtype(), logits.shape()};
+}
 
 /// The operands of the last draw: `x`, its maximum `top`, and the `total` of exp(x - top). The two are kept apart, as
 /// their combination, top + log(total), would round the total away for large logits.
 std::vector<Formula::Operand> softmax_operands(const Tensor& logits, int axis) {
   const ReducedAxes axes{logits.shape(), axis};
   const Shape shape = axes.result(true);
-  const FullPrecision statistics{logits.backend()};
   Formula terms{.operands = {{"x", logits}, {"top", reduce_values(logits, Reduction::max, axes, shape)}},
                 .code = "result = guarded_exp(x - top);"};
   const Tensor total = reduce_terms(terms, Reduction::sum, axes, shape);
@@ -27,9 +33,10 @@ std::vector<Formula::Operand> softmax_operands(const Tensor& logits, int axis) {
 }
 
 Tensor softmax_kernel(const Tensor& logits, const SoftmaxAttrs& attrs) {
-  return evaluate({.name = "SoftmaxProgram",
-                   .operands = softmax_operands(logits, attrs.axis),
-                   .code = "result = guarded_exp(x - top) / total;"});
+  const Tensor y = evaluate({.name = "SoftmaxProgram",
+                             .operands = softmax_operands(logits, attrs.axis),
+                             .code = "result = guarded_exp(x - top) / total;"});
+  return attrs.axis == -1 || attrs.axis == logits.rank() - 1 ? with_logits(y, logits, Squashing::softmax) : y;
 }
 
 Tensor log_softmax_kernel(const Tensor& logits, const SoftmaxAttrs& attrs) {
@@ -41,8 +48,8 @@ Tensor log_softmax_kernel(const Tensor& logits, const SoftmaxAttrs& attrs) {
 Tensor softmax_gradient(const Backprop& g) {
   const Tensor& y = g.saved("output");
   // A cross-entropy's dy is about 1 / y, which may be past the largest half.
-  const FullPrecision precise{y.backend()};
-  return (g.dy - sum(g.dy * y, g.attrs<SoftmaxAttrs>().axis, true)) * y;
+  const Tensor dy = widen(g.dy);
+  return (dy - sum(dy * y, g.attrs<SoftmaxAttrs>().axis, true)) * y;
 }
 
 Tensor log_softmax_gradient(const Backprop& g) {
@@ -51,15 +58,24 @@ Tensor log_softmax_gradient(const Backprop& g) {
 
 }  // namespace
 
-Tensor softmax(const Tensor& logits, int axis) { return run_kernel("Softmax", {logits}, SoftmaxAttrs{axis}); }
+constexpr OpDef kSoftmax{.name = "Softmax",
+                         .inputs = {"logits"},
+                         .infer = infer<softmax_type>,
+                         .run = kernel<softmax_kernel>,
+                         .gradients = {{"logits", {"output"}, softmax_gradient}},
+                         .width = WidthRule::follows};
 
-Tensor log_softmax(const Tensor& logits, int axis) { return run_kernel("LogSoftmax", {logits}, SoftmaxAttrs{axis}); }
+constexpr OpDef kLogSoftmax{.name = "LogSoftmax",
+                            .inputs = {"logits"},
+                            .infer = infer<softmax_type>,
+                            .run = kernel<log_softmax_kernel>,
+                            .gradients = {{"logits", {"output"}, log_softmax_gradient}},
+                            .width = WidthRule::follows};
 
-void register_softmax(Registry& registry) {
-  registry.add(KernelConfig{"Softmax", {"logits"}, kFloat, kernel(softmax_kernel)});
-  registry.add(KernelConfig{"LogSoftmax", {"logits"}, kFloat, kernel(log_softmax_kernel)});
-  registry.add(GradConfig{"Softmax", {{"logits", {"output"}, softmax_gradient}}});
-  registry.add(GradConfig{"LogSoftmax", {{"logits", {"output"}, log_softmax_gradient}}});
-}
+Tensor softmax(const Tensor& logits, int axis) { return apply_op(kSoftmax, {logits}, SoftmaxAttrs{axis}); }
+
+Tensor log_softmax(const Tensor& logits, int axis) { return apply_op(kLogSoftmax, {logits}, SoftmaxAttrs{axis}); }
+
+void register_softmax(Registry& registry) { registry.add({&kSoftmax, &kLogSoftmax}); }
 
 }  // namespace fragflow

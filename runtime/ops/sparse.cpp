@@ -107,38 +107,54 @@ Tensors sparse_reshape_kernel(const Backend& backend, const Tensor& indices, con
   return {backend.tensor(shape, reshaped), upload_ints(backend, to.dims())};
 }
 
+constexpr OpDef kSparseSegmentSum{.name = "SparseSegmentSum",
+                                  .inputs = {"data", "indices", "segmentIds"},
+                                  .dtypes = kNumeric,
+                                  .run = kernel<sparse_segment_kernel<false>>,
+                                  .width = WidthRule::widens,
+                                  .reads_back = true};
+
+constexpr OpDef kSparseSegmentMean{.name = "SparseSegmentMean",
+                                   .inputs = {"data", "indices", "segmentIds"},
+                                   .run = kernel<sparse_segment_kernel<true>>,
+                                   .width = WidthRule::widens,
+                                   .reads_back = true};
+
+constexpr OpDef kSparseFillEmptyRows{.name = "SparseFillEmptyRows",
+                                     .inputs = {"values", "indices", "denseShape", "defaultValue"},
+                                     .dtypes = kAnyDType,
+                                     .run = kernel<fill_empty_rows_kernel>,
+                                     .reads_back = true};
+
+constexpr OpDef kSparseReshape{.name = "SparseReshape",
+                               .inputs = {"inputIndices", "inputShape", "newShape"},
+                               .dtypes = kInt,
+                               .run = kernel<sparse_reshape_kernel>,
+                               .reads_back = true};
+
 }  // namespace
 
 Tensor sparse_segment_sum(const Tensor& data, const Tensor& indices, const Tensor& segment_ids) {
-  return run_kernel("SparseSegmentSum", {data, indices, segment_ids});
+  return apply_op(kSparseSegmentSum, {data, indices, segment_ids});
 }
 
 Tensor sparse_segment_mean(const Tensor& data, const Tensor& indices, const Tensor& segment_ids) {
-  return run_kernel("SparseSegmentMean", {data, indices, segment_ids});
+  return apply_op(kSparseSegmentMean, {data, indices, segment_ids});
 }
 
 SparseFillEmptyRowsResult sparse_fill_empty_rows(const Tensor& indices, const Tensor& values, const Tensor& dense_shape,
                                                  const Tensor& default_value) {
-  const Tensors outputs = run_kernel_outputs("SparseFillEmptyRows", {values, indices, dense_shape, default_value});
+  const Tensors outputs = apply_all(kSparseFillEmptyRows, {values, indices, dense_shape, default_value});
   return {outputs[0], outputs[1], outputs[2], outputs[3]};
 }
 
 SparseReshapeResult sparse_reshape(const Tensor& indices, const Tensor& shape, const Tensor& new_shape) {
-  const Tensors outputs = run_kernel_outputs("SparseReshape", {indices, shape, new_shape});
+  const Tensors outputs = apply_all(kSparseReshape, {indices, shape, new_shape});
   return {outputs[0], outputs[1]};
 }
 
 void register_sparse(Registry& registry) {
-  add_on_host(registry,
-              {"SparseSegmentSum", {"data", "indices", "segmentIds"}, kNumeric, kernel(sparse_segment_kernel<false>)});
-  add_on_host(registry,
-              {"SparseSegmentMean", {"data", "indices", "segmentIds"}, kFloat, kernel(sparse_segment_kernel<true>)});
-  add_on_host(registry, {"SparseFillEmptyRows",
-                         {"values", "indices", "denseShape", "defaultValue"},
-                         kAnyDType,
-                         kernel(fill_empty_rows_kernel)});
-  add_on_host(registry,
-              {"SparseReshape", {"inputIndices", "inputShape", "newShape"}, kInt, kernel(sparse_reshape_kernel)});
+  registry.add({&kSparseSegmentSum, &kSparseSegmentMean, &kSparseFillEmptyRows, &kSparseReshape});
 }
 
 }  // namespace fragflow

@@ -5,18 +5,15 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/image.h"
 #include "fragflow/indexing.h"
-#include "runtime/ops/moving.h"
+#include "fragflow/shaping.h"
+#include "runtime/backend/host_tensor.h"
+#include "runtime/backend/tensors.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/registry.h"
+#include "runtime/ops/resize.h"
 
 namespace fragflow {
 namespace {
-
-// Checks the images and the size of a result with `count` images.
-void check_warp(const Shape& images, std::string_view size_name, const Extent2& size, std::optional<int> count = {}) {
-  expect_rank("image", images, 4);
-  if (size[0] < 1 || size[1] < 1)
-    throw invalid_argument("{} is [{},{}], expected 1 or more", size_name, size[0], size[1]);
-  check_shape("the output", {count.value_or(images[0]), size[0], size[1], images[3]});
-}
 
 Tensor sample_images(const Tensor& images, const Tensor& points, Interpolation interpolation,
                      const std::vector<float>& fill) {
@@ -25,16 +22,6 @@ Tensor sample_images(const Tensor& images, const Tensor& points, Interpolation i
       images.backend().tensor({channels}, fill.size() == 1 ? std::vector<float>(channels, fill[0]) : fill);
   if (images.elements() == 0) return broadcast_to(outside, with_length(points.shape(), 3, channels));
   return run(SampleImageProgram{images.shape(), points.shape(), interpolation}, {images, points, outside});
-}
-
-// The adjoint of `sample_images`: each point gives its gradient to the pixels around it.
-Tensor spread_over_images(const Backprop& g, const Tensor& points) {
-  const Shape& images = g.shape("image");
-  const int count = span_of(points.shape(), 0, 3);
-  const Tensor pixels = run(SampleTapsProgram{images, count, DType::int32}, {points});
-  const Tensor weights = run(SampleTapsProgram{images, count, DType::float32}, {points});
-  const Tensor shares = reshape(g.dy, {count, 1, images[3]}) * reshape(weights, {count, 4, 1});
-  return reshape(unsorted_segment_sum(shares, pixels, span_of(images, 0, 3)), images);
 }
 
 void read_interpolation(AttrReader& in, std::string_view name, Interpolation& interpolation) {
@@ -48,19 +35,24 @@ void fields(AttrReader& in, CropAttrs& attrs) {
   read_interpolation(in, "method", attrs.interpolation);
 }
 
-Tensor crop_points(const Shape& images, const Tensor& boxes, const Tensor& box_indices, const CropAttrs& attrs) {
+TensorType crop_type(const Tensor& image, const Tensor& boxes, const Tensor& box_indices, const CropAttrs& attrs) {
   expect_rank("boxes", boxes.shape(), 2);
   const int count = boxes.shape()[0];
   expect_shape("boxes", boxes, {count, 4});
   expect_dtype("boxes", boxes, kFloat);
   expect_shape("boxInd", box_indices, {count});
   expect_dtype("boxInd", box_indices, kInt);
-  check_warp(images, "cropSize", attrs.crop_size, count);
-  return run(CropAndResizeProgram{images, count, attrs.crop_size, attrs.interpolation}, {boxes, box_indices});
+  expect_rank("image", image.shape(), 4);
+  return {DType::float32, with_image_size(with_length(image.shape(), 0, count), "cropSize", attrs.crop_size)};
 }
 
-Tensor crop_kernel(const Tensor& image, const Tensor& boxes, const Tensor& box_indices, const CropAttrs& attrs) {
-  const Tensor points = crop_points(image.shape(), boxes, box_indices, attrs);
+// Where each pixel of the `output` lies in the `images`. `geometry` is the op's other inputs.
+Tensor warp_points(const Shape& images, const TensorType& output, const Tensors& geometry, const CropAttrs& attrs) {
+  return run(CropAndResizeProgram{images, output.shape[0], attrs.crop_size, attrs.interpolation}, geometry);
+}
+
+Tensor crop_kernel(const Tensor& image, const Tensors& geometry, const TensorType& result, const CropAttrs& attrs) {
+  const Tensor points = warp_points(image.shape(), result, geometry, attrs);
   return sample_images(cast(image, DType::float32), points, attrs.interpolation, {attrs.fill_value});
 }
 
@@ -76,17 +68,24 @@ void fields(AttrReader& in, TransformAttrs& attrs) {
   in.optional("fillValue", attrs.fill_value).optional("outputShape", attrs.output_size);
 }
 
-Tensor transform_points(const Shape& images, const Tensor& transforms, const TransformOptions& options) {
+TensorType transform_type(const Tensor& image, const Tensor& transforms, const TransformAttrs& attrs) {
+  const Shape& images = image.shape();
   expect_rank("image", images, 4);
-  const Extent2 size = options.output_size.value_or(Extent2{images[1], images[2]});
-  if (options.output_size) check_warp(images, "outputShape", size);
-  if (transforms.shape() != Shape{1, 8}) expect_shape("transforms", transforms, {images[0], 8});
+  const Shape shape = attrs.output_size ? with_image_size(images, "outputShape", *attrs.output_size) : images;
+  if (!shapes_match(transforms.shape(), {1, 8})) expect_shape("transforms", transforms, {images[0], 8});
   expect_dtype("transforms", transforms, kFloat);
-  return run(TransformProgram{images, size, options.interpolation, options.fill_mode}, {transforms});
+  return {DType::float32, shape};
 }
 
-Tensor transform_kernel(const Tensor& image, const Tensor& transforms, const TransformAttrs& attrs) {
-  return sample_images(image, transform_points(image.shape(), transforms, attrs), attrs.interpolation,
+Tensor warp_points(const Shape& images, const TensorType& output, const Tensors& geometry,
+                   const TransformAttrs& attrs) {
+  const Extent2 size{output.shape[1], output.shape[2]};
+  return run(TransformProgram{images, size, attrs.interpolation, attrs.fill_mode}, geometry);
+}
+
+Tensor transform_kernel(const Tensor& image, const Tensors& geometry, const TensorType& result,
+                        const TransformAttrs& attrs) {
+  return sample_images(image, warp_points(image.shape(), result, geometry, attrs), attrs.interpolation,
                        {attrs.fill_value});
 }
 
@@ -103,26 +102,30 @@ void fields(AttrReader& in, RotateAttrs& attrs) {
   attrs.options.center = {center.front(), center.back()};
 }
 
-Tensor rotation_points(const Backend& backend, const Shape& images, const RotateAttrs& attrs) {
-  expect_rank("image", images, 4);
-  const float x = attrs.options.center[0] * static_cast<float>(images[2]);
-  const float y = attrs.options.center[1] * static_cast<float>(images[1]);
-  const float cosine = std::cos(attrs.radians);
-  const float sine = std::sin(attrs.radians);
-  const FullPrecision full_precision{backend};
-  const Tensor matrix = backend.tensor(
-      {1, 8}, {cosine, -sine, x - x * cosine + y * sine, sine, cosine, y - x * sine - y * cosine, 0.0F, 0.0F});
-  return transform_points(images, matrix, {});
-}
-
-Tensor rotate_kernel(const Backend& backend, const Tensor& image, const RotateAttrs& attrs) {
+TensorType rotate_type(const Tensor& image, const RotateAttrs& attrs) {
   expect_rank("image", image.shape(), 4);
-  const std::vector<float>& fill = attrs.options.fill_value;
-  if (fill.size() != 1 && std::ssize(fill) != image.shape()[3]) {
-    throw invalid_argument("fillValue has {} values, expected 1, or one for each of {} channels", fill.size(),
+  const auto fills = static_cast<int>(attrs.options.fill_value.size());
+  if (fills != 1 && !lengths_match(fills, image.shape()[3])) {
+    throw invalid_argument("fillValue has {} values, expected 1, or one for each of {} channels", fills,
                            image.shape()[3]);
   }
-  return sample_images(image, rotation_points(backend, image.shape(), attrs), Interpolation::nearest, fill);
+  return {DType::float32, image.shape()};
+}
+
+// The rotation as the matrix of a transform.
+Tensor rotation_matrix(const Tensor& image, const RotateAttrs& attrs) {
+  const float x = attrs.options.center[0] * static_cast<float>(image.shape()[2]);
+  const float y = attrs.options.center[1] * static_cast<float>(image.shape()[1]);
+  const float cosine = std::cos(attrs.radians);
+  const float sine = std::sin(attrs.radians);
+  const std::vector<float> matrix{cosine, -sine, x - x * cosine + y * sine, sine, cosine, y - x * sine - y * cosine,
+                                  0,      0};
+  return host_tensor({.shape = {1, 8}, .floats = matrix}, image);
+}
+
+Tensor rotate_kernel(const Tensor& image, const TensorType& result, const RotateAttrs& attrs) {
+  const Tensor points = warp_points(image.shape(), result, {rotation_matrix(image, attrs)}, TransformAttrs{});
+  return sample_images(image, points, Interpolation::nearest, attrs.options.fill_value);
 }
 
 Tensor flip_kernel(const Tensor& image) {
@@ -130,36 +133,98 @@ Tensor flip_kernel(const Tensor& image) {
   return reverse(image, {2});
 }
 
+template <typename Attrs>
+struct WarpTapsAttrs {
+  Shape images;
+  TensorType output;
+  Attrs warp;
+};
+
+template <typename Attrs>
+TensorTypes warp_taps_types(const WarpTapsAttrs<Attrs>& attrs) {
+  const Shape shape{span_of(attrs.output.shape, 0, 3), 4};
+  return {{DType::int32, shape}, {DType::float32, shape}};
+}
+
+template <typename Attrs>
+Tensors warp_taps_kernel(const Tensors& geometry, const TensorType& result, const WarpTapsAttrs<Attrs>& attrs) {
+  const Tensor points = warp_points(attrs.images, attrs.output, geometry, attrs.warp);
+  const auto taps = [&](DType dtype) { return run(SampleTapsProgram{attrs.images, result.shape[0], dtype}, {points}); };
+  return {taps(DType::int32), taps(DType::float32)};
+}
+
+// The four pixels around each point of a warp, and their weights.
+template <typename Attrs>
+constexpr OpDef kWarpTaps{.name = "_WarpTaps",
+                          .inputs = {"geometry..."},
+                          .infer = infer<warp_taps_types<Attrs>>,
+                          .run = kernel<warp_taps_kernel<Attrs>>,
+                          .width = WidthRule::widens};
+
+// The adjoint of `sample_images`: each point gives its gradient to the pixels around it.
+template <typename Attrs>
+Tensor spread_over_images(const Backprop& g, const Tensors& geometry, const Attrs& attrs) {
+  const Shape& images = g.shape("image");
+  const Tensors taps = apply_all(kWarpTaps<Attrs>, geometry, WarpTapsAttrs<Attrs>{images, g.type("output"), attrs});
+  const Tensor shares = reshape(g.dy, {taps[0].shape()[0], 1, images[3]}) * expand_dims(taps[1], 2);
+  return reshape(unsorted_segment_sum(shares, taps[0], span_of(images, 0, 3)), images);
+}
+
+Tensor crop_gradient(const Backprop& g) {
+  return spread_over_images(g, {g.saved("boxes"), g.saved("boxInd")}, g.attrs<CropAttrs>());
+}
+
+Tensor transform_gradient(const Backprop& g) {
+  return spread_over_images(g, {g.saved("transforms")}, g.attrs<TransformAttrs>());
+}
+
+Tensor rotate_gradient(const Backprop& g) {
+  return spread_over_images(g, {rotation_matrix(g.dy, g.attrs<RotateAttrs>())}, TransformAttrs{});
+}
+
+constexpr OpDef kCropAndResize{.name = "CropAndResize",
+                               .inputs = {"image", "boxes", "boxInd"},
+                               .dtypes = kReal,
+                               .infer = infer<crop_type>,
+                               .run = kernel<crop_kernel>,
+                               .gradients = {{"image", {"boxes", "boxInd"}, crop_gradient}},
+                               .width = WidthRule::follows};
+
+constexpr OpDef kTransform{.name = "Transform",
+                           .inputs = {"image", "transforms"},
+                           .infer = infer<transform_type>,
+                           .run = kernel<transform_kernel>,
+                           .gradients = {{"image", {"transforms"}, transform_gradient}},
+                           .width = WidthRule::follows};
+
+constexpr OpDef kRotateWithOffset{.name = "RotateWithOffset",
+                                  .inputs = {"image"},
+                                  .infer = infer<rotate_type>,
+                                  .run = kernel<rotate_kernel>,
+                                  .gradients = {{"image", {}, rotate_gradient}}};
+
+constexpr OpDef kFlipLeftRight{
+    .name = "FlipLeftRight", .inputs = {"image"}, .dtypes = kAnyDType, .run = kernel<flip_kernel>};
+
 }  // namespace
 
 Tensor crop_and_resize(const Tensor& images, const Tensor& boxes, const Tensor& box_indices,
                        const CropAndResizeOptions& options) {
-  return run_kernel("CropAndResize", {images, boxes, box_indices}, CropAttrs{options});
+  return apply_op(kCropAndResize, {images, boxes, box_indices}, CropAttrs{options});
 }
 
-Tensor flip_left_right(const Tensor& images) { return run_kernel("FlipLeftRight", {images}); }
+Tensor flip_left_right(const Tensor& images) { return apply_op(kFlipLeftRight, {images}); }
 
 Tensor rotate(const Tensor& images, float radians, const RotateOptions& options) {
-  return run_kernel("RotateWithOffset", {images}, RotateAttrs{radians, options});
+  return apply_op(kRotateWithOffset, {images}, RotateAttrs{radians, options});
 }
 
 Tensor transform(const Tensor& images, const Tensor& transforms, const TransformOptions& options) {
-  return run_kernel("Transform", {images, transforms}, TransformAttrs{options});
+  return apply_op(kTransform, {images, transforms}, TransformAttrs{options});
 }
 
 void register_warp(Registry& registry) {
-  add_linear(registry, {"CropAndResize", {"image", "boxes", "boxInd"}, kReal, kernel(crop_kernel)},
-             [](const Backprop& g) {
-               return spread_over_images(
-                   g, crop_points(g.shape("image"), g.saved("boxes"), g.saved("boxInd"), g.attrs<CropAttrs>()));
-             });
-  add_linear(registry, {"Transform", {"image", "transforms"}, kFloat, kernel(transform_kernel)}, [](const Backprop& g) {
-    return spread_over_images(g, transform_points(g.shape("image"), g.saved("transforms"), g.attrs<TransformAttrs>()));
-  });
-  add_linear(registry, {"RotateWithOffset", {"image"}, kFloat, kernel(rotate_kernel)}, [](const Backprop& g) {
-    return spread_over_images(g, rotation_points(g.dy.backend(), g.shape("image"), g.attrs<RotateAttrs>()));
-  });
-  add_composite(registry, {"FlipLeftRight", {"image"}, kAnyDType, kernel(flip_kernel)});
+  registry.add({&kCropAndResize, &kTransform, &kRotateWithOffset, &kFlipLeftRight});
 }
 
 }  // namespace fragflow

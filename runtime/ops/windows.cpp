@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "fragflow/shaping.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/expect.h"
 
 namespace fragflow {
 namespace {
@@ -69,10 +69,23 @@ Tensor from_channels_last(const Tensor& x, DataFormat format) {
   return format == DataFormat::channels_last ? x : move_channels(x, false);
 }
 
-Tensor checked_dy(std::string_view name, const Tensor& dy, const Conv3DInfo& conv, DataFormat format) {
-  expect_dtype(name, dy, kFloat);
-  expect_shape(name, dy, from_channels_last(conv.out_shape, format));
-  return to_channels_last(dy, format);
+template <int N>
+Shape windowed_shape(const Shape& x, const Window<N>& window, int out_channels) {
+  const auto known = [](int length) { return length == kUnknownLength ? 1 : length; };
+  std::vector<int> dims = x.dims();
+  std::ranges::transform(dims, dims.begin(), known);
+  // Otherwise a window's size of -1 is a mistake, which `volume_info` reports.
+  Window<N> least = window;
+  if (tracing().allows_unknown_lengths) std::ranges::transform(window.filter_size, least.filter_size.begin(), known);
+  Shape result = volume_info(dims, least, known(out_channels)).out_shape;
+  for (int axis = 0; axis <= N; ++axis) {
+    const bool lacks_size = axis > 0 && window.filter_size[axis - 1] == kUnknownLength && !window.pad.is_same;
+    if (x[axis] == kUnknownLength || lacks_size) result[axis] = kUnknownLength;
+  }
+  return with_length(result, -1, out_channels);
 }
+
+template Shape windowed_shape(const Shape&, const Window<2>&, int);
+template Shape windowed_shape(const Shape&, const Window<3>&, int);
 
 }  // namespace fragflow

@@ -2,7 +2,7 @@
 
 #include "fragflow/conv.h"
 #include "programs/window_walk.h"
-#include "runtime/ops/kernel.h"
+#include "runtime/core/apply.h"
 
 // What the windowed kernels share. They compute on channels-last tensors, with the geometry of a volume.
 
@@ -29,7 +29,8 @@ inline Conv3DInfo volume_info(const Shape& in_shape, const Window<3>& window, in
   return compute_conv3d_info(in_shape, window, out_channels);
 }
 
-/// Checks that `dy` is shaped as the op's output, and gives it with channels last.
-Tensor checked_dy(std::string_view name, const Tensor& dy, const Conv3DInfo& conv, DataFormat format);
+/// The result's shape for a convolution or a pool of `x`, both with channels last. Any length may be unknown.
+template <int N>
+Shape windowed_shape(const Shape& x, const Window<N>& window, int out_channels);
 
 }  // namespace fragflow

@@ -1,7 +1,9 @@
 #include "runtime/ops/winners.h"
 
+#include <algorithm>
 #include <limits>
 
+#include "base/scoped_value.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/ops/contract.h"
 
@@ -31,7 +33,7 @@ Tensor window_winners(const Tensor& x, const Tensor& filter, const Conv3DInfo& p
   if (has_no_cells(pool)) return x.backend().full(pool.out_shape, std::numeric_limits<int>::max(), DType::int32);
   const WindowWalk walk{pool, Direction::forward, tuning_of(x)};
   if (walk.parts() == 1) return run_max_program(x, filter, walk, PoolResult::winner);
-  const FullPrecision exact_peak{x.backend()};
+  const ScopedValue exact_peak{running_op().width, std::max(running_op().width, Width::full)};
   return run_max_program(x, filter, walk, PoolResult::winner_given_max,
                          run_max_program(x, filter, walk, PoolResult::max));
 }

@@ -4,7 +4,8 @@
 #include "fragflow/shaping.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/views.h"
 #include "runtime/tape/tape.h"
 
 namespace fragflow {
@@ -21,32 +22,19 @@ Backend shared_backend(std::string_view caller, const Tensors& inputs) {
   return inputs[0].backend();
 }
 
-/// Calls `forward` while `tape` watches `xs`.
-Tensors record_on(Tape& tape, const Tensors& xs, const std::function<Tensors()>& forward) {
-  Engine& engine = Engine::of(xs[0].backend());
-  for (const Tensor& x : xs) tape.watch(x);
-  const ScopedValue recording{engine.tapes, engine.tapes};
-  engine.tapes.push_back(&tape);
-  return forward();
-}
-
 /// The inputs under new ids, which outer tapes can trace back. One tensor given twice then has two gradients.
 Tensors distinct_inputs(const Tensors& inputs) {
   Tensors xs;
-  for (const Tensor& input : inputs)
-    xs.push_back(is_watched(input) ? reshape(input, input.shape()) : stop_gradient(input));
+  for (const Tensor& input : inputs) xs.push_back(apply_op(kIdentity, {input}));
   return xs;
 }
 
-std::pair<Tensor, Tensors> differentiate_scalar(std::string_view caller, const Tensors& xs,
-                                                const std::function<Tensor()>& forward) {
-  Tape tape;
-  const Tensor y = record_on(tape, xs, [&] { return Tensors{forward()}; })[0];
+/// The user's functions run outside any scope of ours, so they may wait for other threads that use the backend.
+Tensors scalar_gradients(std::string_view caller, Tape& tape, const Tensor& x, const Tensor& y) {
   if (y.elements() != 1 || y.dtype() != DType::float32) {
     throw invalid_argument("{}: the function gives {}{}, expected one float32", caller, y.dtype(), y.shape());
   }
-  const Tensor one = shared_backend(caller, {xs[0], y}).ones(y.shape());
-  return {y, std::move(tape).backpropagate({y}, {one}, xs)};
+  return tape.backpropagate({y}, {widen(shared_backend(caller, {x, y}).ones(y.shape()))});
 }
 
 struct CustomGradientCall {
@@ -61,6 +49,20 @@ Tensor call_custom_gradient(const Backprop& g) {
   for (int i = 0; i < g.count("inputs"); ++i) inputs.push_back(g.saved("inputs", i));
   return gradient(g.dy, inputs, g.saved("output"));
 }
+
+Tensor custom_result(const CustomGradientCall& call) { return call.output; }
+
+TensorType custom_type(const CustomGradientCall& call) { return type_of(call.output); }
+
+constexpr OpDef kCustomGradient{.name = "custom_gradient",
+                                .inputs = {"inputs..."},
+                                .dtypes = kAnyDType,
+                                .infer = infer<custom_type>,
+                                .run = kernel<custom_result>,
+                                .gradients = {{"inputs", {"inputs", "output"}, call_custom_gradient}}};
+
+/// On the tape without a gradient: differentiating through a bare program is an error, not a silent zero.
+constexpr OpDef kBareProgram{.name = "a GPGPUProgram outside custom_gradient", .inputs = {"its inputs..."}};
 
 }  // namespace
 
@@ -86,58 +88,58 @@ void Variable::assign(const Tensor& value) const {
     throw invalid_argument("variable '{}': the value is {}{}, expected {}{}", name(), value.dtype(), value.shape(),
                            old.dtype(), old.shape());
   }
-  const std::lock_guard lock{Engine::of(slot_->backend).mutex};
-  slot_->value = with_full_precision(value);
+  Engine& engine = Engine::of(slot_->backend);
+  const std::lock_guard lock{engine.mutex};
+  const Tensor previous = std::exchange(slot_->value, with_full_precision(value));
+  for (Recorder* tape : engine.tapes) tape->reassign(previous, slot_->value);
 }
 
 const std::string& Variable::name() const noexcept { return slot_->name; }
 
 ValueAndGrad value_and_grad(const std::function<Tensor()>& loss, const std::vector<Variable>& variables) {
   const Tensors xs{variables.begin(), variables.end()};
-  const Backend::Scope scope{shared_backend("value_and_grad", xs)};
-  const auto [value, dxs] = differentiate_scalar("value_and_grad", xs, loss);
+  shared_backend("value_and_grad", xs);
+  Tape tape{xs};
+  const Tensor value = loss();
+  tape.stop();
+  if (value.dtype() == DType::float32 && value.elements() == 1 && !tape.is_watching(value)) {
+    throw invalid_argument("value_and_grad: the loss depends on none of the {} variables, expected at least one",
+                           variables.size());
+  }
+  const Tensors dxs = scalar_gradients("value_and_grad", tape, xs[0], value);
   ValueAndGrad result{value, {}};
   for (std::size_t i = 0; i < xs.size(); ++i) result.gradients.push_back({variables[i], dxs[i]});
   return result;
 }
 
 Tensors grad(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs) {
-  const Backend::Scope scope{shared_backend("grad", inputs)};
+  shared_backend("grad", inputs);
   const Tensors xs = distinct_inputs(inputs);
-  return differentiate_scalar("grad", xs, [&] { return function(xs); }).second;
+  Tape tape{xs};
+  return scalar_gradients("grad", tape, xs[0], function(xs));
 }
 
 Tensors vjp(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs, const Tensors& dy) {
-  const Backend::Scope scope{shared_backend("vjp", inputs)};
+  shared_backend("vjp", inputs);
   const Tensors xs = distinct_inputs(inputs);
-  Tape tape;
-  const Tensors ys = record_on(tape, xs, [&] { return function(xs); });
+  Tape tape{xs};
+  const Tensors ys = function(xs);
   if (dy.size() != ys.size()) throw invalid_argument("vjp: dy has {} tensors, expected {}", dy.size(), ys.size());
   for (std::size_t i = 0; i < ys.size(); ++i) {
     shared_backend("vjp", {xs[0], ys[i], dy[i]});
     expect_shape("vjp: dy", dy[i], ys[i].shape());
     expect_dtype("vjp: dy", dy[i], ys[i].dtype() == DType::complex64 ? kComplex : kFloat);
   }
-  return std::move(tape).backpropagate(ys, dy, xs);
+  return tape.backpropagate(ys, dy);
 }
-
-Tensor stop_gradient(const Tensor& x) { return view_as(x, x.shape()); }
 
 Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, const Tensors& inputs,
                        std::vector<InputGradient> gradients) {
-  static const KernelConfig kernel{.name = "custom_gradient",
-                                   .inputs = {"inputs..."},
-                                   .dtypes = kAnyDType,
-                                   .run = {[](const Backend&, const Tensors&, const std::any& call) {
-                                     return Tensors{std::any_cast<const CustomGradientCall&>(call).output};
-                                   }}};
-  static const GradConfig gradient{kernel.name, {{"inputs", {"inputs", "output"}, call_custom_gradient}}};
-
-  const Backend backend = shared_backend(kernel.name, inputs);
+  shared_backend(kCustomGradient.name, inputs);
+  if (tracing().recorder != nullptr) throw NeedsValues{};
   if (gradients.size() != inputs.size()) {
     throw invalid_argument("custom_gradient: there are {} gradients, expected {}", gradients.size(), inputs.size());
   }
-  const Backend::Scope scope{backend};
   Tensors constants;
   for (const Tensor& input : inputs) constants.push_back(stop_gradient(input));
   const Tensor output = forward(constants);
@@ -145,17 +147,15 @@ Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, con
     throw invalid_argument(
         "custom_gradient: forward uses a tensor that needs a gradient, expected it among the inputs");
   }
-  return run_kernel(backend, kernel, &gradient, inputs, CustomGradientCall{output, std::move(gradients)})[0];
+  return apply_op(kCustomGradient, inputs, CustomGradientCall{output, std::move(gradients)});
 }
 
 Tensor Backend::run(const GPGPUProgram& program, const Tensors& inputs) const {
-  // On the tape without a gradient: differentiating through a bare program is an error, not a silent zero.
-  static const KernelConfig kernel{.name = "a GPGPUProgram outside custom_gradient", .inputs = {"its inputs..."}};
   const Scope scope{*this};
   check_shape(program.spec().name + ": the output", program.spec().output.shape);
   const ScopedValue own{engine_->programs.users_program, &program.spec()};
   Tensor output = fragflow::run(*this, program, inputs);
-  for (Tape* tape : engine_->tapes) tape->record(kernel, nullptr, inputs, {}, {output});
+  for (Recorder* tape : engine_->tapes) tape->record({kBareProgram, inputs, {}}, {output});
   return output;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/scoped_value.h"
 #include "fragflow/complex.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
@@ -12,40 +13,23 @@
 #include "runtime/backend/engine.h"
 #include "runtime/backend/storage.h"
 #include "runtime/backend/tensors.h"
+#include "runtime/ops/views.h"
 
 namespace fragflow {
 namespace {
 
 using GradientsById = std::unordered_map<std::uint64_t, Tensor>;
 
-bool is_differentiable(DType dtype) { return dtype == DType::float32 || dtype == DType::complex64; }
-
-TapeNode::Value describe_for_tape(const Tensor& tensor) {
-  if (!tensor.defined()) return {};
-  return {.id = TensorData::of(tensor).id, .shape = tensor.shape(), .dtype = tensor.dtype()};
-}
-
-const GradConfig::Input* gradient_for(const TapeNode& node, std::size_t position) {
-  if (node.gradient == nullptr) return nullptr;
-  const std::string_view name = node.input_name(position);
-  const auto& gradients = node.gradient->gradients;
-  const auto found =
-      std::find_if(gradients.begin(), gradients.end(), [&](const auto& input) { return input.name == name; });
-  return found == gradients.end() ? nullptr : &*found;
-}
-
-void save_values(TapeNode& node, const GradConfig::Input& gradient, const Tensors& inputs, const Tensors& outputs) {
-  const auto saves = [&](std::string_view name) {
-    return std::find(gradient.saves.begin(), gradient.saves.end(), name) != gradient.saves.end();
-  };
+void save_values(RecordedCall& call, const GradientDef& gradient, const Tensors& inputs, const Tensors& outputs) {
+  const auto saves = [&](std::string_view name) { return std::ranges::count(gradient.saves, name) > 0; };
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (saves(node.input_name(i))) node.inputs[i].saved = inputs[i];
+    if (saves(call.op->input_name(i))) call.inputs[i].saved = inputs[i];
   }
-  for (std::size_t i = 0; i < outputs.size() && saves("output"); ++i) node.outputs[i].saved = outputs[i];
+  for (std::size_t i = 0; i < outputs.size() && saves("output"); ++i) call.outputs[i].saved = outputs[i];
 }
 
 /// Sums a gradient over the axes that its input was broadcast along.
-Tensor fit_to_input(const Tensor& gradient, const TapeNode::Value& input) {
+Tensor fit_to_input(const Tensor& gradient, const TensorType& input) {
   const Shape& shape = gradient.shape();
   const Shape target = with_rank(input.shape, shape.rank());
   bool fits = gradient.dtype() == input.dtype && target.rank() == shape.rank();
@@ -65,129 +49,117 @@ void accumulate_gradient(GradientsById& gradients, std::uint64_t id, const Tenso
   total = total.defined() ? add(total, gradient) : gradient;
 }
 
-/// Takes the gradients of a node's outputs. It gives none if the loss used no output.
-Tensors take_output_gradients(const TapeNode& node, GradientsById& gradients) {
+/// Takes the gradients of a call's outputs. It gives none if the loss used no output.
+Tensors take_output_gradients(const RecordedCall& call, GradientsById& gradients) {
   Tensors dys;
-  for (const TapeNode::Value& output : node.outputs) {
+  for (const RecordedCall::Value& output : call.outputs) {
     const auto entry = gradients.extract(output.id);
     dys.push_back(entry ? entry.mapped() : Tensor{});
   }
-  const auto used = std::find_if(dys.begin(), dys.end(), [](const Tensor& dy) { return dy.defined(); });
+  const auto used = std::ranges::find_if(dys, &Tensor::defined);
   if (used == dys.end()) return {};
-  for (std::size_t i = 0; i < dys.size() && node.gradient != nullptr && node.gradient->fills_unused_dys; ++i) {
-    const TapeNode::Value& output = node.outputs[i];
-    if (!dys[i].defined() && is_differentiable(output.dtype))
-      dys[i] = used->backend().zeros(output.shape, output.dtype);
+  for (std::size_t i = 0; i < dys.size() && call.op->fills_unused_dys; ++i) {
+    const TensorType& type = call.outputs[i].type;
+    if (!dys[i].defined() && kDifferentiable.contains(type.dtype))
+      dys[i] = used->backend().zeros(type.shape, type.dtype);
   }
   return dys;
 }
 
-void step_back(const TapeNode& node, const Tensors& dys, GradientsById& gradients) {
+void step_back(const RecordedCall& call, const Tensors& dys, GradientsById& gradients) {
   Tensors shared;
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (!node.inputs[i].is_watched) continue;
-    const GradConfig::Input* function = gradient_for(node, i);
-    if (function == nullptr) throw unimplemented("{} has no gradient for {}", node.kernel->name, node.input_name(i));
-    const int item = std::max(0, static_cast<int>(i + 1) - static_cast<int>(node.kernel->inputs.size()));
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const RecordedCall::Value& input = call.inputs[i];
+    if (!input.is_watched) continue;
+    const GradientDef* function = call.op->gradient_at(i);
+    if (function == nullptr) throw unimplemented("{} has no gradient for {}", call.op->name, call.op->input_name(i));
+    // A gradient is as wide as its input: that of a weight is often too small for a half float.
+    const ScopedValue as_wide{running_op().width, std::max(running_op().width, input.type.width)};
     try {
-      const Tensor gradient = function->gradient(Backprop{node, dys, item, shared});
-      if (gradient.defined()) accumulate_gradient(gradients, node.inputs[i].id, fit_to_input(gradient, node.inputs[i]));
+      const Tensor gradient = function->gradient(Backprop{call, dys, i, shared});
+      if (gradient.defined()) accumulate_gradient(gradients, input.id, fit_to_input(gradient, input.type));
     } catch (const Error& error) {
-      throw within(fmt::format("{}'s gradient for {}", node.kernel->name, node.input_name(i)), error);
+      throw within(fmt::format("{}'s gradient for {}", call.op->name, call.op->input_name(i)), error);
     }
   }
 }
 
 }  // namespace
 
-std::span<const TapeNode::Value> TapeNode::values(std::string_view name) const {
-  if (name == "output") return outputs;
-  for (std::size_t i = 0; i < kernel->inputs.size(); ++i) {
-    const InputName input{kernel->inputs[i]};
-    if (input.name != name) continue;
-    if (i >= inputs.size() || inputs[i].id == 0) return {};
-    return std::span{inputs}.subspan(i, input.is_list ? std::dynamic_extent : 1);
+Tape::Tape(Tensors sources) : sources_{std::move(sources)} {
+  for (const Tensor& source : sources_) {
+    watch(source);
+    source_ids_[TensorData::of(source).id] = TensorData::of(source).id;
   }
-  throw invalid_argument("{} has no input {}", kernel->name, name);
+  Engine& engine = Engine::of(sources_.at(0).backend());
+  const std::lock_guard lock{engine.mutex};
+  engine.tapes.push_back(this);
 }
 
-std::string_view TapeNode::input_name(std::size_t position) const {
-  return InputName{kernel->inputs[std::min(position, kernel->inputs.size() - 1)]}.name;
+void Tape::stop() {
+  Engine& engine = *TensorData::of(sources_[0]).engine;
+  const std::lock_guard lock{engine.mutex};
+  std::erase(engine.tapes, this);
 }
-
-Backprop::Backprop(const TapeNode& node, const Tensors& dys, int index, Tensors& shared)
-    : dy{dys[0]}, dys{dys}, index{index}, shared{shared}, node_{node} {}
-
-const Tensor& Backprop::saved(std::string_view name, int item) const {
-  static const Tensor absent;
-  if (count(name) == 0) return absent;
-  const Tensor& tensor = node_.values(name)[item].saved;
-  if (!tensor.defined()) throw invalid_argument("{} is read, but not listed under `saves`", name);
-  return tensor;
-}
-
-const Shape& Backprop::shape(std::string_view name, int item) const {
-  if (item >= count(name)) throw invalid_argument("{} has {} tensors, so no item {}", name, count(name), item);
-  return node_.values(name)[item].shape;
-}
-
-int Backprop::count(std::string_view name) const { return static_cast<int>(node_.values(name).size()); }
-
-const std::any& Backprop::any_attrs() const { return node_.attrs; }
 
 void Tape::watch(const Tensor& tensor) {
-  if (is_differentiable(tensor.dtype())) watched_.insert(TensorData::of(tensor).id);
+  if (kDifferentiable.contains(tensor.dtype())) watched_.insert(TensorData::of(tensor).id);
 }
 
 bool Tape::is_watching(const Tensor& tensor) const {
   return tensor.defined() && watched_.contains(TensorData::of(tensor).id);
 }
 
-void Tape::record(const KernelConfig& kernel, const GradConfig* gradient, const Tensors& inputs, const std::any& attrs,
-                  const Tensors& outputs) {
-  const auto watched = std::ranges::find_if(inputs, [&](const Tensor& input) { return is_watching(input); });
-  if (watched == inputs.end()) return;
-  const auto is_constant = [](const Tensor& output) { return !is_differentiable(output.dtype()); };
-  if (gradient == nullptr && std::all_of(outputs.begin(), outputs.end(), is_constant)) return;
+std::uint64_t Tape::gradient_id(const Tensor& tensor) const {
+  const std::uint64_t id = TensorData::of(tensor).id;
+  const auto source = source_ids_.find(id);
+  return source == source_ids_.end() ? id : source->second;
+}
 
-  TapeNode& node = nodes_.emplace_back(TapeNode{&kernel, gradient, attrs});
-  node.full_precision = TensorData::of(*watched).engine->full_precision;
-  for (const Tensor& input : inputs) node.inputs.emplace_back(describe_for_tape(input)).is_watched = is_watching(input);
+void Tape::reassign(const Tensor& old_value, const Tensor& new_value) {
+  if (!source_ids_.contains(TensorData::of(old_value).id)) return;
+  source_ids_[TensorData::of(new_value).id] = gradient_id(old_value);
+  watch(new_value);
+}
+
+void Tape::record(const OpCall& call, const Tensors& outputs) {
+  if (&call.op == &kStopGradient) return;
+  if (std::ranges::none_of(call.inputs, [&](const Tensor& input) { return is_watching(input); })) return;
+  if (std::ranges::none_of(outputs, [](const Tensor& output) { return kDifferentiable.contains(output.dtype()); }))
+    return;
+
+  RecordedCall& recorded = calls_.emplace_back(RecordedCall{&call.op, call.attrs});
+  for (const Tensor& input : call.inputs) {
+    RecordedCall::Value& value = recorded.inputs.emplace_back();
+    if (input.defined()) value = {gradient_id(input), type_of(input), is_watching(input)};
+  }
   for (const Tensor& output : outputs) {
-    node.outputs.push_back(describe_for_tape(output));
+    recorded.outputs.push_back({TensorData::of(output).id, type_of(output)});
     watch(output);
   }
-  const GradConfig::Input* last_saved = nullptr;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const GradConfig::Input* function = node.inputs[i].is_watched ? gradient_for(node, i) : nullptr;
-    if (function != nullptr && function != std::exchange(last_saved, function))
-      save_values(node, *function, inputs, outputs);
+  const GradientDef* last_saved = nullptr;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const GradientDef* function = recorded.inputs[i].is_watched ? call.op.gradient_at(i) : nullptr;
+    if (function != nullptr && function != std::exchange(last_saved, function)) {
+      save_values(recorded, *function, call.inputs, outputs);
+    }
   }
 }
 
-Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys, const Tensors& xs) && {
+Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys) {
+  stop();
   GradientsById gradients;
-  for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, TensorData::of(ys[i]).id, dys[i]);
-  for (; !nodes_.empty(); nodes_.pop_back()) {
-    const Tensors node_dys = take_output_gradients(nodes_.back(), gradients);
-    if (node_dys.empty()) continue;
-    const FullPrecision precision{xs.front().backend(), nodes_.back().full_precision};
-    step_back(nodes_.back(), node_dys, gradients);
+  for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, gradient_id(ys[i]), dys[i]);
+  for (; !calls_.empty(); calls_.pop_back()) {
+    const Tensors call_dys = take_output_gradients(calls_.back(), gradients);
+    if (!call_dys.empty()) step_back(calls_.back(), call_dys, gradients);
   }
   Tensors dxs;
-  for (const Tensor& x : xs) {
+  for (const Tensor& x : sources_) {
     const auto found = gradients.find(TensorData::of(x).id);
     dxs.push_back(found != gradients.end() && is_watching(x) ? found->second : x.backend().zeros(x.shape(), x.dtype()));
   }
   return dxs;
-}
-
-bool is_watched(const Tensor& tensor) {
-  if (!tensor.defined()) return false;
-  Engine& engine = *TensorData::of(tensor).engine;
-  const std::lock_guard lock{engine.mutex};
-  return std::any_of(engine.tapes.begin(), engine.tapes.end(),
-                     [&](const Tape* tape) { return tape->is_watching(tensor); });
 }
 
 }  // namespace fragflow

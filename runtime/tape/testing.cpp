@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/errors.h"
+#include "base/scoped_value.h"
 #include "fragflow/autodiff.h"
 #include "runtime/backend/tensors.h"
 
@@ -201,7 +202,8 @@ CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& functio
     throw invalid_argument("check_gradients: no input is float32, expected at least one");
   }
   const Backend backend = inputs[0].backend();
-  const FullPrecision precise{backend};
+  // Finite differences need every bit, in products too.
+  const ScopedValue exact{running_op().width, Width::full};
   const Tensor y = function(inputs);
   if (!is_float(y)) throw invalid_argument("check_gradients: the function gives {}, expected float32", y.dtype());
 

@@ -1,11 +1,13 @@
 #include <charconv>
 #include <set>
 
+#include "base/scoped_value.h"
 #include "fragflow/io.h"
+#include "runtime/backend/seeds.h"
 #include "runtime/backend/tensors.h"
+#include "runtime/core/expect.h"
 #include "runtime/files/file.h"
 #include "runtime/files/safetensors.h"
-#include "runtime/ops/expect.h"
 #include "runtime/training/optimizer_state.h"
 
 // docs/files.md describes the format.
@@ -78,6 +80,7 @@ Int checkpoint_number(const SafetensorsReader& file, const std::string& key) {
 }
 
 Tensor read_like(const SafetensorsReader& file, const std::string& key, const Tensor& like) {
+  const ScopedValue as_wide{running_op().width, width_of(like)};
   Tensor tensor = file.read(like.backend(), key);
   expect_shape(key, tensor, like.shape());
   expect_dtype(key, tensor, {like.dtype()});
@@ -118,7 +121,6 @@ void read_checkpoint(const std::filesystem::path& path, const std::vector<Variab
       throw invalid_argument("its checkpoint version is {}, expected {}", version, kCheckpointVersion);
     }
     const auto seed = checkpoint_number<std::uint64_t>(file, "seed");
-    const FullPrecision full{backend};
     Tensors values;
     for (std::size_t i = 0; i < variables.size(); ++i) {
       values.push_back(read_like(file, variable_key(names[i]), variables[i]));

@@ -10,7 +10,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
-#include "runtime/backend/tensors.h"
+#include "runtime/backend/seeds.h"
 #include "runtime/training/shuffle.h"
 #include "runtime/training/trainer.h"
 
@@ -21,7 +21,6 @@ namespace {
 class ScoreTotals {
  public:
   void add(const Tensors& scores, std::size_t examples) {
-    const FullPrecision full{scores[0].backend()};
     const Tensor weighted = stack(scores) * examples;
     totals_ = totals_.defined() ? totals_ + weighted : weighted;
     examples_ += static_cast<int>(examples);

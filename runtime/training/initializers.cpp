@@ -6,8 +6,9 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/matmul.h"
 #include "fragflow/shaping.h"
-#include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/backend/dispatch.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/random.h"
 
 namespace fragflow {
 namespace {
@@ -55,17 +56,16 @@ Tensor variance_scaling(const Backend& backend, const Shape& shape, const Varian
     throw invalid_argument("variance_scaling: scale is {}, expected a positive number", options.scale);
   }
   check_shape("variance_scaling: shape", shape);
-  const FullPrecision full{backend};
   const double stddev = std::sqrt(options.scale / std::max(count_connections(shape, options.fan), 1.0));
   if (options.distribution == ScalingDistribution::uniform) {
     const double limit = std::sqrt(3.0) * stddev;
-    return backend.random_uniform(shape, {.low = -limit, .high = limit, .seed = options.seed});
+    const UniformAttrs attrs{shape, {.low = -limit, .high = limit, .seed = options.seed}};
+    return apply_op(backend, kRandomUniform, attrs, Width::full);
   }
-  if (options.distribution == ScalingDistribution::normal) {
-    return backend.random_normal(shape, {.stddev = static_cast<float>(stddev), .seed = options.seed});
-  }
-  return backend.truncated_normal(shape,
-                                  {.stddev = static_cast<float>(stddev / kTruncatedStddev), .seed = options.seed});
+  const bool is_truncated = options.distribution != ScalingDistribution::normal;
+  const auto before_truncation = static_cast<float>(is_truncated ? stddev / kTruncatedStddev : stddev);
+  const NormalAttrs attrs{shape, {.stddev = before_truncation, .seed = options.seed}};
+  return apply_op(backend, is_truncated ? kTruncatedNormal : kRandomNormal, attrs, Width::full);
 }
 
 Tensor glorot_uniform(const Backend& backend, const Shape& shape, const InitializerOptions& options) {
@@ -95,31 +95,10 @@ Tensor lecun_normal(const Backend& backend, const Shape& shape, const Initialize
 Tensor orthogonal(const Backend& backend, const Shape& shape, const InitializerOptions& options) {
   check_shape("orthogonal: shape", shape);
   expect_min_rank("orthogonal: shape", shape, 2);
-  if (shape.elements() == 0) return backend.zeros(shape);
-  const FullPrecision full{backend};
+  if (shape.elements() == 0) return with_full_precision(backend.zeros(shape));
   const Shape matrix{span_of(shape, 0, shape.rank() - 1), shape[-1]};
-  return reshape(polar_factor(backend.random_normal(matrix, {.seed = options.seed})), shape);
-}
-
-Tensor dropout(const Tensor& x, float rate, const DropoutOptions& options) {
-  expect_dtype("dropout: x", x, kFloat);
-  if (!(rate >= 0 && rate < 1)) throw invalid_argument("dropout: rate is {}, expected a number in [0, 1)", rate);
-  const Shape noise_shape = options.noise_shape.value_or(x.shape());
-  const auto fits = [](int noise, int length) { return noise == 1 || noise == length; };
-  if (noise_shape.rank() > x.rank() ||
-      !std::equal(noise_shape.begin(), noise_shape.end(), x.shape().end() - noise_shape.rank(), fits)) {
-    throw invalid_argument("dropout: noise_shape is {}, expected one that broadcasts to {}", noise_shape, x.shape());
-  }
-  if (rate == 0) return x;
-
-  // Integers keep their 32 bits in half precision, so the mask does not depend on it.
-  constexpr double kLevels = 1 << 24;
-  const Tensor noise =
-      x.backend().random_uniform(noise_shape, {.high = kLevels, .dtype = DType::int32, .seed = options.seed});
-  return x * evaluate({.name = "DropoutMaskProgram",
-                       .operands = {{"noise", noise}},
-                       .uniforms = {{"dropped", static_cast<int>(rate * kLevels)}, {"scale", 1 / (1 - rate)}},
-                       .code = "result = noise < $dropped ? 0.0 : $scale;"});
+  const Tensor gaussian = apply_op(backend, kRandomNormal, NormalAttrs{matrix, {.seed = options.seed}}, Width::pinned);
+  return with_full_precision(reshape(polar_factor(gaussian), shape));
 }
 
 }  // namespace fragflow

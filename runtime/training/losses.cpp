@@ -9,8 +9,9 @@
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
-#include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/backend/formula.h"
+#include "runtime/core/expect.h"
+#include "runtime/ops/views.h"
 
 // Losses are made of public ops, so they have gradients of every order.
 
@@ -86,8 +87,7 @@ Tensor compute_loss(const LossDefinition& loss, const Tensor& targets, const Ten
   try {
     expect_dtype("predictions", predictions, kFloat);
     expect_dtype("targets", targets, kReal);
-    const FullPrecision full{predictions.backend()};
-    const Tensor p = predictions.rank() == 0 ? expand_dims(predictions) : predictions;
+    const Tensor p = widen(predictions.rank() == 0 ? expand_dims(predictions) : predictions);
     const Tensor t = loss.is_sparse ? targets_from_labels(targets, p.shape())
                                     : as_loss_float("targets", conform_targets("targets", targets, p.shape()));
     if (!options.weights.defined()) return reduce_terms(loss.terms(t, p), loss.combine, options.reduction);

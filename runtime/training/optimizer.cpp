@@ -4,7 +4,8 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/expect.h"
+#include "runtime/ops/views.h"
 #include "runtime/training/optimizer_state.h"
 
 namespace fragflow {
@@ -31,7 +32,6 @@ Tensors updated_values(OptimizerState& state, const Gradient& gradient, const st
   const UpdateRule& rule = state.rule;
   const Tensor weights = gradient.variable.value();
   const OptimizerState::Entry* entry = state.find(gradient.variable);
-  const FullPrecision full{weights.backend()};
   Formula update{.name = rule.name + "Program",
                  .operands = {{"w", weights}, {"g", gradient.value}},
                  .uniforms = uniforms,
@@ -117,11 +117,10 @@ Gradients clip_gradients(const Gradients& gradients, const ClipOptions& options)
   check_clip_limit("global_norm", options.global_norm);
   if (gradients.empty()) return {};
 
-  const FullPrecision full{gradients.front().value.backend()};
   Gradients clipped = gradients;
   Tensors squared_norms;
   for (Gradient& gradient : clipped) {
-    Tensor& value = gradient.value;
+    Tensor& value = gradient.value = widen(gradient.value);
     if (options.value) value = clip(value, -*options.value, *options.value);
     if (options.norm) value = value * clip_factor(sum(square(value)), *options.norm);
     if (options.global_norm) squared_norms.push_back(sum(square(value)));

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "fragflow/optimizers.h"
-#include "runtime/ops/expect.h"
+#include "runtime/core/expect.h"
 
 namespace fragflow {
 namespace {

@@ -3,7 +3,6 @@
 #include "base/errors.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
-#include "runtime/backend/tensors.h"
 
 namespace fragflow {
 namespace {
@@ -81,7 +80,6 @@ Tensor Trainer::run(const Batch& batch, CallContext& context, Tensors& results) 
                            batch.targets.size(), executor_->graph().inputs.size(), outputs_.size());
   }
   results = executor_->run(batch.inputs, {}, context);
-  const FullPrecision full{executor_->graph().backend};
   Tensors terms = context.penalties;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     try {
@@ -130,7 +128,6 @@ Tensors Trainer::step(const Batch& batch, const Optimizer& optimizer) {
   optimizer.step(loss.gradients);
   commit(context.updates);
 
-  const FullPrecision full{executor_->graph().backend};
   std::vector<StateUpdate> constrained;
   for (const Weight& weight : executor_->graph().weights) {
     if (weight.constraint && !weight.frozen)

@@ -5,9 +5,10 @@
 
 #include "fragflow/complex.h"
 #include "runtime/backend/formula.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/elementwise_table.h"
-#include "runtime/ops/kernel.h"
+#include "runtime/ops/registry.h"
 #include "tests/ops/math_support.h"
 
 namespace fragflow::test {
@@ -280,9 +281,13 @@ TEST_CASE("add_n takes more tensors than a shader has samplers", "[math][element
 TEST_CASE("Select picks rows by a vector, while where broadcasts it along the last axis", "[math][elementwise]") {
   const Tensor condition = vector_of({true, false});
   const Tensor t = gpu().tensor({2, 2}, {1.F, 2.F, kNaN, 4.F});
-  CHECK(matches(run_kernel("Select", {condition, t, -t}), {2, 2}, {1, 2, kNaN, -4}));
+  CHECK(matches(apply_op(builtin_registry().op("Select"), {condition, t, -t}), {2, 2}, {1, 2, kNaN, -4}));
   CHECK(matches(where(condition, 0, t), {2, 2}, {0, 2, 0, 4}));
-  CHECK(refuses([&] { run_kernel("Select", {vector_of({true, true, true}), t, t}); }, {"Select", "[3]", "[2]"}));
+  CHECK(refuses(
+      [&] {
+        apply_op(builtin_registry().op("Select"), {vector_of({true, true, true}), t, t});
+      },
+      {"Select", "[3]", "[2]"}));
 }
 
 TEST_CASE("complex arithmetic and its gradients", "[math][complex]") {
@@ -341,13 +346,10 @@ TEST_CASE("elementwise ops refuse bad operands by name", "[math][errors]") {
 
 TEST_CASE("terms of the table chain into one formula", "[math][elementwise]") {
   Formula formula{.operands = {{"b", vector_of({1.F, -4.F})}, {"a", vector_of({3.F, 1.F})}}};
-  const auto difference = elementwise_term("Sub", std::vector<Term>{{"b"}, {"a"}}, {}, formula.uniforms);
-  const auto leaky = elementwise_term("LeakyRelu", std::vector<Term>{{"x"}}, {}, formula.uniforms);
-  REQUIRE((difference && leaky));
-  formula.code = "float x = " + difference->expression + "; result = " + leaky->expression + ";";
+  const Term difference = elementwise_term(elementwise_op("Sub"), {Term{"b"}, Term{"a"}}, {}, formula.uniforms);
+  const Term leaky = elementwise_term(elementwise_op("LeakyRelu"), {Term{"x"}}, {}, formula.uniforms);
+  formula.code = "float x = " + difference.expression + "; result = " + leaky.expression + ";";
   CHECK(matches(evaluate(formula), {2}, {-0.4, -1}));
-  CHECK_FALSE(elementwise_term("Exp", std::vector<Term>{{"n", DType::int32}}, {}, formula.uniforms));
-  CHECK_FALSE(is_elementwise("Sum"));
 }
 
 TEST_CASE("tensors print as nested rows", "[math][printing]") {

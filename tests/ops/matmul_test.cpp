@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "fragflow/fragflow.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/registry.h"
+#include "tests/support/support.h"
 #include "tests/support/twins.h"
 
 namespace fragflow::test {
@@ -12,7 +14,8 @@ namespace {
 Tensor run_with_json(std::string_view name, const Tensors& inputs, const char* attrs) {
   const nlohmann::json parsed = nlohmann::json::parse(attrs);
   AttrReader reader{parsed};
-  return run_kernel(name, inputs, builtin_registry().kernel(name).run.parse(reader));
+  const OpDef& op = builtin_registry().op(name);
+  return apply_op(op, inputs, op.run.parse(reader));
 }
 
 }  // namespace

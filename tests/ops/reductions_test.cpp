@@ -4,8 +4,9 @@
 #include "fragflow/einsum.h"
 #include "fragflow/normalization.h"
 #include "fragflow/shaping.h"
-#include "runtime/ops/kernel.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/reduce.h"
+#include "runtime/ops/registry.h"
 #include "tests/ops/math_support.h"
 #include "tests/support/twins.h"
 #include "tools/selftest/groups.h"
@@ -285,7 +286,7 @@ TEST_CASE("local response normalisation and its gradient kernel", "[math][lrn]")
   const Tensor y = normalize({x})[0];
   const Tensor dy = random_floats(x.shape(), 14);
   CHECK(matches(y, expected));
-  CHECK(all_close(run_kernel("LRNGrad", {x, y, dy}, options), vjp(normalize, {x}, {dy})[0]));
+  CHECK(all_close(apply_op(builtin_registry().op("LRNGrad"), {x, y, dy}, options), vjp(normalize, {x}, {dy})[0]));
 }
 
 TEST_CASE("einsum matches its definition", "[math][einsum]") {

@@ -3,7 +3,9 @@
 #include <random>
 
 #include "fragflow/fragflow.h"
-#include "runtime/ops/fused.h"
+#include "runtime/backend/formula.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/conv.h"
 #include "tests/support/twins.h"
 
 namespace fragflow::test {
@@ -190,7 +192,8 @@ TEST_CASE("an epilogue gives what separate ops give", "[windows]") {
   const Tensor gate = random_floats({2, 1, 1, 4}, 3);
   const Conv2DOptions same{.pad = Padding::same()};
   const Formula epilogue{.operands = {{"gate", gate}, {"skip", x}}, .code = "result = value * gate + skip;"};
-  CHECK(all_close(conv2d_then(x, w, same, epilogue), conv2d(x, w, same) * gate + x));
+  const Tensor fused = apply_call({.op = kConv2D, .inputs = {x, w}, .attrs = same, .epilogue = &epilogue})[0];
+  CHECK(all_close(fused, conv2d(x, w, same) * gate + x));
 }
 
 TEST_CASE("windowed ops refuse bad arguments before any draw", "[windows]") {

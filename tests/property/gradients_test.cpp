@@ -4,6 +4,7 @@
 #include <map>
 
 #include "fragflow/fragflow.h"
+#include "runtime/core/apply.h"
 #include "runtime/files/json.h"
 #include "runtime/ops/registry.h"
 #include "tests/support/support.h"
@@ -138,7 +139,7 @@ std::map<std::string_view, KernelExample> kernel_examples() {
   };
 }
 
-KernelExample example_for(const KernelConfig& kernel) {
+KernelExample example_for(const OpDef& kernel) {
   static const std::map<std::string_view, KernelExample> examples = kernel_examples();
   if (const auto listed = examples.find(kernel.name); listed != examples.end()) return listed->second;
   const std::array dtypes{DType::float32, DType::complex64, DType::int32, DType::boolean};
@@ -159,7 +160,7 @@ Tensor spread_floats(const Shape& shape, std::size_t position) {
 /// A kernel as a function of float tensors, which are its differentiable inputs; a complex one takes two.
 class KernelUnderTest {
  public:
-  explicit KernelUnderTest(const KernelConfig& kernel) : kernel_{kernel} {
+  explicit KernelUnderTest(const OpDef& kernel) : kernel_{kernel} {
     const KernelExample example = example_for(kernel);
     op_ = example.op;
     const nlohmann::json attrs = parse_json('{' + example.attrs + '}');
@@ -190,7 +191,7 @@ class KernelUnderTest {
     }
     if (op_) return {op_(inputs)};
     Tensors outputs;
-    for (const Tensor& y : run_kernel(gpu(), kernel_, inputs, attrs_)) {
+    for (const Tensor& y : apply_call({kernel_, inputs, attrs_, gpu()})) {
       if (y.dtype() == DType::float32) outputs.push_back(y);
       if (y.dtype() == DType::complex64) outputs.insert(outputs.end(), {real(y), imag(y)});
     }
@@ -203,32 +204,34 @@ class KernelUnderTest {
   static bool is_differentiable(const Tensor& x) { return (kFloat | kComplex).contains(x.dtype()); }
 
   bool has_gradient(std::size_t position) const {
-    const GradConfig* config = builtin_registry().gradient(kernel_.name);
-    const InputName input{kernel_.inputs[std::min(position, kernel_.inputs.size() - 1)]};
-    return config == nullptr || std::ranges::count(config->gradients, input.name, &GradConfig::Input::name) > 0;
+    return kernel_.gradients.empty() || kernel_.gradient_at(position) != nullptr;
   }
 
-  const KernelConfig& kernel_;
+  const OpDef& kernel_;
   std::function<Tensor(const Tensors&)> op_;
   std::any attrs_;
   Tensors inputs_;
   std::vector<std::size_t> varied_;
 };
 
-bool passes_gradients(const KernelConfig& kernel) {
-  const GradConfig* config = builtin_registry().gradient(kernel.name);
-  if (config == nullptr) return kernel.composite && kernel.dtypes.contains(DType::float32);
-  return std::ranges::any_of(config->gradients, [](const GradConfig::Input& input) {
-    const auto* plain = input.gradient.target<Tensor (*)(const Backprop&)>();
-    return plain == nullptr || *plain != zero_gradient;
-  });
+std::vector<std::string_view> registered_names() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, op] : builtin_registry()) names.push_back(name);
+  return names;
+}
+
+bool passes_gradients(const OpDef& kernel) {
+  if (kernel.is_composite()) return kernel.dtypes.contains(DType::float32);
+  return std::ranges::any_of(kernel.gradients,
+                             [](const GradientDef& input) { return input.gradient != zero_gradient; });
 }
 
 }  // namespace
 
 TEST_CASE("every gradient in the registry matches finite differences", "[property][grad]") {
-  const KernelConfig& kernel = *GENERATE(from_range(builtin_registry().kernels()));
-  if (!kernel.composite && builtin_registry().gradient(kernel.name) == nullptr) return;
+  const OpDef& kernel = *builtin_registry().at(GENERATE(from_range(registered_names())));
+  // A straight-through estimate is by design not the slope.
+  if (!kernel.has_gradient() || kernel.name == "_StraightThrough") return;
   INFO(kernel.name << "; a kernel that needs attrs or other inputs has a row in kernel_examples");
   const KernelUnderTest function{kernel};
   const std::size_t outputs = function.parts.empty() ? 0 : function(function.parts).size();

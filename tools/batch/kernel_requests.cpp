@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "fragflow/autodiff.h"
 #include "fragflow/elementwise.h"
+#include "runtime/core/apply.h"
 #include "runtime/files/json.h"
 #include "runtime/ops/registry.h"
 #include "tools/batch/request.h"
@@ -20,7 +21,7 @@ struct KernelCall {
     std::string key;         ///< The name in a reply: the same, or the position in a list.
   };
 
-  const KernelConfig* kernel = nullptr;
+  const OpDef* kernel = nullptr;
   Tensors inputs{};
   std::vector<Source> sources{};  ///< One for each input.
   std::any attrs{};
@@ -63,7 +64,7 @@ KernelCall read_kernel_call(const Backend& backend, const std::string& name, Req
     return found != nullptr ? *found : nothing;
   };
 
-  KernelCall call{&builtin_registry().kernel(name)};
+  KernelCall call{&builtin_registry().op(name)};
   try {
     const nlohmann::json& attrs = optional_field("attrs");
     if (!attrs.is_object()) throw invalid_argument("attrs is {}, expected an object", json_excerpt(attrs));
@@ -79,14 +80,13 @@ KernelCall read_kernel_call(const Backend& backend, const std::string& name, Req
 
 /// The positions of the float inputs that have a gradient.
 std::vector<std::size_t> differentiable_inputs(const KernelCall& call) {
-  const GradConfig* config = builtin_registry().gradient(call.kernel->name);
+  const OpDef& op = *call.kernel;
   std::vector<std::size_t> positions;
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const Tensor& input = call.inputs[i];
-    if (!input.defined() || !DTypes{DType::float32, DType::complex64}.contains(input.dtype())) continue;
-    if (config == nullptr && !call.kernel->composite) throw unimplemented("{} has no gradient", call.kernel->name);
-    const auto is_for_input = [&](const GradConfig::Input& entry) { return entry.name == call.sources[i].input; };
-    if (config == nullptr || std::ranges::any_of(config->gradients, is_for_input)) positions.push_back(i);
+    if (!input.defined() || !kDifferentiable.contains(input.dtype())) continue;
+    if (op.gradients.empty() && !op.is_composite()) throw unimplemented("{} has no gradient", op.name);
+    if (op.is_composite() || op.gradient_at(i) != nullptr) positions.push_back(i);
   }
   return positions;
 }
@@ -103,7 +103,7 @@ Tensors read_output_gradients(const Backend& backend, Request& request) {
 
 Job prepare_kernel_request(const Backend& backend, Request& request) {
   return [backend, call = read_kernel_call(backend, string_field(request.fields(), "kernel"), request)] {
-    return Outputs{run_kernel(backend, *call.kernel, call.inputs, call.attrs)};
+    return Outputs{apply_call({*call.kernel, call.inputs, call.attrs, backend})};
   };
 }
 
@@ -121,7 +121,7 @@ Job prepare_gradient_request(const Backend& backend, Request& request) {
   const auto forward = [=](const Tensors& values) {
     Tensors inputs = call.inputs;
     for (std::size_t i = 0; i < positions.size(); ++i) inputs[positions[i]] = values[i];
-    Tensors outputs = run_kernel(backend, *call.kernel, inputs, call.attrs);
+    Tensors outputs = apply_call({*call.kernel, inputs, call.attrs, backend});
     if (outputs.size() != dy.size()) {
       throw invalid_argument("{}: dy has {} tensors, expected {}", call.kernel->name, dy.size(), outputs.size());
     }

@@ -10,9 +10,9 @@
 #include "base/errors.h"
 #include "base/shapes.h"
 #include "fragflow/io.h"
+#include "runtime/core/attr_reader.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/json.h"
-#include "runtime/ops/attr_reader.h"
 
 namespace fragflow::tools {
 namespace {

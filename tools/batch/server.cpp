@@ -8,8 +8,8 @@
 
 #include "base/errors.h"
 #include "fragflow/io.h"
+#include "runtime/core/attr_reader.h"
 #include "runtime/files/json.h"
-#include "runtime/ops/attr_reader.h"
 #include "tools/batch/model_requests.h"
 #include "tools/batch/request.h"
 #include "tools/commands.h"

@@ -2,9 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "fragflow/shaping.h"
-#include "runtime/backend/tensors.h"
+#include "runtime/core/attr_reader.h"
 #include "runtime/files/json.h"
-#include "runtime/ops/attr_reader.h"
 #include "runtime/training/trainer.h"
 #include "tools/batch/model_requests.h"
 
@@ -88,7 +87,6 @@ Job prepare_train_request(const Backend& backend, Request& request) {
   return [=, trainer = std::make_shared<Trainer>(model, std::vector{loss})] {
     Tensors losses;
     for (int step = 0; step < steps; ++step) losses.push_back(trainer->step(batch, optimizer)[0]);
-    const FullPrecision full{backend};
     return Outputs{{stack(losses)}, std::vector<std::string>{"loss"}};
   };
 }

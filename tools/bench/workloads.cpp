@@ -2,7 +2,8 @@
 
 #include "base/shapes.h"
 #include "fragflow/fragflow.h"
-#include "runtime/ops/kernel.h"
+#include "runtime/core/apply.h"
+#include "runtime/ops/registry.h"
 
 namespace fragflow::tools {
 namespace {
@@ -133,7 +134,7 @@ std::vector<Workload> bench_workloads() {
                 }),
       on_random("max_pool3d 2x2x2, dx", {{2, 4, 28, 28, 64}, {2, 8, 56, 56, 64}}, 2, 2,
                 [](In in) {
-                  return run_kernel("MaxPool3DGrad", {in[0], in[1], {}}, Pool3DOptions{2, 2});
+                  return apply_op(builtin_registry().op("MaxPool3DGrad"), {in[0], in[1], {}}, Pool3DOptions{2, 2});
                 }),
       on_random("dilation2d 5x5, and dx", {grey, grey, {5, 5, 16}}, 2, 5 * 25, gradient_of(dilate, 0), false),
       on_random("dilation2d 5x5, and dw", {grey, grey, {5, 5, 16}}, 2, 5 * 25, gradient_of(dilate, 1), false),

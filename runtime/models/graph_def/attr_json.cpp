@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "runtime/core/attr_reader.h"
 #include "runtime/files/json.h"
 #include "runtime/models/ops/op_table.h"
 #include "runtime/ops/registry.h"
@@ -192,7 +193,7 @@ std::any kernel_attrs(std::string_view kernel, const Attrs& attrs) {
     plain[name] = text != nullptr ? json(*text) : json(attrs.get<std::vector<std::string>>(name));
   }
   AttrReader reader{plain};
-  return builtin_registry().kernel(kernel).run.parse(reader);
+  return builtin_registry().op(kernel).run.parse(reader);
 }
 
 }  // namespace fragflow

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/scoped_value.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/initializers.h"
 #include "runtime/backend/tensors.h"
@@ -162,7 +163,7 @@ Edge LayerWriter::weight(const WeightRequest& request) const {
   auto held = std::find_if(layer.weights.begin(), layer.weights.end(),
                            [&](const LayerWeight& weight) { return weight.name == request.name; });
   if (held == layer.weights.end()) {
-    const FullPrecision full{graph().backend};
+    const ScopedValue exact{running_op().width, Width::full};
     const Variable made = state_.file != nullptr && !request.transient
                               ? state_.file->take(layer, request.name, request.shape)
                               : Variable{draw_initial_weight(graph().backend, settings, request), name};
@@ -319,16 +320,6 @@ Shape with_axis_moved(const Shape& shape, int from, int to) {
   dims.erase(dims.begin() + from);
   dims.insert(dims.begin() + to, shape[from]);
   return dims;
-}
-
-Shape common_shape(const Shape& a, const Shape& b) {
-  const auto agree = [](int m, int n) { return m == n || m < 0 || n < 0; };
-  if (!std::equal(a.begin(), a.end(), b.begin(), b.end(), agree)) {
-    throw invalid_argument("the shapes {} and {} do not match", a, b);
-  }
-  Shape common = a;
-  for (int axis = 0; axis < a.rank(); ++axis) common[axis] = std::max(a[axis], b[axis]);
-  return common;
 }
 
 }  // namespace fragflow

@@ -138,7 +138,4 @@ LoweredLayers lower_layers(const Backend& backend, LayerDef& model, WeightFinder
 /// The shape with one axis moved to another place.
 Shape with_axis_moved(const Shape& shape, int from, int to);
 
-/// The shape that two have in common, in which a length of -1 matches any. Throws if they differ.
-Shape common_shape(const Shape& a, const Shape& b);
-
 }  // namespace fragflow

@@ -45,7 +45,6 @@ struct BatchNormStep {
   Tensors operator()(const Tensors& in, CallContext& context) const {
     const BatchNormResult batch =
         batch_norm_training(in[0], has_scale ? in[1] : Tensor{}, has_offset ? in.back() : Tensor{}, options);
-    const FullPrecision full{in[0].backend()};
     // A shared layer goes on from its last call.
     const auto latest = [&](const Variable& variable) -> Tensor& {
       for (StateUpdate& update : context.updates) {

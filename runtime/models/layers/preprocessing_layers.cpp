@@ -2,6 +2,7 @@
 #include <random>
 
 #include "fragflow/image.h"
+#include "runtime/backend/seeds.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/models/layers/layer_writer.h"
 

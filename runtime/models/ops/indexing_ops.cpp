@@ -1,5 +1,6 @@
 #include "fragflow/indexing.h"
 #include "fragflow/sparse.h"
+#include "runtime/core/apply.h"
 #include "runtime/models/ops/op_table.h"
 #include "runtime/ops/registry.h"
 
@@ -63,18 +64,18 @@ void add_sparse_graph_ops(OpTable& table) {
 
   table.add("RaggedRange", 3, [](Inputs& in) { return splits_then_values(ragged_range(in[0], in[1], in[2])); })
       .output_names = {"rt_nested_splits", "rt_dense_values"};
-  OpDef& gather_rows = table.add("RaggedGather", {3, OpDef::kMany}, [](Inputs& in) {
+  GraphOp& gather_rows = table.add("RaggedGather", {3, GraphOp::kMany}, [](Inputs& in) {
     return splits_then_values(ragged_gather({in.range(0, in.size() - 2), in[in.size() - 2]}, in[in.size() - 1]));
   });
   gather_rows.output_names = {"output_nested_splits", "output_dense_values"};
   gather_rows.count_outputs = [](const Node& node) { return count_attr(node.attrs, "OUTPUT_RAGGED_RANK") + 1; };
-  table.add_with_attrs("RaggedTensorToTensor", {4, OpDef::kMany}, [](const Attrs& attrs) -> Op {
+  table.add_with_attrs("RaggedTensorToTensor", {4, GraphOp::kMany}, [](const Attrs& attrs) -> Op {
     constexpr std::string_view kName = "RaggedTensorToTensor";
     const Attrs own{{"rowPartitionTypes", attrs.get<std::vector<std::string>>("row_partition_types")}};
     return [kName, parsed = kernel_attrs(kName, own)](Inputs& in) {
       Tensors inputs = in.all();
       std::swap(inputs[0], inputs[1]);  // TensorFlow has the shape before the values.
-      return run_kernel(kName, inputs, parsed);
+      return apply_op(builtin_registry().op(kName), inputs, parsed);
     };
   });
 }

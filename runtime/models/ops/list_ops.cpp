@@ -209,7 +209,7 @@ void add_list_ops(OpTable& table) {
   add_tensor_array_ops(table);
   // A list that was kept for the next run would have to be copied at each write.
   for (auto& [name, def] : table) {
-    if (name.find("TensorList") != name.npos || name.starts_with("TensorArray")) def.source = OpDef::Source::other;
+    if (name.find("TensorList") != name.npos || name.starts_with("TensorArray")) def.source = GraphOp::Source::other;
   }
 }
 

@@ -176,7 +176,7 @@ void add_elementwise_graph_ops(OpTable& table) {
   table.add_with_attrs("FakeQuantWithMinMaxVars", 3, fake_quantization);
 
   using Slots = const std::vector<int>&;
-  table.add_compound("AddN", {1, OpDef::kMany}, [](Expansion& out, Slots in, const Attrs&) {
+  table.add_compound("AddN", {1, GraphOp::kMany}, [](Expansion& out, Slots in, const Attrs&) {
     int total = in[0];
     for (std::size_t i = 1; i < in.size(); ++i) total = out.emit("Add", {total, in[i]});
     return total;
@@ -212,7 +212,7 @@ void add_reduction_graph_ops(OpTable& table) {
 /// They draw from the backend's own sequence, so each run gives new numbers, as in TensorFlow.
 void add_random_graph_ops(OpTable& table) {
   const auto add_random = [&](std::string_view name, int inputs, const Op& op) {
-    table.add(name, inputs, op).source = OpDef::Source::other;
+    table.add(name, inputs, op).source = GraphOp::Source::other;
   };
   add_random("RandomUniform", 1, [](Inputs& in) { return in.backend.random_uniform(in.ints(0)); });
   add_random("RandomUniformInt", 3, [](Inputs& in) {

@@ -4,9 +4,11 @@
 #include "fragflow/einsum.h"
 #include "fragflow/normalization.h"
 #include "fragflow/pool.h"
+#include "runtime/core/apply.h"
+#include "runtime/core/expect.h"
 #include "runtime/models/ops/op_table.h"
-#include "runtime/ops/expect.h"
-#include "runtime/ops/fused.h"
+#include "runtime/ops/conv.h"
+#include "runtime/ops/matmul.h"
 
 // Convolutions, pools, matrix products and normalisation.
 
@@ -73,8 +75,7 @@ PoolOptions<N> pool_attrs(const Attrs& attrs) {
 /// A convolution of inputs x and filter. A third input holds the paddings of a Pad that was folded into it.
 template <int N>
 struct GraphConvolution {
-  Tensor (*plain)(const Tensor&, const Tensor&, const ConvOptions<N>&);
-  Tensor (*then)(const Tensor&, const Tensor&, const ConvOptions<N>&, const Formula&);
+  const OpDef* op;
   bool depthwise = false;
   ConvOptions<N> options{};
 
@@ -113,31 +114,12 @@ struct GraphConvolution {
         x = pad(x, in.paddings(2));
       }
     }
-    if (const int groups = count_groups(x.shape(), in[1].shape()); groups > 1) {
-      return run_groups(x, in[1], padded, groups, epilogue);
-    }
-    return epilogue != nullptr ? then(x, in[1], padded, *epilogue) : plain(x, in[1], padded);
-  }
-
-  /// TensorFlow takes a filter with a fraction of the input's channels for a grouped convolution.
-  int count_groups(const Shape& x, const Shape& filter) const {
-    if (depthwise || x.rank() != N + 2 || filter.rank() != N + 2 || filter[N] == 0) return 1;
-    const int groups = x[channel_axis()] / filter[N];
-    return groups > 1 && groups * filter[N] == x[channel_axis()] && filter[N + 1] % groups == 0 ? groups : 1;
-  }
-
-  Tensor run_groups(const Tensor& x, const Tensor& filter, const ConvOptions<N>& padded, int groups,
-                    const Formula* epilogue) const {
-    Tensors parts = split(x, groups, channel_axis());
-    const Tensors filters = split(filter, groups, -1);
-    for (int group = 0; group < groups; ++group) parts[group] = plain(parts[group], filters[group], padded);
-    const Tensor y = concat(parts, channel_axis());
-    return epilogue != nullptr ? evaluate_after(y, *epilogue) : y;
+    return apply_call({.op = *op, .inputs = {x, in[1]}, .attrs = padded, .epilogue = epilogue})[0];
   }
 };
 
 template <int N>
-OpDef convolution_def(GraphConvolution<N> kind) {
+GraphOp convolution_def(GraphConvolution<N> kind) {
   return {.inputs = 2, .product = [kind](const Attrs& attrs) {
             GraphConvolution<N> conv = kind;
             conv.options = conv_attrs<N>(attrs);
@@ -156,17 +138,16 @@ Shape matmul_result_shape(const Shape& a, const Shape& b, const MatMulOptions& o
   return dims;
 }
 
-OpDef matmul_def(std::string_view transpose_a, std::string_view transpose_b) {
-  return {.inputs = 2, .product = [=](const Attrs& attrs) {
-            const MatMulOptions options{attrs.get(transpose_a, false), attrs.get(transpose_b, false)};
-            return Product{[=](const Inputs& in) {
-                             return matmul_result_shape(in.values[0].shape(), in.values[1].shape(), options);
-                           },
-                           [=](const Inputs& in, const Formula* epilogue) {
-                             return epilogue != nullptr ? matmul_then(in[0], in[1], options, *epilogue)
-                                                        : matmul(in[0], in[1], options);
-                           }};
-          }};
+GraphOp matmul_def(std::string_view transpose_a, std::string_view transpose_b) {
+  return {
+      .inputs = 2, .product = [=](const Attrs& attrs) {
+        const MatMulOptions options{attrs.get(transpose_a, false), attrs.get(transpose_b, false)};
+        return Product{
+            [=](const Inputs& in) { return matmul_result_shape(in.values[0].shape(), in.values[1].shape(), options); },
+            [=](const Inputs& in, const Formula* epilogue) {
+              return apply_call({.op = kMatMul, .inputs = {in[0], in[1]}, .attrs = options, .epilogue = epilogue})[0];
+            }};
+      }};
 }
 
 /// Applies an elementwise op to `x` and a vector that runs along its channels.
@@ -219,9 +200,9 @@ void add_conv_gradients(OpTable& table, std::string_view for_input, std::string_
 }
 
 void add_product_ops(OpTable& table) {
-  table["Conv2D"] = convolution_def<2>({conv2d, conv2d_then});
-  table["DepthwiseConv2dNative"] = convolution_def<2>({depthwise_conv2d, depthwise_conv2d_then, true});
-  table["Conv3D"] = convolution_def<3>({conv3d, conv3d_then});
+  table["Conv2D"] = convolution_def<2>({&kConv2D});
+  table["DepthwiseConv2dNative"] = convolution_def<2>({&kDepthwiseConv2D, true});
+  table["Conv3D"] = convolution_def<3>({&kConv3D});
   table["MatMul"] = matmul_def("transpose_a", "transpose_b");
   table["BatchMatMul"] = matmul_def("adj_x", "adj_y");
   table.alias("DepthwiseConv2dNative", {"DepthwiseConv2d"});
@@ -231,14 +212,14 @@ void add_product_ops(OpTable& table) {
                                       {"FusedDepthwiseConv2dNative", "DepthwiseConv2dNative"},
                                       {"_FusedDepthwiseConv2dNative", "DepthwiseConv2dNative"},
                                       {"_FusedMatMul", "MatMul"}}) {
-    table.add_compound(name, {2, OpDef::kMany}, std::bind_front(expand_fused_product, product));
+    table.add_compound(name, {2, GraphOp::kMany}, std::bind_front(expand_fused_product, product));
   }
   add_conv_gradients<2>(table, "Conv2DBackpropInput", "Conv2DBackpropFilter", conv2d_transpose, conv2d_backprop_filter);
   add_conv_gradients<2>(table, "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter",
                         depthwise_conv2d_transpose, depthwise_conv2d_backprop_filter);
   add_conv_gradients<3>(table, "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2", conv3d_transpose,
                         conv3d_backprop_filter);
-  table.add_with_attrs("Einsum", {1, OpDef::kMany}, [](const Attrs& attrs) -> Op {
+  table.add_with_attrs("Einsum", {1, GraphOp::kMany}, [](const Attrs& attrs) -> Op {
     return [equation = attrs.get<std::string>("equation")](Inputs& in) { return einsum(equation, in.all()); };
   });
 }

@@ -18,12 +18,12 @@ Values merge_values(Inputs& in) {
 }
 
 void add_control_ops(OpTable& table) {
-  const auto add = [&](std::string_view name, OpDef::Arity inputs, const Op& op) -> OpDef& {
-    OpDef& def = table.add(name, inputs, op);
-    def.source = OpDef::Source::other;
+  const auto add = [&](std::string_view name, GraphOp::Arity inputs, const Op& op) -> GraphOp& {
+    GraphOp& def = table.add(name, inputs, op);
+    def.source = GraphOp::Source::other;
     return def;
   };
-  OpDef& identity = add("IdentityN", {1, OpDef::kMany}, [](Inputs& in) { return in.values; });
+  GraphOp& identity = add("IdentityN", {1, GraphOp::kMany}, [](Inputs& in) { return in.values; });
   identity.forwards = true;
   identity.count_outputs = [](const Node& node) { return static_cast<int>(node.inputs.size()); };
   (table["Identity"] = identity).inputs = 1;
@@ -33,14 +33,14 @@ void add_control_ops(OpTable& table) {
   add("NoOp", {0, 1}, [](Inputs&) { return HostTensor::scalar(0); });
   table.alias("NoOp", {"Assert"});
   add("Switch", 2, switch_value).output_names = {"output_false", "output_true"};
-  add("Merge", {1, OpDef::kMany}, merge_values).output_names = {"output", "value_index"};
+  add("Merge", {1, GraphOp::kMany}, merge_values).output_names = {"output", "value_index"};
 
   // These need more than their inputs, so the lowering builds them.
   table["Const"].inputs = table["Placeholder"].inputs = 0;
   table["Enter"].inputs = table["Exit"].inputs = 1;
   table["InTraining"].inputs = 2;
-  table["Call"].inputs = table["While"].inputs = table["PartitionedCall"].inputs = {0, OpDef::kMany};
-  table["If"].inputs = table["Case"].inputs = {1, OpDef::kMany};
+  table["Call"].inputs = table["While"].inputs = table["PartitionedCall"].inputs = {0, GraphOp::kMany};
+  table["If"].inputs = table["Case"].inputs = {1, GraphOp::kMany};
   table.alias("While", {"StatelessWhile"});
   table.alias("If", {"StatelessIf"});
   table.alias("Case", {"StatelessCase"});
@@ -49,15 +49,15 @@ void add_control_ops(OpTable& table) {
 
 }  // namespace
 
-OpDef& OpTable::add(std::string_view name, OpDef::Arity inputs, const Op& op) {
+GraphOp& OpTable::add(std::string_view name, GraphOp::Arity inputs, const Op& op) {
   return add_with_attrs(name, inputs, [op](const Attrs&) { return op; });
 }
 
-OpDef& OpTable::add_with_attrs(std::string_view name, OpDef::Arity inputs, std::function<Op(const Attrs&)> make) {
+GraphOp& OpTable::add_with_attrs(std::string_view name, GraphOp::Arity inputs, std::function<Op(const Attrs&)> make) {
   return (*this)[name] = {.inputs = inputs, .make = std::move(make)};
 }
 
-OpDef& OpTable::add_compound(std::string_view name, OpDef::Arity inputs, decltype(OpDef::expand) expand) {
+GraphOp& OpTable::add_compound(std::string_view name, GraphOp::Arity inputs, decltype(GraphOp::expand) expand) {
   return (*this)[name] = {.inputs = inputs, .expand = std::move(expand)};
 }
 

@@ -35,7 +35,7 @@ class Expansion {
   ~Expansion() = default;
 };
 
-struct OpDef {
+struct GraphOp {
   /// What an op's outputs follow from, which decides whether they can be kept from one run to the next.
   enum class Source {
     inputs,  ///< Equal inputs give equal outputs.
@@ -66,13 +66,13 @@ struct OpDef {
   std::function<int(const Node&)> count_outputs{};
 };
 
-class OpTable : public std::map<std::string_view, OpDef> {
+class OpTable : public std::map<std::string_view, GraphOp> {
  public:
   /// Adds an op that has no attributes.
-  OpDef& add(std::string_view name, OpDef::Arity inputs, const Op& op);
+  GraphOp& add(std::string_view name, GraphOp::Arity inputs, const Op& op);
   /// Adds an op whose attributes `make` parses.
-  OpDef& add_with_attrs(std::string_view name, OpDef::Arity inputs, std::function<Op(const Attrs&)> make);
-  OpDef& add_compound(std::string_view name, OpDef::Arity inputs, decltype(OpDef::expand) expand);
+  GraphOp& add_with_attrs(std::string_view name, GraphOp::Arity inputs, std::function<Op(const Attrs&)> make);
+  GraphOp& add_compound(std::string_view name, GraphOp::Arity inputs, decltype(GraphOp::expand) expand);
   /// Adds further names for an op.
   void alias(std::string_view name, std::initializer_list<std::string_view> others);
 };

@@ -10,9 +10,6 @@
 namespace fragflow {
 namespace {
 
-/// The most elements of a value that counts as shape arithmetic.
-constexpr int kMaxHostElements = 64;
-
 using HostResult = std::optional<Values>;
 using HostOp = std::function<HostResult(const Inputs&)>;
 
@@ -31,28 +28,28 @@ HostResult host_result(DType dtype, const Shape& shape, const std::vector<double
   return result;
 }
 
-std::vector<double> host_values(const Value& value) {
+std::vector<double> values_as_doubles(const Value& value) {
   const HostTensor& host = value.host();
   return host.dtype == DType::float32 ? std::vector<double>(host.floats.begin(), host.floats.end())
                                       : std::vector<double>(host.ints.begin(), host.ints.end());
 }
 
-struct HostFunction {
+struct ShapeFunction {
   enum class Result { same, boolean, float_only };
   std::string_view name;
   double (*apply)(double, double);
   Result result = Result::same;
 };
 
-constexpr auto kGivesBool = HostFunction::Result::boolean;
+constexpr auto kGivesBool = ShapeFunction::Result::boolean;
 
 /// A unary function gets its input twice.
-constexpr HostFunction kHostFunctions[] = {
+constexpr ShapeFunction kShapeFunctions[] = {
     {"Add", [](double a, double b) { return a + b; }},
     {"AddV2", [](double a, double b) { return a + b; }},
     {"Sub", [](double a, double b) { return a - b; }},
     {"Mul", [](double a, double b) { return a * b; }},
-    {"RealDiv", [](double a, double b) { return a / b; }, HostFunction::Result::float_only},
+    {"RealDiv", [](double a, double b) { return a / b; }, ShapeFunction::Result::float_only},
     {"FloorDiv", [](double a, double b) { return std::floor(a / b); }},
     {"FloorMod", [](double a, double b) { return a - b * std::floor(a / b); }},
     {"Maximum", [](double a, double b) { return std::isnan(b) ? b : std::max(a, b); }},
@@ -75,11 +72,11 @@ constexpr HostFunction kHostFunctions[] = {
     {"LogicalNot", [](double a, double) -> double { return a == 0; }, kGivesBool},
 };
 
-HostResult host_elementwise(const HostFunction& function, const Inputs& in) {
+HostResult host_elementwise(const ShapeFunction& function, const Inputs& in) {
   const HostTensor& a = in.values.front().host();
   const HostTensor& b = in.values.back().host();
   if (a.dtype != b.dtype || (a.shape != b.shape && a.shape.rank() > 0 && b.shape.rank() > 0)) return {};
-  if (function.result == HostFunction::Result::float_only && a.dtype != DType::float32) return {};
+  if (function.result == ShapeFunction::Result::float_only && a.dtype != DType::float32) return {};
   const Shape& shape = a.shape.rank() > 0 ? a.shape : b.shape;
   std::vector<double> values(shape.elements());
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -92,8 +89,8 @@ HostResult host_reduce(std::string_view function_name, bool keep_dims, const Inp
   const Value& x = in.values[0];
   const std::vector<int> axes = in.ints(1);
   if (x.shape().rank() != 1 || x.shape()[0] == 0 || axes.size() != 1 || (axes[0] != 0 && axes[0] != -1)) return {};
-  const auto* function = std::find_if(std::begin(kHostFunctions), std::end(kHostFunctions),
-                                      [&](const HostFunction& row) { return row.name == function_name; });
+  const auto* function = std::find_if(std::begin(kShapeFunctions), std::end(kShapeFunctions),
+                                      [&](const ShapeFunction& row) { return row.name == function_name; });
   if ((x.dtype() == DType::boolean) != (function->result == kGivesBool)) return {};
   double total = x.host().at(0);
   for (int i = 1; i < x.shape()[0]; ++i) total = function->apply(total, x.host().at(i));
@@ -153,7 +150,7 @@ HostResult host_join(const Inputs& in, int count, bool stacks) {
     const Shape& shape = in.values[i].shape();
     if (in.values[i].dtype() != first.dtype() || shape.rank() != first.shape().rank()) return {};
     if (inner(shape) != inner(first.shape()) || (!stacks && shape[0] > kMaxHostElements)) return {};
-    const std::vector<double> part = host_values(in.values[i]);
+    const std::vector<double> part = values_as_doubles(in.values[i]);
     values.insert(values.end(), part.begin(), part.end());
     length += stacks ? 1 : shape[0];
   }
@@ -177,7 +174,7 @@ HostResult host_reshape(const Value& x, Shape shape) {
   if (shape == Shape{-1}) shape[0] = static_cast<int>(x.shape().elements());
   const bool negative = std::any_of(shape.begin(), shape.end(), [](int length) { return length < 0; });
   if (negative || shape.elements() != x.shape().elements()) return {};
-  return host_result(x.dtype(), shape, host_values(x));
+  return host_result(x.dtype(), shape, values_as_doubles(x));
 }
 
 HostResult host_expand_dims(const Inputs& in) {
@@ -211,7 +208,7 @@ HostResult host_select(const Inputs& in) {
 }
 
 HostOp host_op(std::string_view name, const Attrs& attrs) {
-  for (const HostFunction& function : kHostFunctions) {
+  for (const ShapeFunction& function : kShapeFunctions) {
     if (function.name == name) return [&function](const Inputs& in) { return host_elementwise(function, in); };
   }
   static constexpr std::pair<std::string_view, std::string_view> kReductions[] = {
@@ -222,7 +219,7 @@ HostOp host_op(std::string_view name, const Attrs& attrs) {
   }
   if (name == "Cast" && attrs.get<DType>("DstT") != DType::complex64) {
     return [dtype = attrs.get<DType>("DstT")](const Inputs& in) {
-      return host_result(dtype, in.values[0].shape(), host_values(in.values[0]));
+      return host_result(dtype, in.values[0].shape(), values_as_doubles(in.values[0]));
     };
   }
   if (name == "GatherV2" && attrs.get("batch_dims", 0) == 0) {
@@ -254,7 +251,7 @@ HostOp host_op(std::string_view name, const Attrs& attrs) {
   return {};
 }
 
-bool is_small_host_value(const Value& value) {
+bool is_small_value(const Value& value) {
   return value.on_host() && value.shape().elements() <= kMaxHostElements && value.dtype() != DType::complex64;
 }
 
@@ -264,7 +261,7 @@ Op prefer_host(std::string_view name, const Attrs& attrs, Op on_device) {
   HostOp on_host = host_op(name, attrs);
   if (!on_host) return on_device;
   return [on_host = std::move(on_host), on_device = std::move(on_device)](Inputs& in) {
-    if (std::all_of(in.values.begin(), in.values.end(), is_small_host_value)) {
+    if (std::all_of(in.values.begin(), in.values.end(), is_small_value)) {
       if (HostResult result = on_host(in)) return std::move(*result);
     }
     return on_device(in);

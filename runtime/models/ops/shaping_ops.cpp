@@ -8,7 +8,7 @@ namespace {
 
 /// An op that describes each input's shape. While a shape stays, so does the value that describes it, and with that
 /// everything that is computed from it.
-OpDef shape_query(OpDef::Arity inputs, HostTensor (*describe)(const Shape&)) {
+GraphOp shape_query(GraphOp::Arity inputs, HostTensor (*describe)(const Shape&)) {
   const Op op = [describe, last = Values{}](Inputs& in) mutable {
     last.resize(in.values.size());
     for (std::size_t i = 0; i < last.size(); ++i) {
@@ -19,12 +19,12 @@ OpDef shape_query(OpDef::Arity inputs, HostTensor (*describe)(const Shape&)) {
   };
   return {.inputs = inputs,
           .make = [op](const Attrs&) { return op; },
-          .source = OpDef::Source::itself,
+          .source = GraphOp::Source::itself,
           .count_outputs = [](const Node& node) { return static_cast<int>(node.inputs.size()); }};
 }
 
 void add_shape_queries(OpTable& table) {
-  table["ShapeN"] = shape_query({1, OpDef::kMany}, [](const Shape& shape) { return HostTensor::list(shape.dims()); });
+  table["ShapeN"] = shape_query({1, GraphOp::kMany}, [](const Shape& shape) { return HostTensor::list(shape.dims()); });
   (table["Shape"] = table["ShapeN"]).inputs = 1;
   table["Rank"] = shape_query(1, [](const Shape& shape) { return HostTensor::scalar(shape.rank()); });
   table["Size"] =
@@ -65,7 +65,7 @@ Tensor fill_tensor(const Inputs& in) {
 /// Zeros outside a band of diagonals. A negative count keeps that whole triangle.
 Tensor matrix_band(const Inputs& in) {
   const auto positions = [&](int axis) { return in.backend.arange(0, in[0].shape()[axis], 1, DType::int32); };
-  const auto reach = [&](int index) { return in.integer(index) < 0 ? OpDef::kMany : in.integer(index); };
+  const auto reach = [&](int index) { return in.integer(index) < 0 ? GraphOp::kMany : in.integer(index); };
   const Tensor below = expand_dims(positions(-2), 1) - positions(-1);
   return where(logical_and(below <= reach(1), below >= -reach(2)), in[0], 0);
 }
@@ -74,10 +74,10 @@ void add_splitting_ops(OpTable& table) {
   const auto counted_by = [](std::string_view name) {
     return [name](const Node& node) { return count_attr(node.attrs, name); };
   };
-  table.add("ConcatV2", {2, OpDef::kMany},
+  table.add("ConcatV2", {2, GraphOp::kMany},
             [](Inputs& in) { return concat(in.range(0, in.size() - 1), in.integer(in.size() - 1)); });
-  table.add("Concat", {2, OpDef::kMany}, [](Inputs& in) { return concat(in.range(1, in.size()), in.integer(0)); });
-  table.add_with_attrs("Pack", {1, OpDef::kMany}, [](const Attrs& attrs) -> Op {
+  table.add("Concat", {2, GraphOp::kMany}, [](Inputs& in) { return concat(in.range(1, in.size()), in.integer(0)); });
+  table.add_with_attrs("Pack", {1, GraphOp::kMany}, [](const Attrs& attrs) -> Op {
     return [axis = attrs.get("axis", 0)](Inputs& in) { return stack(in.all(), axis); };
   });
   table

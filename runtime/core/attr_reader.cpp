@@ -1,4 +1,4 @@
-#include "runtime/ops/attr_reader.h"
+#include "runtime/core/attr_reader.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

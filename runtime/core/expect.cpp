@@ -1,4 +1,8 @@
-#include "runtime/ops/expect.h"
+#include "runtime/core/expect.h"
+
+#include <algorithm>
+
+#include "runtime/core/recorder.h"
 
 namespace fragflow {
 
@@ -11,8 +15,15 @@ std::string to_string(DTypes dtypes) {
 }
 
 void expect_shape(std::string_view name, const Tensor& tensor, const Shape& expected) {
-  if (tensor.shape() != expected)
+  if (!shapes_match(tensor.shape(), expected))
     throw invalid_argument("{} has shape {}, expected {}", name, tensor.shape(), expected);
+}
+
+void expect_lengths(std::string_view name, const Shape& shape) {
+  if (!tracing().allows_unknown_lengths) return check_shape(name, shape);
+  std::vector<int> least = shape.dims();
+  std::ranges::replace(least, kUnknownLength, 1);
+  check_shape(name, least);
 }
 
 void expect_rank(std::string_view name, const Shape& shape, int rank) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <limits>
+
+#include "fragflow/tensor.h"
+
+namespace fragflow {
+
+struct ListDiffResult {
+  Tensor values;
+  Tensor indices;  ///< Their positions in `x`, as int32.
+};
+
+/// The elements of the vector `x` that the vector `y` lacks, in their order and with their repeats. Waits for the GPU.
+ListDiffResult list_diff(const Tensor& x, const Tensor& y);
+
+struct CombinedSuppressionOptions {
+  int max_output_size_per_class = 0;
+  int max_total_size = 0;
+  float iou_threshold = 0.5F;
+  float score_threshold = -std::numeric_limits<float>::infinity();
+  bool pad_per_class = false;  ///< Makes the results no longer than all classes together can fill.
+  bool clip_boxes = true;      ///< Clamps the kept boxes' coordinates to 0 to 1.
+};
+
+/// For each image, the kept boxes of all classes, best first, and then zeros.
+struct CombinedSuppressionResult {
+  Tensor boxes;             ///< `[batch, size, 4]`
+  Tensor scores;            ///< `[batch, size]`
+  Tensor classes;           ///< `[batch, size]`, as float32.
+  Tensor valid_detections;  ///< `[batch]`: how many were kept.
+};
+
+/// Non-max suppression within each class of each image. `scores` is `[batch, boxes, classes]`, and `boxes` is
+/// `[batch, boxes, q, 4]`, where q is 1 or the number of classes. Waits for the GPU.
+CombinedSuppressionResult combined_non_max_suppression(const Tensor& boxes, const Tensor& scores,
+                                                       const CombinedSuppressionOptions& options);
+
+}  // namespace fragflow
