@@ -5,7 +5,8 @@
 #include "fragflow/tensor.h"
 
 // Keras's losses. Each reduces the last axis to one loss per sample, in 32 bits, and by default gives their mean.
-// Targets have the predictions' shape; a last axis of length 1 may be left out.
+// Targets have the predictions' shape; a last axis of length 1 may be left out. Given the very result of `sigmoid` or
+// `softmax`, a cross-entropy of probabilities takes the logits that it came from.
 
 #pragma GCC visibility push(default)
 namespace fragflow {

@@ -11,6 +11,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/backend/formula.h"
 #include "runtime/core/expect.h"
+#include "runtime/core/logits.h"
 #include "runtime/ops/views.h"
 
 // Losses are made of public ops, so they have gradients of every order.
@@ -192,6 +193,9 @@ Tensor kl_divergence(const Tensor& targets, const Tensor& probabilities, const L
 }
 
 Tensor binary_crossentropy(const Tensor& targets, const Tensor& probabilities, const LossOptions& options) {
+  if (const Tensor logits = logits_of(probabilities, Squashing::sigmoid); logits.defined()) {
+    return sigmoid_crossentropy(targets, logits, options);
+  }
   const auto terms = [](const Tensor& t, const Tensor& p) {
     const Tensor kept = clip_probability(p);
     return (t - 1) * log(1 - kept + kLossEpsilon) - t * log(kept + kLossEpsilon);
@@ -200,6 +204,9 @@ Tensor binary_crossentropy(const Tensor& targets, const Tensor& probabilities, c
 }
 
 Tensor categorical_crossentropy(const Tensor& targets, const Tensor& probabilities, const LossOptions& options) {
+  if (const Tensor logits = logits_of(probabilities, Squashing::softmax); logits.defined()) {
+    return softmax_crossentropy(targets, logits, options);
+  }
   const auto terms = [](const Tensor& t, const Tensor& p) {
     return t * log(clip_probability(scale_to_distribution(p)));
   };
@@ -208,6 +215,9 @@ Tensor categorical_crossentropy(const Tensor& targets, const Tensor& probabiliti
 }
 
 Tensor sparse_categorical_crossentropy(const Tensor& labels, const Tensor& probabilities, const LossOptions& options) {
+  if (const Tensor logits = logits_of(probabilities, Squashing::softmax); logits.defined()) {
+    return sparse_softmax_crossentropy(labels, logits, options);
+  }
   // Here Keras clips first, and scales second.
   const auto terms = [](const Tensor& t, const Tensor& p) {
     return t * log(scale_to_distribution(clip_probability(p)));

@@ -158,6 +158,40 @@ TEST_CASE("a sample of weight 0 adds nothing to any loss or gradient, whatever i
   CHECK(matches(accuracy(gpu().tensor({2}, {1, -1}), predictions, {weights}), {}, {1}));
 }
 
+TEST_CASE("a cross-entropy takes the logits behind a softmax or a sigmoid", "[training][losses]") {
+  const Tensor logits = gpu().tensor({1, 2}, {50.0F, -50.0F});
+  const Tensor second = gpu().tensor({1, 2}, {0.0F, 1.0F});
+  const std::vector<std::function<Tensor(const Tensors&)>> losses{
+      [&](const Tensors& x) { return categorical_crossentropy(second, softmax(x[0])); },
+      [&](const Tensors& x) { return sparse_categorical_crossentropy(gpu().tensor({1}, {1}), softmax(x[0])); },
+      [&](const Tensors& x) { return 2 * binary_crossentropy(second, sigmoid(x[0])); }};
+  for (const auto& loss : losses) {
+    CHECK(matches(loss({logits}), {}, {100}));
+    CHECK(matches(grad(loss, {logits})[0], {1, 2}, {1, -1}));
+  }
+  CHECK(matches(categorical_crossentropy(second, sigmoid(logits)), {}, {-std::log(1e-7)}));
+  CHECK(matches(categorical_crossentropy(second, softmax(logits, 0)), {}, {std::log(2)}));
+
+  const Model model = sequential(gpu(), {.shape = Shape{-1, 2}}, {Layer{"Activation", {{"activation", "softmax"}}}});
+  const Loss wrapped = [](const Tensor& t, const Tensor& p, const LossOptions& o) {
+    return categorical_crossentropy(t, p, o);
+  };
+  const Dataset one{1, [&](const Backend&, std::span<const int>) { return Batch{{logits}, {second}}; }};
+  CHECK(evaluate(model, one, {.losses = {wrapped}}).at("loss") == Approx(100));
+  CHECK(matches(categorical_crossentropy(second, model(logits)), {}, {100}));
+}
+
+TEST_CASE("remembered logits never take a gradient around the probabilities", "[training][losses]") {
+  const Tensor logits = gpu().zeros({1, 2});
+  const Tensor second = gpu().tensor({1, 2}, {0.0F, 1.0F});
+  const auto loss = [&](const Tensors& p) { return categorical_crossentropy(second, p[0]); };
+  CHECK(matches(grad(loss, {softmax(logits)})[0], {1, 2}, {1, -1}));
+  const Variable learnt{softmax(logits)};
+  CHECK(matches(value_and_grad([&] { return loss({learnt}); }, {learnt}).gradients[0].value, {1, 2}, {1, -1}));
+  const auto stopped = [&](const Tensors& x) { return loss({stop_gradient(softmax(x[0]))}) + sum(x[0]); };
+  CHECK(matches(grad(stopped, {logits})[0], {1, 2}, {1, 1}));
+}
+
 TEST_CASE("cross-entropies hold at the extremes", "[training][losses]") {
   CHECK(matches(sigmoid_crossentropy(gpu().tensor({2}, {1, 0}), gpu().tensor({2}, {INFINITY, -INFINITY})), {}, {0}));
   const LossOptions each{.reduction = LossReduction::none};
