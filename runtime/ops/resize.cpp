@@ -19,9 +19,14 @@ void fields(AttrReader& in, ResizeAttrs& attrs) { fields(in.required("size", att
 
 namespace {
 
+enum class ResizeMethod { nearest, bilinear, filtered };
+
+extern const OpDef kResizeFiltered;
+
 struct ResizeGradAttrs {
   Extent2 image_size;  // Stands in for the images, so that the tape need not keep them.
   ResizeOptions options;
+  ResampleFilter filter{};
   std::optional<Extent2> size{};  // That of dy, said again.
 };
 
@@ -46,19 +51,45 @@ ResizeInfo resize_info(const Shape& images, const Shape& resized, const ResizeOp
   return {images[0], axis(1), axis(2), images[3]};
 }
 
-template <Interpolation kMethod>
+/// Takes images to `shape` an axis at a time, by `step(x, view, axis)` with x seen as `[outer, pixels, rows,
+/// channels]`.
+template <typename Step>
+Tensor by_axes(Tensor x, const ResizeInfo& info, const Shape& shape, bool skips_equal_axes, Step step) {
+  // An axis that shrinks goes first, so that the tensor between the two is no larger than both ends.
+  const bool width_first = shape[2] <= x.shape()[2];
+  for (const int index : {width_first ? 2 : 1, width_first ? 1 : 2}) {
+    const Shape from = x.shape();
+    if (skips_equal_axes && from[index] == shape[index]) continue;
+    const Shape view{span_of(from, 0, index), from[index], span_of(from, index + 1, 3), info.channels};
+    x = view_as(step(x, view, index == 1 ? info.y : info.x), with_length(from, index, shape[index]));
+  }
+  return view_as(x, shape);
+}
+
+Tensor resample(const Tensor& images, const ResizeInfo& info, const Shape& shape, const ResampleFilter& filter,
+                Direction direction) {
+  const bool blurs =
+      filter.kind == ResampleFilter::Kind::mitchell_cubic || filter.kind == ResampleFilter::Kind::gaussian;
+  return by_axes(images, info, shape, !blurs, [&](const Tensor& x, const Shape& view, const ResizedAxis& axis) {
+    const Tensor totals = run(x.backend(), ResampleTotalsProgram{axis, filter}, {});
+    return run(ResampleProgram{view, axis, filter, direction}, {x, totals});
+  });
+}
+
+template <ResizeMethod kMethod>
 TensorType resize_type(const Tensor& images, const ResizeAttrs& attrs) {
-  return {kMethod == Interpolation::bilinear ? DType::float32 : images.dtype(),
+  return {kMethod != ResizeMethod::nearest ? DType::float32 : images.dtype(),
           resized_shape(images.shape(), attrs.size, attrs.options)};
 }
 
-template <Interpolation kMethod>
+template <ResizeMethod kMethod>
 Tensor resize_kernel(const Tensor& images, const TensorType& result, const ResizeAttrs& attrs) {
   const ResizeInfo info = resize_info(images.shape(), result.shape, attrs.options);
-  const Tensor x = kMethod == Interpolation::bilinear ? cast(images, DType::float32) : images;
+  const Tensor x = kMethod != ResizeMethod::nearest ? cast(images, DType::float32) : images;
+  if (kMethod == ResizeMethod::filtered) return resample(x, info, result.shape, attrs.filter, Direction::forward);
   if (result.shape == x.shape()) return view_as(x, x.shape());
   const auto within_row = [&](int block) { return info.x.length >= block ? block : 1; };
-  if (kMethod == Interpolation::bilinear) return run(ResizeBilinearProgram{info, within_row(tuning_of(x).block)}, {x});
+  if (kMethod == ResizeMethod::bilinear) return run(ResizeBilinearProgram{info, within_row(tuning_of(x).block)}, {x});
   return run(ResizeNearestNeighborProgram{info, x.dtype(), within_row(tuning_of(x).light_block)}, {x});
 }
 
@@ -70,47 +101,44 @@ TensorType resize_grad_type(const Tensor& dy, const Tensor& images, const Resize
   return {DType::float32, shape};
 }
 
-template <Interpolation kMethod>
+template <ResizeMethod kMethod>
 Tensor resize_grad_kernel(const Tensor& dy, const TensorType& result, const ResizeGradAttrs& attrs) {
   const ResizeInfo info = resize_info(result.shape, dy.shape(), attrs.options);
-  Tensor dx = dy;
-  const auto carry_back = [&](int index, const ResizedAxis& axis) {
-    if (axis.size == axis.length) return;
-    const Shape from = dx.shape();
-    const Shape view{span_of(from, 0, index), axis.length, span_of(from, index + 1, 3), info.channels};
-    const Tensor parts = run(ResizeBackpropProgram{view, axis, kMethod == Interpolation::nearest}, {dx});
-    dx = view_as(parts.shape()[0] > 1 ? sum(parts, 0) : parts, with_length(from, index, axis.size));
-  };
-  // An axis that shrinks goes first, so that the tensor between the two is no larger than both ends.
-  if (info.x.length >= info.x.size) carry_back(2, info.x);
-  carry_back(1, info.y);
-  if (info.x.length < info.x.size) carry_back(2, info.x);
-  return view_as(dx, result.shape);
+  if (kMethod == ResizeMethod::filtered) return resample(dy, info, result.shape, attrs.filter, Direction::backward);
+  return by_axes(dy, info, result.shape, true, [](const Tensor& x, const Shape& view, const ResizedAxis& axis) {
+    const Tensor parts = run(ResizeBackpropProgram{view, axis, kMethod == ResizeMethod::nearest}, {x});
+    return parts.shape()[0] > 1 ? sum(parts, 0) : parts;
+  });
 }
 
 // A resize and its gradient kernel are each other's gradient.
 
-template <Interpolation kMethod>
+template <ResizeMethod kMethod>
 Tensor resize_grad_gradient(const Backprop& g) {
-  const ResizeAttrs attrs{image_size_of(g.shape("dy")), g.attrs<ResizeGradAttrs>().options};
-  return apply_op(kMethod == Interpolation::bilinear ? kResizeBilinear : kResizeNearest, {g.dy}, attrs);
+  const auto& given = g.attrs<ResizeGradAttrs>();
+  const OpDef& op = kMethod == ResizeMethod::filtered   ? kResizeFiltered
+                    : kMethod == ResizeMethod::bilinear ? kResizeBilinear
+                                                        : kResizeNearest;
+  return apply_op(op, {g.dy}, ResizeAttrs{image_size_of(g.shape("dy")), given.options, given.filter});
 }
 
-template <Interpolation kMethod>
-constexpr OpDef kResizeGrad{
-    .name = kMethod == Interpolation::bilinear ? "ResizeBilinearGrad" : "ResizeNearestNeighborGrad",
-    .inputs = {"dy", "images?"},
-    .infer = infer<resize_grad_type>,
-    .run = kernel<resize_grad_kernel<kMethod>>,
-    .gradients = {{"dy", {}, resize_grad_gradient<kMethod>}, {"images", {}, zero_gradient}}};
+template <ResizeMethod kMethod>
+constexpr OpDef kResizeGrad{.name = kMethod == ResizeMethod::filtered   ? "ResizeBicubicGrad"
+                                    : kMethod == ResizeMethod::bilinear ? "ResizeBilinearGrad"
+                                                                        : "ResizeNearestNeighborGrad",
+                            .inputs = {"dy", "images?"},
+                            .infer = infer<resize_grad_type>,
+                            .run = kernel<resize_grad_kernel<kMethod>>,
+                            .gradients = {{"dy", {}, resize_grad_gradient<kMethod>}, {"images", {}, zero_gradient}}};
 
-template <Interpolation kMethod>
+template <ResizeMethod kMethod>
 Tensor resize_gradient(const Backprop& g) {
-  const ResizeGradAttrs attrs{image_size_of(g.shape("images")), g.attrs<ResizeAttrs>().options};
+  const auto& given = g.attrs<ResizeAttrs>();
+  const ResizeGradAttrs attrs{image_size_of(g.shape("images")), given.options, given.filter};
   return apply_op(kResizeGrad<kMethod>, {g.dy, Tensor{}}, attrs);
 }
 
-template <Interpolation kMethod>
+template <ResizeMethod kMethod>
 constexpr OpDef resize_op(std::string_view name) {
   return {.name = name,
           .inputs = {"images"},
@@ -120,6 +148,9 @@ constexpr OpDef resize_op(std::string_view name) {
           .gradients = {{"images", {}, resize_gradient<kMethod>}}};
 }
 
+// It has a name of its own, so that no graph takes it for TensorFlow's op.
+constexpr OpDef kResizeFiltered = resize_op<ResizeMethod::filtered>("ResizeFiltered");
+
 Tensor resize_one_or_many(const OpDef& op, const Tensor& images, const ResizeAttrs& attrs) {
   if (images.rank() != 3) return apply_op(op, {images}, attrs);
   return squeeze(apply_op(op, {expand_dims(images)}, attrs), {0});
@@ -127,8 +158,9 @@ Tensor resize_one_or_many(const OpDef& op, const Tensor& images, const ResizeAtt
 
 }  // namespace
 
-constexpr OpDef kResizeBilinear = resize_op<Interpolation::bilinear>("ResizeBilinear");
-constexpr OpDef kResizeNearest = resize_op<Interpolation::nearest>("ResizeNearestNeighbor");
+constexpr OpDef kResizeBilinear = resize_op<ResizeMethod::bilinear>("ResizeBilinear");
+constexpr OpDef kResizeNearest = resize_op<ResizeMethod::nearest>("ResizeNearestNeighbor");
+constexpr OpDef kResizeBicubic = resize_op<ResizeMethod::filtered>("ResizeBicubic");
 
 Shape with_image_size(const Shape& images, std::string_view size_name, const Extent2& size) {
   const auto fits = [](int length) {
@@ -150,9 +182,18 @@ Tensor resize_nearest_neighbor(const Tensor& images, const Extent2& size, const 
   return resize_one_or_many(kResizeNearest, images, {size, options});
 }
 
+Tensor resize_bicubic(const Tensor& images, const Extent2& size, const ResizeOptions& options) {
+  return resize_one_or_many(kResizeBicubic, images, {size, options});
+}
+
+Tensor resize_filtered(const Tensor& images, const Extent2& size, const ResampleFilter& filter) {
+  return resize_one_or_many(kResizeFiltered, images, {size, {.half_pixel_centers = true}, filter});
+}
+
 void register_resize(Registry& registry) {
-  registry.add({&kResizeBilinear, &kResizeGrad<Interpolation::bilinear>});
-  registry.add({&kResizeNearest, &kResizeGrad<Interpolation::nearest>});
+  registry.add({&kResizeBicubic, &kResizeGrad<ResizeMethod::filtered>});
+  registry.add({&kResizeBilinear, &kResizeGrad<ResizeMethod::bilinear>});
+  registry.add({&kResizeNearest, &kResizeGrad<ResizeMethod::nearest>});
 }
 
 }  // namespace fragflow
