@@ -7,31 +7,11 @@
 namespace fragflow {
 namespace {
 
-using LossFunction = Tensor (*)(const Tensor&, const Tensor&, const LossOptions&);
-
-struct LogitsLoss {
-  LossFunction of_probabilities;
-  std::string_view op;
-  LossFunction of_logits;
-};
-
-constexpr LogitsLoss kLogitsLosses[] = {
-    {categorical_crossentropy, "Softmax", softmax_crossentropy},
-    {sparse_categorical_crossentropy, "Softmax", sparse_softmax_crossentropy},
-    {binary_crossentropy, "Sigmoid", sigmoid_crossentropy},
-};
-
-/// Changes a loss into its form for logits if it has one, and gives the edge that it then takes.
-Edge prefer_logits(const Function& function, Edge output, Loss& loss) {
+/// The input of an output's final sigmoid, if it has one. Fused into the draw before it, that would forget its logits.
+std::optional<Edge> sigmoid_input(const Function& function, Edge output) {
   const Node* node = &function.nodes[output.node];
   while (node->op == "Identity") node = &function.nodes[node->inputs[0].node];
-  const LossFunction* given = loss.target<LossFunction>();
-  for (const LogitsLoss& row : kLogitsLosses) {
-    if (given == nullptr || *given != row.of_probabilities || node->op != row.op) continue;
-    loss = row.of_logits;
-    return node->inputs[0];
-  }
-  return output;
+  return node->op == "Sigmoid" ? std::optional{node->inputs[0]} : std::nullopt;
 }
 
 /// Weights that make a mean over all steps one over those that count.
@@ -63,8 +43,9 @@ Trainer::Trainer(const Model& model, std::vector<Loss> losses, std::map<std::str
   for (std::size_t i = 0; i < count; ++i) {
     Output& output = outputs_.emplace_back(Output{source.outputs[i].name, std::move(losses[i])});
     if (!output.loss) throw invalid_argument("the loss of {} is empty", output.name);
-    output.for_loss = add_result(prefer_logits(source.main, source.main.results[i], output.loss));
-    if (!metrics_.empty()) output.for_metrics = add_result(source.main.results[i]);
+    const std::optional<Edge> logits = sigmoid_input(source.main, source.main.results[i]);
+    output.result = add_result(logits.value_or(source.main.results[i]));
+    output.needs_sigmoid = logits.has_value();
     if (i < source.output_masks.size() && source.output_masks[i]) output.mask = add_result(*source.output_masks[i]);
     for (const auto& [name, metric] : metrics_) {
       if (!metric || name == "loss") throw invalid_argument("the metric {} is empty, or has the loss's name", name);
@@ -82,8 +63,9 @@ Tensor Trainer::run(const Batch& batch, CallContext& context, Tensors& results) 
   results = executor_->run(batch.inputs, {}, context);
   Tensors terms = context.penalties;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    if (outputs_[i].needs_sigmoid) results[outputs_[i].result] = sigmoid(results[outputs_[i].result]);
     try {
-      terms.push_back(outputs_[i].loss(batch.targets[i], results[outputs_[i].for_loss],
+      terms.push_back(outputs_[i].loss(batch.targets[i], results[outputs_[i].result],
                                        masked_loss_options(results, outputs_[i].mask)));
     } catch (const Error& error) {
       throw within("output " + outputs_[i].name, error);
@@ -100,7 +82,7 @@ Tensors Trainer::with_metrics(const Tensor& loss, const Batch& batch, const Tens
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     for (const auto& [name, metric] : metrics_) {
       scores.push_back(
-          metric(batch.targets[i], results[outputs_[i].for_metrics], masked_loss_options(results, outputs_[i].mask)));
+          metric(batch.targets[i], results[outputs_[i].result], masked_loss_options(results, outputs_[i].mask)));
       if (scores.back().rank() != 0)
         throw invalid_argument("the metric {} has shape {}, expected []", name, scores.back().shape());
     }

@@ -11,8 +11,8 @@ namespace fragflow {
 
 /// Computes a model's loss and metrics on batches, and trains it. It never waits for the GPU.
 ///
-/// As in Keras, a cross-entropy of an output that ends in a softmax or a sigmoid is taken from the logits, and masked
-/// steps do not count. The trainer has its own copy of the graph for that, frozen as the model was when it was made.
+/// As in Keras, masked steps do not count. The trainer has its own copy of the graph, which also gives the masks,
+/// frozen as the model was when it was made.
 class Trainer {
  public:
   /// `losses` has one for all outputs, or one for each.
@@ -30,8 +30,8 @@ class Trainer {
   struct Output {
     std::string name;
     Loss loss;
-    int for_loss = -1;
-    int for_metrics = -1;
+    int result = -1;
+    bool needs_sigmoid = false;
     int mask = -1;
   };
 

@@ -173,12 +173,22 @@ TEST_CASE("a cross-entropy takes the logits behind a softmax or a sigmoid", "[tr
   CHECK(matches(categorical_crossentropy(second, softmax(logits, 0)), {}, {std::log(2)}));
 
   const Model model = sequential(gpu(), {.shape = Shape{-1, 2}}, {Layer{"Activation", {{"activation", "softmax"}}}});
-  const Loss wrapped = [](const Tensor& t, const Tensor& p, const LossOptions& o) {
-    return categorical_crossentropy(t, p, o);
-  };
-  const Dataset one{1, [&](const Backend&, std::span<const int>) { return Batch{{logits}, {second}}; }};
-  CHECK(evaluate(model, one, {.losses = {wrapped}}).at("loss") == Approx(100));
   CHECK(matches(categorical_crossentropy(second, model(logits)), {}, {100}));
+}
+
+TEST_CASE("a model's last activation remembers its logits, though it could be fused", "[training][losses]") {
+  const bool is_binary = GENERATE(false, true);
+  CAPTURE(is_binary);
+  const LayerSettings settings{{"units", 2}, {"activation", is_binary ? "sigmoid" : "softmax"}};
+  const Model model = sequential(gpu(), {.shape = Shape{-1, 1}}, {Layer{"Dense", settings}});
+  model.variables()[0].assign(gpu().tensor({1, 2}, {50.0F, -50.0F}));
+  const Loss wrapped = [&](const Tensor& t, const Tensor& p, const LossOptions& o) {
+    return is_binary ? 2 * binary_crossentropy(t, p, o) : categorical_crossentropy(t, p, o);
+  };
+  const Dataset one = array_dataset({{{1, 1}, std::vector<float>{1}}}, {{{1, 2}, std::vector<float>{0, 1}}});
+  CHECK(evaluate(model, one, {.losses = {wrapped}}).at("loss") == Approx(100));
+  CHECK(fit(model, one, {.losses = {wrapped}, .progress = nullptr})[0].at("loss") == Approx(100));
+  CHECK(evaluate(model, one, {.losses = {wrapped}}).at("loss") < 99.999);
 }
 
 TEST_CASE("remembered logits never take a gradient around the probabilities", "[training][losses]") {
