@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "fragflow/backend_options.h"
@@ -40,6 +41,16 @@ struct ProgramTime {
   std::int64_t draws = 0;   ///< How often it ran.
   double milliseconds = 0;  ///< Over all those draws, without compiling.
   std::string layer{};      ///< The model's layer or node that it ran for. Empty outside a model.
+
+  /// A structured binding takes the first three members.
+  template <std::size_t Index>
+  const auto& get() const {
+    return std::get<Index>(std::tie(name, draws, milliseconds));
+  }
+  template <std::size_t Index>
+  auto& get() {
+    return std::get<Index>(std::tie(name, draws, milliseconds));
+  }
 };
 
 /// Options of `Backend::random_uniform`.
@@ -138,4 +149,10 @@ class Backend {
 };
 
 }  // namespace fragflow
+
+template <>
+struct std::tuple_size<fragflow::ProgramTime> : std::integral_constant<std::size_t, 3> {};
+template <std::size_t Index>
+struct std::tuple_element<Index, fragflow::ProgramTime>
+    : std::tuple_element<Index, std::tuple<std::string, std::int64_t, double>> {};
 #pragma GCC visibility pop

@@ -18,10 +18,10 @@ using Conv1DOptions = ConvOptions<1>;  ///< Options of `conv1d`.
 using Conv2DOptions = ConvOptions<2>;  ///< Options of the convolutions and morphology of images.
 using Conv3DOptions = ConvOptions<3>;  ///< Options of the convolutions of volumes.
 
-/// Correlates sequences with a `[width, in, out]` filter.
+/// Correlates sequences with a `[width, in / groups, out]` filter.
 Tensor conv1d(const Tensor& x, const Tensor& filter, const Conv1DOptions& options = {});
 
-/// Correlates images with a `[height, width, in, out]` filter.
+/// Correlates images with a `[height, width, in / groups, out]` filter. The number of groups follows from the shapes.
 Tensor conv2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& options = {});
 /// The transposed convolution: the gradient of `conv2d` for an input of `output_shape`.
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filter, const Shape& output_shape,
@@ -30,7 +30,7 @@ Tensor conv2d_transpose(const Tensor& x, const Tensor& filter, const Shape& outp
 Tensor conv2d_backprop_filter(const Tensor& x, const Tensor& dy, const Shape& filter_shape,
                               const Conv2DOptions& options = {});
 
-/// Correlates volumes with a `[depth, height, width, in, out]` filter.
+/// Correlates volumes with a `[depth, height, width, in / groups, out]` filter.
 Tensor conv3d(const Tensor& x, const Tensor& filter, const Conv3DOptions& options = {});
 /// The transposed convolution: the gradient of `conv3d` for an input of `output_shape`.
 Tensor conv3d_transpose(const Tensor& x, const Tensor& filter, const Shape& output_shape,

@@ -91,6 +91,8 @@ struct OpDef {
   bool reads_back = false;
   /// Whether a composite gives only indices, or what it picked on the host, and so has no gradient.
   bool gives_indices = false;
+  /// Whether its gradient calls a function of the user's, which may wait for other threads.
+  bool calls_user = false;
   /// If false, an output that the loss did not use has an undefined `dy`, which saves drawing its zeros.
   bool fills_unused_dys = true;
 

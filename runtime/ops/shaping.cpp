@@ -94,13 +94,16 @@ Tensor broadcast_to_kernel(const Tensor& x, const TensorType& result, const Targ
 }
 
 Tensor broadcast_args_kernel(const Backend& backend, const Tensor& s0, const Tensor& s1) {
-  const auto read_shape = [](std::string_view name, const Tensor& tensor) {
-    Shape shape = read_ints(name, tensor);
-    for (const int length : shape) expect_at_least(fmt::format("an entry of {}", name), length, 0);
-    return shape;
+  const Shape a = read_ints("s0", s0);
+  const Shape b = read_ints("s1", s1);
+  const Shape shape = broadcast_shapes(a, b);
+  // Here -1 is a length like any other, as in TensorFlow.
+  const auto fits = [&](const Shape& part) {
+    return std::ranges::equal(with_rank(part, shape.rank()), shape,
+                              [](int own, int all) { return own == 1 || own == all; });
   };
-  const Shape first = read_shape("s0", s0);
-  return upload_ints(backend, broadcast_shapes(first, read_shape("s1", s1)).dims());
+  if (!fits(a) || !fits(b)) throw invalid_argument("shapes {} and {} do not broadcast", a, b);
+  return upload_ints(backend, shape.dims());
 }
 
 IndexMap tile_map(const Shape& shape, const TileAttrs& attrs) {

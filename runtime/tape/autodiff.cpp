@@ -59,7 +59,8 @@ constexpr OpDef kCustomGradient{.name = "custom_gradient",
                                 .dtypes = kAnyDType,
                                 .infer = infer<custom_type>,
                                 .run = kernel<custom_result>,
-                                .gradients = {{"inputs", {"inputs", "output"}, call_custom_gradient}}};
+                                .gradients = {{"inputs", {"inputs", "output"}, call_custom_gradient}},
+                                .calls_user = true};
 
 /// On the tape without a gradient: differentiating through a bare program is an error, not a silent zero.
 constexpr OpDef kBareProgram{.name = "a GPGPUProgram outside custom_gradient", .inputs = {"its inputs..."}};

@@ -1,6 +1,7 @@
 #include "runtime/tape/tape.h"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -96,6 +97,13 @@ Tape::Tape(Tensors sources) : sources_{std::move(sources)} {
   engine.tapes.push_back(this);
 }
 
+Tape::~Tape() {
+  try {
+    stop();
+  } catch (const Error&) {  // A forked child cannot lock the backend, nor run an op that would reach this tape.
+  }
+}
+
 void Tape::stop() {
   Engine& engine = *TensorData::of(sources_[0]).engine;
   const std::lock_guard lock{engine.mutex};
@@ -150,7 +158,13 @@ Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys) {
   stop();
   GradientsById gradients;
   for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, gradient_id(ys[i]), dys[i]);
+  std::optional<Backend::Scope> scope;
   for (; !calls_.empty(); calls_.pop_back()) {
+    if (calls_.back().op->calls_user) {
+      scope.reset();
+    } else if (!scope) {
+      scope.emplace(sources_[0].backend());
+    }
     const Tensors call_dys = take_output_gradients(calls_.back(), gradients);
     if (!call_dys.empty()) step_back(calls_.back(), call_dys, gradients);
   }

@@ -15,7 +15,7 @@ class Tape final : public Recorder {
  public:
   /// Starts to record. The sources belong to one backend.
   explicit Tape(Tensors sources);
-  ~Tape() { stop(); }
+  ~Tape();
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 

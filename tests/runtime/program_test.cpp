@@ -151,4 +151,11 @@ TEST_CASE("a new size compiles nothing", "[program]") {
   CHECK(gpu().statistics().programs_compiled == compiled);
 }
 
+TEST_CASE("a row of a profile unpacks into a name, draws and a time", "[program]") {
+  const auto [name, draws, milliseconds] = gpu().profile([] { gpu().ones({2}); })[0];
+  CHECK(name == "FillProgram");
+  CHECK(draws == 1);
+  CHECK(milliseconds > 0);
+}
+
 }  // namespace fragflow::test

@@ -1,3 +1,5 @@
+#include <future>
+
 #include "fragflow/fragflow.h"
 #include "tests/support/support.h"
 
@@ -73,6 +75,35 @@ TEST_CASE("a gradient is never silently zero", "[tape]") {
   CHECK(refuses([&] { grad(captures, {x}); }, {"among the inputs"}));
   CHECK(
       refuses([] { grad([](const Tensors& in) { return in[0]; }, {gpu().ones({2})}); }, {"float32[2]", "one float32"}));
+}
+
+TEST_CASE("a variable that the loss assigns to has the gradient of all its values", "[tape]") {
+  const Variable w{gpu().scalar(3.0F)};
+  const auto loss = [&] {
+    const Tensor before = square(w);
+    w.assign(w.value() + 2);
+    return before + square(w);
+  };
+  CHECK(matches(value_and_grad(loss, {w}).gradients[0].value, {}, {2 * 3 + 2 * 5}));
+}
+
+TEST_CASE("a loss that reaches no variable is refused", "[tape]") {
+  const Variable w{gpu().scalar(3.0F)};
+  const Tensor earlier = square(w);
+  CHECK(refuses([&] { value_and_grad([&] { return earlier * 2; }, {w}); }, {"none of the 1 variables"}));
+  CHECK(refuses([&] { value_and_grad([&] { return stop_gradient(w); }, {w}); }, {"none of the 1 variables"}));
+  CHECK(matches(value_and_grad([&] { return floor(w); }, {w}).gradients[0].value, {}, {0}));
+}
+
+TEST_CASE("a loss and a custom gradient may wait for another thread that uses the backend", "[tape]") {
+  const Variable w{gpu().scalar(3.0F)};
+  const auto elsewhere = [](auto work) { return std::async(std::launch::async, work).get(); };
+  const InputGradient doubled = [&](const Tensor& dy, auto&&...) { return elsewhere([&] { return dy * 2; }); };
+  const auto loss = [&] {
+    const Tensor x = elsewhere([] { return gpu().scalar(5.0F); });
+    return custom_gradient(doubled_by_shader, {elsewhere([&] { return w * x; })}, {doubled});
+  };
+  CHECK(matches(value_and_grad(loss, {w}).gradients[0].value, {}, {10}));
 }
 
 TEST_CASE("a variable refuses a value of another shape", "[tape]") {

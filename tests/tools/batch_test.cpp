@@ -96,7 +96,7 @@ TEST_CASE("batch answers a bad line with an error, and goes on", "[command]") {
       {changed({{"kernel", "Nope"}}), "Nope", "unimplemented"},
       {changed({{"kernel", 7}}), "kernel is 7"},
       {changed({{"inputs", nullptr}}), "Identity: x is missing"},
-      {changed({{"inputs", {{"x", nullptr}, {"y", 1}}}}), "x is missing, of the inputs [x]"},
+      {changed({{"inputs", {{"x", nullptr}, {"y", 1}}}}), R"(no input "y", expected [x])"},
       {changed({{"attrs", 1}}), "attrs is 1"},
       {changed({{"repeat", -1}}), "repeat is -1"},
       {changed({{"kernel", nullptr}, {"gradient", "Identity"}}), "dy is missing"},
@@ -139,19 +139,12 @@ TEST_CASE("batch lists what has no meaning in a request, and refuses it when str
   train["targets"] = {{"y", row}};
   train["train"] = {{"loss", "hinge"}, {"optimizer", "sgd"}, {"learningRate", 0.1}, {"steps", 1}};
   const std::vector<std::pair<nlohmann::json, std::string>> additions = {
-      {sum, "/colour"},
-      {sum, "/dy"},
-      {sum, "/gradient"},
-      {sum, "/attrs/axes"},
-      {sum, "/inputs/y"},
-      {sum, "/inputs/x/order"},
-      {identity_request({{"npy", (folder / "x.npy").string()}}), "/inputs/x/dtype"},
-      {gradient, "/attrs/alpha"},
-      {gradient, "/dy/order"},
-      {model, "/targets"},
-      {model, "/inputs/z"},
-      {train, "/attrs"},
-      {train, "/targets/z"},
+      {sum, "/colour"},           {sum, "/dy"},
+      {sum, "/gradient"},         {sum, "/attrs/axes"},
+      {sum, "/inputs/x/order"},   {identity_request({{"npy", (folder / "x.npy").string()}}), "/inputs/x/dtype"},
+      {gradient, "/attrs/alpha"}, {gradient, "/dy/order"},
+      {model, "/targets"},        {model, "/inputs/z"},
+      {train, "/attrs"},          {train, "/targets/z"},
       {train, "/train/momentum"}};
   for (auto [request, place] : additions) {
     CAPTURE(place);
@@ -166,6 +159,10 @@ TEST_CASE("batch lists what has no meaning in a request, and refuses it when str
     CHECK(error.at("code") == "invalid_argument");
     CHECK_THAT(error.value("message", ""), Contains(pointer.back()));
   }
+  // It may be an optional input that is misspelt.
+  nlohmann::json extra_input = sum;
+  extra_input["inputs"]["y"] = 1;
+  CHECK_THAT(batch_reply(extra_input).at("error").value("message", ""), Contains("no input \"y\""));
   CHECK_THAT(run_fragflow({"batch", "--strict"}, R"({"kernel":"Fill","attrs":{"shape":[],"value":1},"x":1})").out,
              Contains("no meaning"));
 }

@@ -42,13 +42,13 @@ void read_kernel_inputs(const Backend& backend, Request& request, const nlohmann
     return append_list_input(backend, request, declared[0].name, given, call);
   }
   if (!given.is_object()) throw invalid_argument("inputs is {}, expected tensors by name", json_excerpt(given));
-  std::vector<std::string_view> names;
-  for (const InputName& input : declared) names.push_back(input.name);
-  request.ignore_all_but(given, names);
-  for (const InputName& input : declared) {
-    if (!input.is_optional && find_field(given, input.name) == nullptr) {
-      throw invalid_argument("{} is missing, of the inputs [{}]", input.name, fmt::join(names, ", "));
+  for (const auto& item : given.items()) {
+    if (std::ranges::count(declared, item.key(), &InputName::name) == 0) {
+      throw invalid_argument("there is no input {}, expected [{}]", json_excerpt(item.key()),
+                             fmt::join(call.kernel->inputs, ", "));
     }
+  }
+  for (const InputName& input : declared) {
     if (input.is_list) return append_list_input(backend, request, input.name, required_field(given, input.name), call);
     const bool is_absent = input.is_optional && find_field(given, input.name) == nullptr;
     call.inputs.push_back(is_absent ? Tensor{}

@@ -109,8 +109,8 @@ class BatchServer {
 
   std::string profile_to_json(const Job& job) const {
     nlohmann::json programs = nlohmann::json::array();
-    for (const auto& [name, draws, milliseconds, layer] : backend_.profile([&] { job(); })) {
-      programs.push_back({{"name", name}, {"draws", draws}, {"ms", milliseconds}, {"layer", layer}});
+    for (const ProgramTime& row : backend_.profile([&] { job(); })) {
+      programs.push_back({{"name", row.name}, {"draws", row.draws}, {"ms", row.milliseconds}, {"layer", row.layer}});
     }
     return dump_json(programs);
   }
