@@ -9,7 +9,7 @@ option(FRAGFLOW_BUILD_FUZZERS "Build the libFuzzer targets, as tests/fuzz/run do
 option(FRAGFLOW_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(FRAGFLOW_FMT_HEADER_ONLY "Compile fmt in, instead of linking its library" ${CMAKE_CROSSCOMPILING})
 string(COMPARE NOTEQUAL "${CMAKE_CROSSCOMPILING}" TRUE is_native)
-option(FRAGFLOW_REQUIRE_CODECS "Fail without libpng, libjpeg or libwebp, instead of leaving it out" ${is_native})
+option(FRAGFLOW_REQUIRE_CODECS "Fail without libpng, libjpeg, libwebp or libminizip, instead of leaving it out" ${is_native})
 option(FRAGFLOW_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

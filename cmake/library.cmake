@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(${CMAKE_CURRENT_LIST_DIR}/glad.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/codecs.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/model_formats.cmake)
 
 set(fmt_target fmt::fmt)
 if(FRAGFLOW_FMT_HEADER_ONLY)
@@ -16,7 +17,7 @@ set_source_files_properties(runtime/files/image.cpp PROPERTIES SKIP_UNITY_BUILD_
 
 # The command and the tests link these objects, to reach what the library does not export.
 add_library(fragflow_objects OBJECT ${sources} ${glad_sources})
-target_include_directories(fragflow_objects SYSTEM PUBLIC ${glad_include})
+target_include_directories(fragflow_objects SYSTEM PUBLIC ${glad_include} ${format_includes})
 target_compile_definitions(fragflow_objects PUBLIC ${glad_renames})
 target_include_directories(fragflow_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(fragflow_objects PUBLIC ${fmt_target} nlohmann_json::nlohmann_json ${codec_links}

@@ -1,0 +1,7 @@
+# Finds what reads model files. protozero and FlatBuffers are only headers, so a cross build takes the host's.
+find_path(FRAGFLOW_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp CMAKE_FIND_ROOT_PATH_BOTH)
+find_path(FRAGFLOW_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h CMAKE_FIND_ROOT_PATH_BOTH)
+if(NOT FRAGFLOW_PROTOZERO_INCLUDE_DIR OR NOT FRAGFLOW_FLATBUFFERS_INCLUDE_DIR)
+  message(FATAL_ERROR "protozero or FlatBuffers is missing. Install libprotozero-dev and libflatbuffers-dev")
+endif()
+set(format_includes ${FRAGFLOW_PROTOZERO_INCLUDE_DIR} ${FRAGFLOW_FLATBUFFERS_INCLUDE_DIR})
