@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <limits>
+#include <map>
 #include <vector>
 
 #include "base/errors.h"
@@ -13,12 +15,47 @@ std::string shortened_text(std::string_view text, std::size_t length) {
   return text.size() <= length ? std::string{text} : fmt::format("{}...", text.substr(0, length));
 }
 
+/// Numbers that the parser cannot read, each by its place among the nulls that stand for them and all others.
+using NonFiniteNumbers = std::map<std::int64_t, double>;
+
+/// The text with null for each bare word that is such a number. It is empty if there is none.
+std::string replace_non_finite(std::string_view text, NonFiniteNumbers& numbers) {
+  using Limits = std::numeric_limits<double>;
+  constexpr std::pair<std::string_view, double> kWords[] = {
+      {"NaN", Limits::quiet_NaN()}, {"Infinity", Limits::infinity()}, {"-Infinity", -Limits::infinity()}};
+  std::string replaced;
+  std::size_t copied = 0;
+  std::int64_t nulls = 0;
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') is_in_string = !is_in_string;
+    if (is_in_string && c == '\\') ++at;
+    if (is_in_string || (c != 'n' && c != 'N' && c != 'I' && c != '-')) continue;
+    if (c == 'n') ++nulls;
+    for (const auto& [word, number] : kWords) {
+      if (!text.substr(at).starts_with(word) || nulls > kMaxJsonValues) continue;
+      numbers[nulls++] = number;
+      replaced.append(text.substr(copied, at - copied)).append("null");
+      copied = at + word.size();
+      at = copied - 1;
+      break;
+    }
+  }
+  return numbers.empty() ? replaced : replaced.append(text.substr(copied));
+}
+
 /// Puts together what the parser finds, within the limits.
 class JsonBuilder {
  public:
   JsonBuilder(nlohmann::json& root, const JsonOptions& options) : root_{root}, options_{options} {}
 
-  bool null() { return scalar(nullptr); }
+  NonFiniteNumbers non_finite;
+
+  bool null() {
+    const auto number = non_finite.find(nulls_++);
+    return number == non_finite.end() ? scalar(nullptr) : scalar(number->second);
+  }
   bool boolean(bool value) { return scalar(value); }
   bool number_integer(std::int64_t value) { return scalar(value); }
   bool number_unsigned(std::uint64_t value) { return scalar(value); }
@@ -83,6 +120,7 @@ class JsonBuilder {
   const JsonOptions& options_;
   std::vector<Container> open_;
   std::int64_t values_ = 0;
+  std::int64_t nulls_ = 0;
 };
 
 }  // namespace
@@ -96,8 +134,9 @@ nlohmann::json parse_json(std::string_view text, const JsonOptions& options) {
   }
   nlohmann::json root;
   JsonBuilder builder{root, options};
+  const std::string replaced = options.takes_non_finite ? replace_non_finite(text, builder.non_finite) : "";
   try {
-    nlohmann::json::sax_parse(text, &builder);
+    nlohmann::json::sax_parse(replaced.empty() ? text : replaced, &builder);
   } catch (...) {
     dismantle_json(root);
     throw;

@@ -22,6 +22,8 @@ struct JsonOptions {
   /// Asked at the start of each list that is an object's member, with the key of the outermost object that it lies
   /// under and its own. If it gives a taker, that sees the list's scalars. `list` keeps its address in the result.
   std::function<JsonItemTaker(std::string_view top_key, std::string_view key, const nlohmann::json& list)> on_list{};
+  /// Whether a bare `NaN`, `Infinity` or `-Infinity`, as Python writes them, is a number.
+  bool takes_non_finite = false;
 };
 
 /// Parses UTF-8 JSON, with or without a byte-order mark. Text past a limit is `resource_exhausted`, and bad text is

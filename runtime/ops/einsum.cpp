@@ -267,6 +267,20 @@ Tensor einsum(std::string_view equation, const Tensors& operands) {
   return apply_op(kEinsum, operands, EinsumAttrs{std::string{equation}});
 }
 
+std::vector<std::string> einsum_letters(const std::string& equation, const Tensors& operands) {
+  const Contraction contraction = parse_contraction(equation, operands);
+  std::vector<std::string> parts;
+  for (const Labelled& operand : contraction.operands) parts.push_back(operand.labels);
+  parts.push_back(contraction.output);
+  Labels seen;
+  for (std::string& part : parts) {
+    seen += labels_among(part, seen, false);
+    if (seen.size() > 26) throw unimplemented("the equation has {} labels, expected 26 at most", seen.size());
+    for (char& label : part) label = static_cast<char>('a' + seen.find(label));
+  }
+  return parts;
+}
+
 void register_einsum(Registry& registry) { registry.add({&kEinsum}); }
 
 }  // namespace fragflow

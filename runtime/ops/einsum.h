@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "runtime/core/op_def.h"
 
@@ -10,5 +11,8 @@ struct EinsumAttrs {
   std::string equation;
 };
 extern const OpDef kEinsum;
+
+/// One lower-case letter for each axis of each operand, and last of the result. There are 26 at most.
+std::vector<std::string> einsum_letters(const std::string& equation, const Tensors& operands);
 
 }  // namespace fragflow

@@ -1,10 +1,11 @@
-#include "programs/scatter.h"
+#include "runtime/ops/scatter.h"
 
 #include <algorithm>
 
 #include "fragflow/elementwise.h"
 #include "fragflow/indexing.h"
 #include "fragflow/sparse.h"
+#include "programs/scatter.h"
 #include "runtime/ops/gather.h"
 #include "runtime/ops/moving.h"
 
@@ -136,15 +137,6 @@ Tensor sparse_to_dense_kernel(const Backend& backend, const Tensor& values, cons
   return overwrite_slices(background, reshape(indices, coordinates), broadcast_to(values, {count}), attrs.shape);
 }
 
-struct BincountAttrs {
-  int size = 0;
-  bool binary_output = false;
-};
-
-void fields(AttrReader& in, BincountAttrs& attrs) {
-  in.required("size", attrs.size).optional("binaryOutput", attrs.binary_output);
-}
-
 // Empty weights count as none, but set the dtype.
 bool has_bin_weights(const Shape& weights) { return std::ranges::count(weights, 0) == 0; }
 
@@ -211,6 +203,12 @@ constexpr OpDef kBincount{.name = "Bincount",
                           .gradients = {{"weights", {"x"}, bincount_gradient}},
                           .width = WidthRule::widens};
 
+}  // namespace
+
+void fields(AttrReader& in, BincountAttrs& attrs) {
+  in.required("size", attrs.size).optional("binaryOutput", attrs.binary_output);
+}
+
 constexpr OpDef kDenseBincount{.name = "DenseBincount",
                                .inputs = {"x", "weights?"},
                                .dtypes = kInt,
@@ -218,8 +216,6 @@ constexpr OpDef kDenseBincount{.name = "DenseBincount",
                                .run = kernel<bincount_kernel>,
                                .gradients = {{"weights", {"x"}, bincount_gradient}},
                                .width = WidthRule::widens};
-
-}  // namespace
 
 Tensor unsorted_segment_sum(const Tensor& x, const Tensor& segment_ids, int num_segments) {
   return apply_op(kUnsortedSegmentSum, {x, segment_ids}, SegmentSumAttrs{num_segments});

@@ -7,13 +7,6 @@
 namespace fragflow {
 namespace {
 
-/// The input of an output's final sigmoid, if it has one. Fused into the draw before it, that would forget its logits.
-std::optional<Edge> sigmoid_input(const Function& function, Edge output) {
-  const Node* node = &function.nodes[output.node];
-  while (node->op == "Identity") node = &function.nodes[node->inputs[0].node];
-  return node->op == "Sigmoid" ? std::optional{node->inputs[0]} : std::nullopt;
-}
-
 /// Weights that make a mean over all steps one over those that count.
 LossOptions masked_loss_options(const Tensors& results, int mask) {
   if (mask < 0) return {};
@@ -26,53 +19,44 @@ LossOptions masked_loss_options(const Tensors& results, int mask) {
 Trainer::Trainer(const Model& model, std::vector<Loss> losses, std::map<std::string, Loss> metrics)
     : metrics_{std::move(metrics)}, trained_{model.trainable_variables()} {
   const Backend::Scope scope{model.backend()};
-  const Graph& source = Executor::of(model).graph();
-  const std::size_t count = source.outputs.size();
+  ModelGraph copy = Executor::of(model).model();
+  const std::size_t count = copy.outputs.size();
   if (losses.size() == 1) losses.resize(count, Loss{losses[0]});
   if (losses.size() != count) {
     throw invalid_argument("there are {} losses, expected 1 or one for each of {} outputs", losses.size(), count);
   }
-  Graph graph = source;
-  graph.outputs.clear();
-  graph.main.results.clear();
-  const auto add_result = [&](Edge edge) {
-    graph.outputs.push_back({std::to_string(graph.outputs.size())});
-    graph.main.results.push_back(edge);
-    return static_cast<int>(graph.outputs.size()) - 1;
-  };
   for (std::size_t i = 0; i < count; ++i) {
-    Output& output = outputs_.emplace_back(Output{source.outputs[i].name, std::move(losses[i])});
+    Output& output = outputs_.emplace_back(Output{copy.outputs[i].name, std::move(losses[i])});
     if (!output.loss) throw invalid_argument("the loss of {} is empty", output.name);
-    const std::optional<Edge> logits = sigmoid_input(source.main, source.main.results[i]);
-    output.result = add_result(logits.value_or(source.main.results[i]));
-    output.needs_sigmoid = logits.has_value();
-    if (i < source.output_masks.size() && source.output_masks[i]) output.mask = add_result(*source.output_masks[i]);
+    if (i < copy.output_masks.size() && copy.output_masks[i]) {
+      output.mask = static_cast<int>(copy.outputs.size());
+      copy.add_output({output.name + "'s mask"}, copy.output_masks[i]);
+    }
     for (const auto& [name, metric] : metrics_) {
       if (!metric || name == "loss") throw invalid_argument("the metric {} is empty, or has the loss's name", name);
       score_names_.push_back(count == 1 ? name : fmt::format("{}_{}", output.name, name));
     }
   }
-  executor_ = std::make_unique<Executor>(std::move(graph));
+  executor_ = std::make_unique<Executor>(std::move(copy));
 }
 
-Tensor Trainer::run(const Batch& batch, CallContext& context, Tensors& results) {
-  if (batch.inputs.size() != executor_->graph().inputs.size() || batch.targets.size() != outputs_.size()) {
+Tensor Trainer::run(const Batch& batch, RunContext& context, Tensors& results) {
+  if (batch.inputs.size() != executor_->model().inputs.size() || batch.targets.size() != outputs_.size()) {
     throw invalid_argument("a batch has {} inputs and {} targets, expected {} and {}", batch.inputs.size(),
-                           batch.targets.size(), executor_->graph().inputs.size(), outputs_.size());
+                           batch.targets.size(), executor_->model().inputs.size(), outputs_.size());
   }
+  context.keeps_logits = true;
   results = executor_->run(batch.inputs, {}, context);
   Tensors terms = context.penalties;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    if (outputs_[i].needs_sigmoid) results[outputs_[i].result] = sigmoid(results[outputs_[i].result]);
     try {
-      terms.push_back(outputs_[i].loss(batch.targets[i], results[outputs_[i].result],
-                                       masked_loss_options(results, outputs_[i].mask)));
+      terms.push_back(outputs_[i].loss(batch.targets[i], results[i], masked_loss_options(results, outputs_[i].mask)));
     } catch (const Error& error) {
       throw within("output " + outputs_[i].name, error);
     }
   }
-  for (const Weight& weight : executor_->graph().weights) {
-    if (weight.penalty) terms.push_back(weight.penalty(*weight.variable));
+  for (const Weight& weight : executor_->model().weights) {
+    if (weight.penalty) terms.push_back(weight.penalty(weight.variable));
   }
   return terms.size() == 1 ? terms[0] : add_n(terms);
 }
@@ -81,8 +65,7 @@ Tensors Trainer::with_metrics(const Tensor& loss, const Batch& batch, const Tens
   Tensors scores{loss};
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     for (const auto& [name, metric] : metrics_) {
-      scores.push_back(
-          metric(batch.targets[i], results[outputs_[i].result], masked_loss_options(results, outputs_[i].mask)));
+      scores.push_back(metric(batch.targets[i], results[i], masked_loss_options(results, outputs_[i].mask)));
       if (scores.back().rank() != 0)
         throw invalid_argument("the metric {} has shape {}, expected []", name, scores.back().shape());
     }
@@ -91,31 +74,31 @@ Tensors Trainer::with_metrics(const Tensor& loss, const Batch& batch, const Tens
 }
 
 Tensors Trainer::score(const Batch& batch) {
-  const Backend::Scope scope{executor_->graph().backend};
-  CallContext context;
+  const Backend::Scope scope{executor_->model().backend};
+  RunContext context;
   Tensors results;
   const Tensor loss = run(batch, context, results);
   Tensors scores = with_metrics(loss, batch, results);
-  commit(context.updates);
+  context.commit();
   return scores;
 }
 
 Tensors Trainer::step(const Batch& batch, const Optimizer& optimizer) {
   if (trained_.empty()) throw invalid_argument("the model has no trainable variables: see set_trainable");
-  const Backend::Scope scope{executor_->graph().backend};
-  CallContext context{.training = true};
+  const Backend::Scope scope{executor_->model().backend};
+  RunContext context{.training = true};
   Tensors results;
   const ValueAndGrad loss = value_and_grad([&] { return run(batch, context, results); }, trained_);
   Tensors scores = with_metrics(loss.value, batch, results);
   optimizer.step(loss.gradients);
-  commit(context.updates);
+  context.commit();
 
-  std::vector<StateUpdate> constrained;
-  for (const Weight& weight : executor_->graph().weights) {
+  RunContext constrained;
+  for (const Weight& weight : executor_->model().weights) {
     if (weight.constraint && !weight.frozen)
-      constrained.push_back({*weight.variable, weight.constraint(*weight.variable)});
+      constrained.updates.push_back({weight.variable, weight.constraint(weight.variable)});
   }
-  commit(constrained);
+  constrained.commit();
   return scores;
 }
 

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "fragflow/fit.h"
-#include "runtime/models/executor.h"
+#include "runtime/executor/executor.h"
 
 namespace fragflow {
 
 /// Computes a model's loss and metrics on batches, and trains it. It never waits for the GPU.
 ///
-/// As in Keras, masked steps do not count. The trainer has its own copy of the graph, which also gives the masks,
-/// frozen as the model was when it was made.
+/// As in Keras, masked steps do not count. For the masks the trainer has its own copy of the graph, frozen as the model
+/// was when it was made.
 class Trainer {
  public:
   /// `losses` has one for all outputs, or one for each.
@@ -26,17 +26,15 @@ class Trainer {
   Tensors step(const Batch& batch, const Optimizer& optimizer);
 
  private:
-  /// Where the copy's results have what one output needs, or -1.
   struct Output {
     std::string name;
     Loss loss;
-    int result = -1;
-    bool needs_sigmoid = false;
+    /// Where the copy's results have its mask, or -1.
     int mask = -1;
   };
 
   /// Gives the loss, and keeps all results.
-  Tensor run(const Batch& batch, CallContext& context, Tensors& results);
+  Tensor run(const Batch& batch, RunContext& context, Tensors& results);
   Tensors with_metrics(const Tensor& loss, const Batch& batch, const Tensors& results) const;
 
   std::vector<Output> outputs_;

@@ -83,7 +83,7 @@ TEST_CASE("Switch and Merge run only the side that is taken", "[model]") {
   TestGraph graph;
   const Edge x = graph.floats();
   const Edge branch = graph.add("Switch", {x, graph.input({"flag", DType::boolean})});
-  const Edge pivot = graph.names["pivot"] = graph.add("Identity", {{branch.node, 1}});
+  const Edge pivot = graph.named("pivot", graph.add("Identity", {{branch.node, 1}}));
   const Edge if_true = graph.scalar(7.0F);
   graph.main.nodes[if_true.node].controls = {pivot.node};
   const Edge merge = graph.add("Merge", {if_true, graph.add("Reshape", {branch, graph.list({2})})});
@@ -102,7 +102,7 @@ TEST_CASE("frames nest, and count on the host", "[model]") {
   TestGraph graph;
   FrameBuilder outer{graph, "outer"};
   FrameBuilder inner{graph, "inner"};
-  const Edge i = graph.names["inside"] = outer.count_to(graph.scalar(4));
+  const Edge i = graph.named("inside", outer.count_to(graph.scalar(4)));
   const Model built = graph.model({outer.update(outer.carry(graph.floats()), [&](Edge x) {
     inner.count_to(i);
     return inner.update(inner.carry(x), [&](Edge y) { return graph.add("Mul", {y, graph.scalar(2.0F)}); });
@@ -153,6 +153,43 @@ TEST_CASE("lists are values, whose unwritten items are zeros", "[model]") {
   CHECK(matches(outputs[1], {6}, {0, 0, 1, 2, 1, 2}));
   CHECK(matches(outputs[2], {2, 2}, {0, 0, 0, 0}));
   CHECK(refuses([&] { model.run(Tensors{item, gpu().scalar(2)}); }, {"TensorListSetItem", "index is 2", "2 items"}));
+}
+
+TEST_CASE("items that were never written cost nothing until they are joined", "[model]") {
+  constexpr int kItems = 1 << 24;
+  const std::string op = GENERATE("TensorListStack", "TensorListConcatV2", "TensorListGather");
+  const auto joined = [&](int items, int width) {
+    TestGraph graph;
+    const Edge shape = graph.list({width});
+    const Edge empty = graph.add("TensorListReserve", {shape, graph.scalar(items)});
+    Edges inputs{graph.add("TensorListSetItem", {empty, graph.scalar(7), graph.floats()}), shape};
+    if (op == "TensorListGather") {
+      inputs.insert(inputs.begin() + 1, graph.add("Range", {graph.scalar(0), graph.scalar(items), graph.scalar(1)}));
+      if (items == kItems) inputs[0] = empty;
+    }
+    return graph.model({graph.add(op, inputs)})(gpu().ones({width}));
+  };
+  CHECK(refuses([&] { joined(kItems, 1024); }, {op, "limit"}, ErrorCode::resource_exhausted));
+  Tensor y;
+  CHECK(work_done_by([&] { y = joined(50'000, 2); }).draws < 20);
+  CHECK(matches(argwhere(reshape(y, {-1})), {2, 1}, {14, 15}));
+}
+
+TEST_CASE("a loop or a call on a branch that is not taken does not run, and a message is not needed", "[model]") {
+  ModelText text = while_model_text();
+  text.nodes.pop_back();
+  text.add("flag", "Placeholder", "", R"("dtype":{"type":"DT_BOOL"})");
+  text.add("branch", "Switch", R"("x","flag")");
+  text.add("text", "StringFormat", R"("branch:1")");
+  text.add("print", "PrintV2", R"("text")");
+  text.add("taken", GENERATE("While", "PartitionedCall"), R"("x","w","^print")",
+           R"("cond":{"func":{"name":"small"}},"body":{"func":{"name":"grow"}},"f":{"func":{"name":"grow"}})");
+  text.add("sign", "Sign", R"("taken")");
+  text.add("y", "Merge", R"("sign","branch")");
+  const Model model = text.load();
+  const Tensor x = gpu().tensor({1, 2}, {2.0F, 3.0F});
+  CHECK(matches(model.run({{"x", x}, {"flag", gpu().scalar(true)}}).at("y"), {1, 2}, {1, 1}));
+  CHECK(matches(model.run({{"x", x}, {"flag", gpu().scalar(false)}}).at("y"), {1, 2}, {2, 3}));
 }
 
 TEST_CASE("While runs its functions, and a weight that it captures can be trained", "[model]") {

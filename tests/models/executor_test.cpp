@@ -1,4 +1,5 @@
 #include "fragflow/fragflow.h"
+#include "runtime/graph/staging.h"
 #include "tests/models/model_support.h"
 
 namespace fragflow::test {
@@ -18,7 +19,7 @@ struct ResidualBlock {
     const Edge x = graph.floats();
     Edge y = graph.add("Pad", {x, graph.pairs({0, 0, 1, 1, 2, 0, 0, 0})});
     y = graph.add("Conv2D", {y, graph.weight(filter)}, {{"padding", "VALID"s}});
-    y = graph.names["biased"] = graph.add("BiasAdd", {y, graph.weight(bias)});
+    y = graph.named("biased", graph.add("BiasAdd", {y, graph.weight(bias)}));
     y = graph.add("FusedBatchNormV3",
                   {y, graph.weight(gamma), graph.weight(bias), graph.weight(gamma), graph.weight(variance)},
                   {{"epsilon", 1e-3F}});
@@ -94,6 +95,33 @@ TEST_CASE("the tape sees through a model, whether or not it ran fused before", "
                   {.atol = 1e-3}));
 }
 
+TEST_CASE("channels-first convolutions are transposed only at the ends, and a grouped one is one draw", "[model]") {
+  const Attrs first{{"padding", "SAME"s}, {"data_format", "NCHW"s}};
+  const Tensor filter = random_floats({3, 3, 4, 4}, 1);
+  const Tensor bias = random_floats({4}, 2);
+  const Tensor x = random_floats({1, 4, 6, 5}, 3);
+  TestGraph graph;
+  Edge y = graph.floats();
+  Tensor expected = transpose(x, {0, 2, 3, 1});
+  for (int i = 0; i < 2; ++i) {
+    y = graph.add("Conv2D", {y, graph.weight(filter)}, first);
+    y = graph.add("Relu", {graph.add("BiasAdd", {y, graph.weight(bias)}, first)});
+    expected = relu(conv2d(expected, filter, {.pad = Padding::same()}) + bias);
+  }
+  const Model model = graph.model({y});
+  CHECK(all_close(model(x), transpose(expected, {0, 3, 1, 2}), kFusedTolerance));
+  CHECK(work_done_by([&] { model(x); }).draws <= 4);
+
+  const Tensor groups = random_floats({3, 3, 4, 128}, 4);
+  const Tensor wide = random_floats({1, 6, 6, 128}, 5);
+  TestGraph grouped;
+  const Model one =
+      grouped.model({grouped.add("Conv2D", {grouped.floats(), grouped.weight(groups)}, {{"padding", "VALID"s}})});
+  const auto last_group = [](const Tensor& t) { return slice(t, {0, 0, 0, 124}); };
+  CHECK(all_close(last_group(one(wide)), conv2d(last_group(wide), last_group(groups)), kFusedTolerance));
+  CHECK(work_done_by([&] { one(wide); }).draws == 1);
+}
+
 TEST_CASE("a product whose result is broadcast keeps its own epilogue", "[model]") {
   const Tensor w = random_floats({3, 4}, 1);
   TestGraph graph;
@@ -160,16 +188,13 @@ TEST_CASE("a very deep graph needs no stack", "[model]") {
 }
 
 TEST_CASE("training mode picks its side, and commits state only after a whole run", "[model]") {
-  TestGraph graph;
   const Variable count{gpu().scalar(0.0F), "count"};
-  const Edge x = graph.floats();
-  const Edge state = graph.variable(count, Weight::Role::state);
-  const auto counted = [count](const Tensors& in, CallContext& context) {
-    context.updates.push_back({count, in[1] + 1});
-    return Tensors{-in[0]};
-  };
-  const Edge chosen = graph.in_training(x, graph.call(counted, {x, state}), state);
-  const Model model = graph.model({graph.add("Reshape", {chosen, graph.list({1})})});
+  const Model model = traced_model({}, {{"count", count}}, [&](const Tensor& x, Tracer& tracer) {
+    const auto store = [count](const Tensors& in, RunContext& context) { context.latest(count) = in[0]; };
+    const Tensor chosen = in_training(x, with_effect(-x, {tracer.weight(count) + 1}, store), count);
+    // It fails only as it runs, after the effect.
+    return with_effect(chosen, {chosen}, [](const Tensors& in, RunContext&) { reshape(in[0], {1}); });
+  });
   const Tensor two = gpu().scalar(2.0F);
   CHECK(model(two).item() == 2);
   CHECK(model(two, {.training = true}).item() == -2);

@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "runtime/files/file.h"
-#include "runtime/models/layers/layer_writer.h"
+#include "runtime/formats/keras/layers/table.h"
 
 namespace fragflow::test::layer_kinds {
 namespace {

@@ -1,5 +1,7 @@
 #include <cmath>
+#include <set>
 
+#include "base/shapes.h"
 #include "fragflow/fragflow.h"
 #include "tests/models/model_support.h"
 
@@ -151,6 +153,51 @@ TEST_CASE("dropout acts only in training, with a new mask each time", "[model][l
   CHECK(std::ranges::count(dropped, 0) + std::ranges::count(dropped, 4) == 4000);
   CHECK(model(x, {.training = true}).to_vector() != dropped);
   CHECK(model(x).to_vector() == x.to_vector());
+}
+
+TEST_CASE("a random stretch draws a new size in each run, which later layers follow", "[model][layers]") {
+  const Model model =
+      sequential(gpu(), {.shape = Shape{-1, 20, 1, 1}}, {Layer{"RandomHeight", {{"factor", 0.5}}}, Layer{"Flatten"}});
+  const Tensor x = gpu().ones({1, 20, 1, 1});
+  gpu().set_seed(1);
+  std::set<int> heights;
+  for (int run = 0; run < 8; ++run) heights.insert(model(x, {.training = true}).shape()[1]);
+  CHECK(heights.size() > 2);
+  CHECK(model(x).shape() == Shape{1, 20});
+}
+
+TEST_CASE("a bias, a batch normalisation and an activation add no draw to a product", "[model][layers]") {
+  const auto [kind, shape] = GENERATE(table<std::string, Shape>(
+      {{"Dense", {2, 4}}, {"Conv2D", {2, 5, 5, 4}}, {"Conv2DTranspose", {2, 5, 5, 4}}, {"Conv1D", {2, 5, 4}}}));
+  CAPTURE(kind);
+  const auto draws_of = [&, &shape = shape](const std::vector<Layer>& layers) {
+    const Model model = sequential(gpu(), {.shape = with_length(shape, 0, -1)}, layers);
+    const Tensor x = random_floats(shape, 1);
+    model(x);
+    return work_done_by([&] { model(x); }).draws;
+  };
+  LayerSettings bare =
+      kind == "Dense" ? LayerSettings{{"units", 4}} : LayerSettings{{"filters", 4}, {"kernel_size", 3}};
+  LayerSettings full = bare;
+  bare.emplace("use_bias", false);
+  full.emplace("activation", "swish");
+  std::vector layers{Layer{kind, full}};
+  // A sequence's row is squeezed away between the layers.
+  if (kind != "Conv1D") layers.insert(layers.end(), {Layer{"BatchNormalization"}, Layer{"ReLU"}});
+  CHECK(draws_of(layers) == draws_of({Layer{kind, bare}}));
+}
+
+TEST_CASE("new and loaded weights keep 32 bits in half precision", "[model][layers]") {
+  BackendOptions halved = test::options();
+  halved.precision = Precision::half;
+  const Backend half{halved};
+  const Layer dense{"Dense", {{"units", 100}, {"bias_initializer", "constant"}, {"bias_initializer.value", 0.1}}};
+  const Model model = sequential(half, {.shape = Shape{-1, 1}}, {dense});
+  const TemporaryFolder folder;
+  model.save(folder.path());
+  for (const Model& each : {model, Model::load(half, folder.path())}) {
+    CHECK(each.variables()[1].value().to_vector() == std::vector<float>(100, 0.1F));
+  }
 }
 
 TEST_CASE("wrong layers are refused when the model is put together", "[model][layers]") {

@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include "fragflow/fragflow.h"
+#include "runtime/graph/staging.h"
 #include "tests/models/model_support.h"
 #include "tests/support/command.h"
 
@@ -165,6 +166,67 @@ TEST_CASE("each kind of bad model file is refused with its name and the cause", 
   }
 }
 
+TEST_CASE("a node that cannot be computed is an error only if it is needed", "[model]") {
+  ModelText text = dense_model_text();
+  text.add("message", "Const", "", GENERATE(R"("dtype":{"type":"DT_STRING"})", R"("dtype":{"type":7})"));
+  text.add("unknown", "Teleport", R"("y","message")");
+  text.add("odd", "MaxPool", R"("y")", R"("padding":{"s":"RlVMTA=="})");
+  text.add("garbled", "Neg", R"("y")", R"("N":{"i":"many"})");
+  text.add("all", "AddN", R"("unknown:3","odd","garbled")");
+  CHECK(refuses([&] { text.load(); }, {"lacks: Teleport", "holds strings", "padding is FULL", "attribute N"},
+                ErrorCode::unimplemented));
+  text.fields = R"("signature":{"outputs":{"y":{"name":"y"}}},)";
+  const Model model = text.load();
+  CHECK(runs_as_dense_model(model));
+  const Tensor x = gpu().zeros({1, 2});
+  CHECK(refuses([&] { model(x, {.outputs = {"odd"}}); }, {"node odd (MaxPool)", "padding is FULL"}));
+  CHECK(refuses([&] { model(x, {.outputs = {"message"}}); }, {"holds strings"}, ErrorCode::unimplemented));
+}
+
+TEST_CASE("an input that the converter removed may be given or left out", "[model]") {
+  ModelText text = dense_model_text();
+  text.fields = R"("signature":{"inputs":{"x":{"name":"x:0"},"mask":{"name":"unused:0"}}},)";
+  const Model model = text.load();
+  CHECK(runs_as_dense_model(model));
+  const Tensor x = gpu().zeros({1, 2});
+  CHECK(matches(model.run({{"x", x}, {"mask", x}}).at("y"), {1, 3}, {0.5, 0, 1}));
+}
+
+TEST_CASE("an empty shape is a scalar's only in the files of newer TensorFlows", "[model]") {
+  const auto load = [](int producer) {
+    ModelText text;
+    text.topology = fmt::format(R"({{"versions":{{"producer":{}}},"node":[{},{}]}})", producer,
+                                ModelText::node("x", "Placeholder", "", R"("dtype":{"type":3},"shape":{"shape":{}})"),
+                                ModelText::node("y", "Neg", R"("x")"));
+    return text.load();
+  };
+  CHECK(matches(load(21)(gpu().tensor({2}, {1, 2})), {2}, {-1, -2}));
+  CHECK(load(22).inputs().at(0).shape == Shape{});
+}
+
+TEST_CASE("a model's JSON may have the bare infinities and NaN that Python writes", "[model]") {
+  ModelText text;
+  text.fields = R"("userDefinedMetadata":{"a":[null,NaN,"\\","NaN \" null",Infinity]},)";
+  text.store<std::uint8_t>(
+      "NaN", R"("shape":[],"dtype":"float32","quantization":{"dtype":"uint8","scale":1,"min":-Infinity})", {0});
+  text.add("NaN", "Const", "", R"("value":null)");
+  text.add("y", "LeakyRelu", R"("NaN")", R"("alpha":{"f":-Infinity})");
+  CHECK(text.load().run(Tensors{})[0].item() == std::numeric_limits<float>::infinity());
+}
+
+TEST_CASE("a constant past int32 serves as a slice's bound, and is refused elsewhere", "[model]") {
+  ModelText text;
+  text.add("x", "Placeholder");
+  text.constant<int>("one", {1}, {1});
+  text.add("end", "Const", "",
+           R"("dtype":{"type":"DT_INT64"},"value":{"tensor":{"int64Val":["9223372036854775807"]}})");
+  text.store<int>("end", R"("shape":[1],"dtype":"int32")", {-1});
+  text.add("y", "StridedSlice", R"("x","one","end","one")");
+  CHECK(matches(text.load()(gpu().arange(0, 3)), {2}, {1, 2}));
+  text.add("z", "Neg", R"("end")");
+  CHECK(refuses([&] { text.load(); }, {"node z", "constant end", "int32"}, ErrorCode::unimplemented));
+}
+
 TEST_CASE("a name that is shader code stays a name", "[model]") {
   ModelText text;
   text.add("x; } $y", "Placeholder");
@@ -187,10 +249,12 @@ TEST_CASE("a graph model is cut, given a head, trained and saved", "[model]") {
   base.set_trainable(false);
   CHECK(base.variables().size() == 2);
   CHECK(whole.trainable_variables().size() == 2);
-  TestGraph head;
-  const Edge product = head.add(
-      "MatMul", {head.floats("x"), head.variable(Variable{gpu().zeros({3, 1}), "w"}, Weight::Role::parameter)});
-  const Model model = base.then(head.model({head.in_training(product, product)}));
+  const Variable w{gpu().zeros({3, 1}), "w"};
+  const Model model =
+      base.then(traced_model({1, 3}, {{"w", w, Weight::Role::parameter}}, [&](const Tensor& y, Tracer& tracer) {
+        const Tensor product = matmul(y, tracer.weight(w));
+        return in_training(product, product);
+      }));
 
   const Tensor x = gpu().tensor({1, 2}, {1.0F, 2.0F});
   const TemporaryFolder folder;
@@ -202,7 +266,7 @@ TEST_CASE("a graph model is cut, given a head, trained and saved", "[model]") {
   model.save(folder.path());
   CHECK(std::distance(fs::directory_iterator{folder.path()}, fs::directory_iterator{}) == 2);
   const Model loaded = Model::load(gpu(), folder.path());
-  CHECK(loaded.outputs().at(0).name == "y0");
+  CHECK(loaded.outputs().at(0).name == "head/y");
   CHECK(matches(loaded(x), {1, 1}, {9.5 * 9.5 + 16 * 16}));
   CHECK(runs_as_dense_model(base));
 }
@@ -210,9 +274,9 @@ TEST_CASE("a graph model is cut, given a head, trained and saved", "[model]") {
 TEST_CASE("a saved graph model keeps the order of its outputs, and a failed save changes nothing", "[model]") {
   const TemporaryFolder folder;
   dense_model_text().load().cut({"y", "b"}).save(folder / "two.json");
-  TestGraph opaque;
-  const Model model =
-      opaque.model({opaque.call([](const Tensors& in, CallContext&) { return in; }, {opaque.floats()})});
+  const Model model = traced_model({}, {}, [](const Tensor& x, Tracer&) {
+    return once_shapes_are_known({"Opaque", [](Tensors in) { return in; }}, {x}, {type_of(x)})[0];
+  });
   CHECK(refuses([&] { model.save(folder / "two.json"); }, {"no form in a graph model"}, ErrorCode::unimplemented));
   const Model loaded = Model::load(gpu(), folder / "two.json");
   CHECK(loaded.outputs().at(0).name == "y");

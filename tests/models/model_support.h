@@ -5,15 +5,35 @@
 #include <string>
 #include <vector>
 
+#include "runtime/executor/executor.h"
 #include "runtime/files/file.h"
-#include "runtime/models/executor.h"
+#include "runtime/formats/tfjs/graph_def.h"
+#include "runtime/graph/tracer.h"
 #include "tests/support/support.h"
 
 namespace fragflow::test {
 
-/// A graph that is built op by op.
-struct TestGraph : Graph {
-  explicit TestGraph(const Backend& backend = gpu()) : Graph{backend} {}
+/// A graph of TensorFlow's ops that is built one by one.
+struct TestGraph : GraphDef {
+  explicit TestGraph(const Backend& backend = gpu()) : parts{backend} {}
+
+  Edge add(const std::string& op, Edges inputs, Attrs attrs = {}) {
+    main.nodes.push_back({fmt::format("{}_{}", op, main.nodes.size()), op, std::move(inputs), std::move(attrs)});
+    return {static_cast<int>(main.nodes.size()) - 1};
+  }
+  Edge named(const std::string& name, Edge edge) {
+    main.nodes[edge.node].name = name;
+    return edge;
+  }
+  Edge input(const TensorSpec& spec) {
+    parts.inputs.push_back(spec);
+    return {main.arguments.emplace_back(named(spec.name, add("Placeholder", {})).node)};
+  }
+  Edge constant(HostTensor value) {
+    const Edge edge = add("Const", {});
+    main.nodes.back().constant = host_tensor(std::move(value), parts.backend);
+    return edge;
+  }
 
   Edge floats(const std::string& name = "x") { return input({name}); }
   Edge ints(const std::string& name) { return input({name, DType::int32}); }
@@ -24,14 +44,35 @@ struct TestGraph : Graph {
     return constant({DType::int32, {static_cast<int>(values.size()) / 2, 2}, {}, values});
   }
   Edge weight(const Tensor& value) {
-    return variable(Variable{value, fmt::format("w{}", weights.size())}, Weight::Role::parameter);
+    const std::string name = fmt::format("w{}", parts.weights.size());
+    const Edge edge = named(name, add("Const", {}));
+    main.nodes.back().weight = static_cast<int>(parts.weights.size());
+    parts.weights.push_back({name, Variable{value, name}, Weight::Role::parameter});
+    return edge;
   }
 
-  Model model(const std::vector<Edge>& results) {
-    for (const Edge& edge : results) output({fmt::format("y{}", outputs.size())}, edge);
-    return Executor::make_model(*this);
+  Model model(const Edges& results) {
+    main.results = results;
+    ModelGraph model = parts;
+    for (std::size_t i = 0; i < results.size(); ++i) model.outputs.push_back({fmt::format("y{}", i)});
+    lower_graph_def(*this, model);
+    return Executor::make_model(std::move(model));
   }
+
+  ModelGraph parts;
 };
+
+/// A model of fragflow's own ops, from an input x of this shape to an output y.
+inline Model traced_model(const Shape& shape, std::vector<Weight> weights,
+                          const std::function<Tensor(const Tensor&, Tracer&)>& function) {
+  ModelGraph model{.backend = gpu(), .weights = std::move(weights), .inputs = {{"x"}}, .outputs = {{"y"}}};
+  {
+    Tracer tracer{{gpu()}};
+    model.graph = tracer.finish({function(tracer.argument(TensorType{DType::float32, shape}), tracer)});
+  }
+  model.names = {{"x", {model.graph.arguments[0]}}, {"y", model.graph.results[0]}};
+  return Executor::make_model(std::move(model));
+}
 
 /// A model as text, written without the library's help.
 struct ModelText {

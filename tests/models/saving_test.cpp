@@ -37,9 +37,38 @@ SavedExample fine_tuned_example() {
   return {"fine-tuned", model, random_floats({2, 2}, 0)};
 }
 
+/// A loop in TensorFlow 1's form, from one array to another. A row that it has read is read again after it.
+SavedExample framed_loop_example() {
+  TestGraph g;
+  const Attrs floats{{"dtype", DType::float32}, {"clear_after_read", false}};
+  const auto enter = [&](Edge value) { return g.add("Enter", {value}, {{"frame_name", std::string{"loop"}}}); };
+  const Edge from = g.add("TensorArrayV3", {g.scalar(3)}, floats);
+  const Edge to = g.add("TensorArrayV3", {g.scalar(3)}, floats);
+  const Edge rows = g.list({0, 1, 2});
+  const Edge filled = g.add("TensorArrayScatterV3", {from, rows, g.floats(), {from.node, 1}});
+
+  const Edges merges{g.add("Merge", {enter(g.scalar(0))}), g.add("Merge", {enter({to.node, 1})})};
+  const Edge goes_on = g.add("LoopCond", {g.add("Less", {merges[0], enter(g.scalar(3))})});
+  const Edge index{g.add("Switch", {merges[0], goes_on}).node, 1};
+  const Edge flow{g.add("Switch", {merges[1], goes_on}).node, 1};
+  const Edge row = g.add("TensorArrayReadV3", {enter(from), index, enter(filled)}, floats);
+  const Edge product = g.add("Mul", {row, enter(g.weight(random_floats({2}, 1)))});
+  const Edges next{g.add("AddV2", {index, g.scalar(1)}),
+                   g.add("TensorArrayWriteV3", {enter(to), index, product, flow})};
+  for (const int i : {0, 1}) {
+    const Edge back = g.add("NextIteration", {next[i]});
+    g.main.nodes[merges[i].node].inputs.push_back(back);
+  }
+
+  const Edge products = g.add("TensorArrayGatherV3", {to, rows, g.add("Exit", {{flow.node, 0}})}, floats);
+  const Edge last = g.add("Sub", {g.add("Exit", {{index.node, 0}}), g.scalar(1)});
+  const Edge again = g.add("TensorArrayReadV3", {from, last, filled}, floats);
+  return {"framed-loop", g.model({g.add("Sub", {products, again})}), random_floats({3, 2}, 0)};
+}
+
 std::vector<SavedExample> saved_examples() {
   const Layer gru{"GRU", {{"units", 2}, {"return_sequences", true}}};
-  return {fine_tuned_example(),
+  return {fine_tuned_example(), framed_loop_example(),
           built_example(
               "convolutional", {2, 5, 4, 3},
               {Layer{"Conv2D", {{"filters", 4}, {"kernel_size", {3, 2}}, {"strides", 2}}}, Layer{"BatchNormalization"},
@@ -63,6 +92,7 @@ std::vector<SavedExample> rare_layer_examples() {
           built_example("conv3d-transpose", {1, 2, 3, 2, 3}, {windowed("Conv3DTranspose", {{"strides", 2}})}),
           built_example("conv1d-transpose", {2, 3, 2},
                         {windowed("Conv1DTranspose", {{"strides", 2}}), windowed("SeparableConv1D", {})}),
+          built_example("dilated-transpose", {1, 3, 2, 2}, {windowed("Conv2DTranspose", {{"dilation_rate", 2}})}),
           built_example("groups", {1, 4, 4, 4}, {windowed("Conv2D", {{"groups", 2}})}),
           built_example("dilated-depthwise", {1, 6, 5, 2},
                         {Layer{"DepthwiseConv2D", {{"kernel_size", 2}, {"dilation_rate", 2}}}}),
@@ -99,6 +129,24 @@ TEST_CASE("a saved model loads again as it was", "[model][saving]") {
     CHECK(all_close(loaded(input), model(input)));
     if (model.format() == ModelFormat::layers) CHECK(loaded.summary() == model.summary());
   }
+}
+
+TEST_CASE("a graph model with a head of layers trains the same weights after a save", "[model][saving]") {
+  const Layer convolution{"Conv1D", {{"filters", 2}, {"kernel_size", 2}}};
+  const Model model = dense_model_text().load().then(
+      sequential(gpu(), {.shape = Shape{-1, 3}},
+                 {Layer{"RepeatVector", {{"n", 2}}}, convolution,
+                  Layer{"Conv1DTranspose", {{"filters", 2}, {"kernel_size", 2}}}, Layer{"Dense", {{"units", 1}}}}));
+  const TemporaryFolder folder;
+  model.save(folder / "model");
+  const auto trained = [](const Model& each) {
+    each.set_trainable(true);
+    std::vector<Shape> shapes;
+    for (const Variable& variable : each.trainable_variables()) shapes.push_back(variable.value().shape());
+    return shapes;
+  };
+  CHECK(trained(model).size() == 8);
+  CHECK(trained(Model::load(gpu(), folder / "model")) == trained(model));
 }
 
 TEST_CASE("a checkpoint tells a head's variables from those of the same name in its base", "[model][saving]") {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runtime/files/json.h"
-#include "runtime/models/model_files.h"
+#include "runtime/formats/model_files.h"
 
 namespace fragflow::tools {
 namespace {

@@ -1,0 +1,93 @@
+#include "runtime/executor/executor.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/shapes.h"
+#include "fragflow/elementwise.h"
+#include "runtime/backend/dispatch.h"
+#include "runtime/executor/runner.h"
+
+namespace fragflow {
+namespace {
+
+/// Each part keeps what it derived from the weights.
+constexpr std::size_t kMaxParts = 16;
+
+Tensor checked_input(const ModelGraph& model, const TensorSpec& spec, const Tensor& input) {
+  if (!input.defined()) throw invalid_argument("input {} is missing", spec.name);
+  if (input.backend() != model.backend) throw invalid_argument("input {} belongs to another backend", spec.name);
+  if (spec.shape && !shapes_match(input.shape(), *spec.shape)) {
+    throw invalid_argument("input {} has shape {}, expected {}", spec.name, input.shape(), *spec.shape);
+  }
+  if (input.dtype() == spec.dtype) return input;
+  if (model.casts_inputs && input.dtype() != DType::complex64) return cast(input, spec.dtype);
+  throw invalid_argument("input {} is {}, expected {}", spec.name, input.dtype(), spec.dtype);
+}
+
+Tensor checked_output(const std::string& name, const Tensor& value) {
+  if (!value.defined()) throw invalid_argument("output {} lies on a branch that was not taken", name);
+  if (is_object(value)) throw invalid_argument("output {} is a tensor list, expected a tensor", name);
+  // A user's ops on it must run in shaders.
+  return is_on_host(value) ? with_full_precision(value) : value;
+}
+
+}  // namespace
+
+Executor::Executor(ModelGraph model) : model_{std::move(model)} {
+  if (model_.outputs.empty()) throw invalid_argument("the model has no outputs");
+}
+
+void Executor::set_trainable(bool trainable, std::string_view prefix) {
+  const Backend::Scope scope{model_.backend};
+  bool matched = prefix.empty();
+  for (Weight& weight : model_.weights) {
+    if (!weight.name.starts_with(prefix)) continue;
+    weight.frozen = !trainable;
+    matched = true;
+  }
+  if (!matched) throw invalid_argument("the name of no variable starts with {}", prefix);
+  std::erase_if(parts_, [](const auto& entry) { return entry.first.second; });
+}
+
+Tensors Executor::run(const Tensors& inputs, const std::vector<std::string>& outputs, RunContext& context) {
+  const Backend::Scope scope{model_.backend};
+  if (inputs.size() != model_.inputs.size()) {
+    throw invalid_argument("the model got {} inputs, expected {}", inputs.size(), model_.inputs.size());
+  }
+  Edges edges = outputs.empty() ? model_.graph.results : Edges{};
+  for (const std::string& name : outputs) edges.push_back(model_.find(name));
+  const Part& part = part_for(edges, context.training);
+
+  Tensors arguments(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (part.needs_input[i]) arguments[i] = checked_input(model_, model_.inputs[i], inputs[i]);
+  }
+  Tensors results = part.runner->run(std::move(arguments), context);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    results[i] = checked_output(outputs.empty() ? model_.outputs[i].name : outputs[i], results[i]);
+  }
+  return results;
+}
+
+const Executor::Part& Executor::part_for(const Edges& outputs, bool training) {
+  std::pair key{outputs, training};
+  if (const auto found = parts_.find(key); found != parts_.end()) return found->second;
+  if (parts_.size() == kMaxParts) parts_.clear();
+
+  std::unordered_set<const std::string*> frozen;
+  for (const Weight& weight : model_.weights) {
+    if (weight.frozen) frozen.insert(&weight.variable.name());
+  }
+  Graph graph = model_.graph;
+  graph.results = outputs;
+  choose_mode(graph, training, [&](const Variable& variable) { return frozen.contains(&variable.name()); });
+  prune(graph);
+  Part part;
+  const std::vector<int> readers = count_readers(graph);
+  for (const int argument : graph.arguments) part.needs_input.push_back(readers[argument] > 0);
+  part.runner = std::make_shared<Runner>(std::make_shared<const Graph>(std::move(graph)), model_.backend);
+  return parts_[std::move(key)] = std::move(part);
+}
+
+}  // namespace fragflow

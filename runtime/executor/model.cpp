@@ -1,0 +1,195 @@
+#include "fragflow/model.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/shapes.h"
+#include "fragflow/elementwise.h"
+#include "runtime/backend/seeds.h"
+#include "runtime/executor/executor.h"
+
+namespace fragflow {
+namespace {
+
+std::size_t input_position(const ModelGraph& model, std::string_view name) {
+  const auto alias = model.input_aliases.find(name);
+  std::string known;
+  for (const std::string_view spelling : {name, alias == model.input_aliases.end() ? name.substr(0, name.rfind(":0"))
+                                                                                   : std::string_view{alias->second}}) {
+    const auto found = std::find_if(model.inputs.begin(), model.inputs.end(),
+                                    [&](const TensorSpec& input) { return input.name == spelling; });
+    if (found != model.inputs.end()) return found - model.inputs.begin();
+  }
+  for (const TensorSpec& input : model.inputs) known += (known.empty() ? "" : ", ") + input.name;
+  throw invalid_argument("the model has no input named {}; it has {}", name, known);
+}
+
+std::string describe_specs(std::string_view heading, const std::vector<TensorSpec>& specs, const NameMap& aliases) {
+  std::string text = fmt::format("{}:\n", heading);
+  for (const TensorSpec& spec : specs) {
+    text += fmt::format("  {}  {} {}", spec.name, spec.dtype, spec.shape ? to_string(*spec.shape) : "(any shape)");
+    for (const auto& [key, name] : aliases) {
+      if (name == spec.name && split_edge_name(key).first != name) text += fmt::format("  (signature key {})", key);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string describe_ops(const ModelGraph& model) {
+  std::map<std::string_view, int> counts;
+  for_each_node(model.graph, [&](const Node& node) {
+    if (node.is(kConstant) || node.is(kWeight) || node.is(kArgument)) return;
+    ++counts[node.is(kComposite) ? std::string_view{composite_of(node).name} : node.op->name];
+  });
+  counts.erase("");  // They only hold the names of nodes inside loops.
+  std::string text = "Ops:\n";
+  for (const auto& [op, count] : counts) text += fmt::format("  {:>5}  {}\n", count, op);
+  return text;
+}
+
+std::int64_t count_values(const std::vector<Variable>& variables) {
+  std::int64_t count = 0;
+  for (const Variable& variable : variables) count += variable.value().elements();
+  return count;
+}
+
+/// Each variable once, though a model that is its own head has it twice.
+std::vector<Variable> variables_where(const ModelGraph& model, bool (*wanted)(const Weight&)) {
+  const Backend::Scope scope{model.backend};
+  std::vector<Variable> found;
+  std::set<const std::string*> seen;
+  for (const Weight& weight : model.weights) {
+    if (wanted(weight) && seen.insert(&weight.variable.name()).second) found.push_back(weight.variable);
+  }
+  return found;
+}
+
+}  // namespace
+
+ModelFormat Model::format() const { return executor_->model().architecture ? ModelFormat::layers : ModelFormat::graph; }
+
+Backend Model::backend() const { return executor_->model().backend; }
+
+const std::vector<TensorSpec>& Model::inputs() const { return executor_->model().inputs; }
+
+const std::vector<TensorSpec>& Model::outputs() const { return executor_->model().outputs; }
+
+std::vector<std::string> Model::nodes() const {
+  auto others = executor_->model().names;
+  std::vector<std::string> names;
+  for (const std::string& name : executor_->model().file_order) {
+    if (others.erase(name) > 0) names.push_back(name);
+  }
+  std::multimap<Edge, std::string> in_order;
+  for (const auto& [name, edge] : others) in_order.emplace(edge, name);
+  for (const auto& [edge, name] : in_order) names.push_back(name);
+  return names;
+}
+
+std::string Model::summary() const {
+  const ModelGraph& model = executor_->model();
+  return fmt::format("Format: {} model\n{}{}{}Parameters: {} ({} trainable)\n", model.architecture ? "layers" : "graph",
+                     describe_specs("Inputs", model.inputs, model.input_aliases),
+                     describe_specs("Outputs", model.outputs, model.output_aliases),
+                     model.architecture ? model.architecture->describe(model) : describe_ops(model),
+                     count_values(variables()), count_values(trainable_variables()));
+}
+
+Tensors Model::run(const Tensors& inputs, const RunOptions& options) const {
+  const Backend::Scope scope{backend()};
+  RunContext context{options.training};
+  Tensors outputs = executor_->run(inputs, options.outputs, context);
+  context.commit();
+  return outputs;
+}
+
+NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) const {
+  Tensors in_order(this->inputs().size());
+  for (const auto& [name, input] : inputs) {
+    const ModelGraph& model = executor_->model();
+    if (model.removed_inputs.contains(name) && !model.names.contains(name)) continue;
+    const std::size_t position = input_position(model, name);
+    if (in_order[position].defined()) throw invalid_argument("input {} is given twice", this->inputs()[position].name);
+    in_order[position] = input;
+  }
+  const Tensors results = run(in_order, options);
+  NamedTensors named;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    named[options.outputs.empty() ? outputs()[i].name : options.outputs[i]] = results[i];
+  }
+  return named;
+}
+
+Tensor Model::operator()(const Tensor& input, const RunOptions& options) const {
+  const std::size_t count = options.outputs.empty() ? outputs().size() : options.outputs.size();
+  if (count != 1) throw invalid_argument("the model gives {} outputs, expected 1: call run, or name an output", count);
+  return run(Tensors{input}, options)[0];
+}
+
+std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
+  const Backend gpu = backend();
+  const Backend::Scope scope{gpu};
+  if (input_shapes.size() != inputs().size()) {
+    throw invalid_argument("prepare got {} shapes, expected {}", input_shapes.size(), inputs().size());
+  }
+  // Uploaded, so that they lie in their textures as an application's inputs will.
+  Tensors zeros;
+  for (const Shape& shape : input_shapes) {
+    check_shape("an input", shape);
+    const DType dtype = inputs()[zeros.size()].dtype;
+    const auto count = static_cast<std::size_t>(shape.elements());
+    zeros.push_back(dtype == DType::float32 ? gpu.tensor(shape, std::vector<float>(count))
+                    : dtype == DType::int32 ? gpu.tensor(shape, std::vector<std::int32_t>(count))
+                                            : gpu.zeros(shape, dtype));
+  }
+  const std::uint64_t seed = seed_state(gpu);
+  RunContext context{options.training};
+  std::vector<Shape> shapes;
+  for (const Tensor& output : executor_->run(zeros, options.outputs, context)) shapes.push_back(output.shape());
+  gpu.set_seed(seed);
+  gpu.finish();
+  return shapes;
+}
+
+void Model::reset_states() const {
+  const Backend::Scope scope{backend()};
+  for (const Weight& weight : executor_->model().weights) {
+    if (weight.transient) weight.variable.assign(zeros_like(weight.variable));
+  }
+}
+
+std::vector<Variable> Model::variables() const {
+  return variables_where(executor_->model(), [](const Weight&) { return true; });
+}
+
+std::vector<Variable> Model::trainable_variables() const {
+  return variables_where(executor_->model(),
+                         [](const Weight& weight) { return weight.role == Weight::Role::parameter && !weight.frozen; });
+}
+
+void Model::set_trainable(bool trainable, std::string_view prefix) const {
+  executor_->set_trainable(trainable, prefix);
+}
+
+Model Model::cut(const std::vector<std::string>& outputs) const {
+  const ModelGraph& model = executor_->model();
+  const Backend::Scope scope{model.backend};
+  if (outputs.empty()) throw invalid_argument("cut got no outputs, expected at least 1");
+  return Executor::make_model(model.architecture ? model.architecture->cut(model, outputs) : cut_model(model, outputs));
+}
+
+Model Model::then(const Model& head) const {
+  const ModelGraph& model = executor_->model();
+  const ModelGraph& next = head.executor_->model();
+  const Backend::Scope scope{model.backend};
+  if (next.backend != model.backend) throw invalid_argument("the head belongs to another backend");
+  if (next.inputs.size() != model.outputs.size()) {
+    throw invalid_argument("the head takes {} inputs, but the model gives {}", next.inputs.size(),
+                           model.outputs.size());
+  }
+  return Executor::make_model(model.architecture && next.architecture ? model.architecture->join(model, next)
+                                                                      : join_models(model, next));
+}
+
+}  // namespace fragflow

@@ -1,0 +1,84 @@
+#include "runtime/executor/runner.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "runtime/backend/engine.h"
+#include "runtime/backend/host_tensor.h"
+#include "runtime/graph/tracer.h"
+
+namespace fragflow {
+namespace {
+
+constexpr std::size_t kMaxPlans = 8;
+/// Each deferral plans the rest of the graph again, so a long chain of ops that need values ends unfused.
+constexpr int kMaxDeferrals = 16;
+
+ArgumentKind kind_of(const Tensor& argument) {
+  if (!argument.defined() || is_object(argument)) return {.is_absent = !argument.defined()};
+  return {.type = type_of(argument), .is_on_host = is_small_host_value(argument), .is_watched = is_watched(argument)};
+}
+
+}  // namespace
+
+Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers) {
+  // A variable's name lies in its slot, so its address tells variables apart.
+  std::unordered_set<const std::string*> watched;
+  for (const Variable& variable : key.watched) watched.insert(&variable.name());
+
+  Graph graph = specialize(source, key.arguments, backend);
+  prune(graph);
+  if (defers) defer_untyped(graph);
+  graph = move_channels_last(graph, backend);
+  prune(graph);
+  recognize_patterns(graph);
+  fold_padding(graph);
+  prune(graph);
+  mark_values(graph, key.arguments, [&](const Variable& variable) { return watched.contains(&variable.name()); });
+  assign_widths(graph);
+  fuse(graph, key.keeps_logits);
+  prune(graph);
+  hoist_steady(graph);
+  prune(graph);
+  return graph;
+}
+
+Runner::Runner(std::shared_ptr<const Graph> graph, Backend backend, int deferrals)
+    : graph_{std::move(graph)}, backend_{std::move(backend)}, deferrals_{deferrals} {}
+
+Tensors Runner::run(Tensors arguments, RunContext& context) {
+  PlanKey key{.keeps_logits = context.keeps_logits};
+  for (const Tensor& argument : arguments) key.arguments.push_back(kind_of(argument));
+  if (!Engine::of(backend_).tapes.empty()) {
+    for (const Node& node : graph_->nodes) {
+      if (node.is(kWeight) && is_watched(node.attrs_as<Variable>())) key.watched.push_back(node.attrs_as<Variable>());
+    }
+  }
+  const auto found = std::ranges::find(plans_, key, &Planned::key);
+  if (found == plans_.end() || found != plans_.begin()) {
+    // Only the latest plan keeps what it derived from weights, which may be as large as they are.
+    if (!plans_.empty()) plans_.front().plan.forget();
+    if (found == plans_.end()) {
+      plans_.emplace_front(key, optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals), backend_, deferrals_);
+    } else {
+      plans_.splice(plans_.begin(), plans_, found);
+    }
+    if (plans_.size() > kMaxPlans) plans_.pop_back();
+  }
+  return plans_.front().plan.run(std::move(arguments), context);
+}
+
+Tensors run_fused(const std::function<Tensors(Tensors)>& function, const Tensors& inputs) {
+  if (tracing().recorder != nullptr) return function(inputs);
+  Graph graph;
+  Edges edges;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    edges.push_back(graph.add({.op = &kArgument, .types = {std::nullopt}}));
+    graph.arguments.push_back(edges.back().node);
+  }
+  graph.results = {graph.add(composite_node({"", function}, edges, 1))};
+  RunContext context;
+  return Runner{std::make_shared<const Graph>(std::move(graph)), inputs.at(0).backend()}.run(inputs, context);
+}
+
+}  // namespace fragflow

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "runtime/executor/plan.h"
+#include "runtime/graph/passes/passes.h"
+
+namespace fragflow {
+
+/// All that a plan is made for.
+struct PlanKey {
+  std::vector<ArgumentKind> arguments{};
+  /// The variables that a tape watches.
+  std::vector<Variable> watched{};
+  bool keeps_logits = false;
+
+  bool operator==(const PlanKey&) const = default;
+};
+
+/// Runs all passes after `choose_mode`. Without `defers`, what follows a node without a type runs op by op.
+Graph optimize(const Graph& graph, const PlanKey& key, const std::optional<Backend>& backend, bool defers = true);
+
+/// Runs a graph, with a plan for each of the last few kinds of arguments that it met. It needs a scope.
+class Runner {
+ public:
+  Runner(std::shared_ptr<const Graph> graph, Backend backend, int deferrals = 0);
+
+  Tensors run(Tensors arguments, RunContext& context);
+
+ private:
+  struct Planned {
+    Planned(PlanKey key, Graph graph, const Backend& backend, int deferrals)
+        : key{std::move(key)}, plan{std::move(graph), backend, deferrals} {}
+
+    PlanKey key;
+    Plan plan;
+  };
+
+  std::shared_ptr<const Graph> graph_;
+  Backend backend_;
+  int deferrals_;
+  /// The latest first.
+  std::list<Planned> plans_;
+};
+
+/// Runs a function of public ops as a graph, so that it fuses.
+Tensors run_fused(const std::function<Tensors(Tensors)>& function, const Tensors& inputs);
+
+}  // namespace fragflow

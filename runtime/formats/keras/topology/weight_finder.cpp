@@ -1,0 +1,96 @@
+#include "runtime/formats/keras/topology/weight_finder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/errors.h"
+
+namespace fragflow {
+namespace {
+
+/// The most parts that a weight's name has.
+constexpr std::size_t kMaxWeightNameParts = 4 * kMaxLayerNesting;
+
+std::vector<std::string> weight_name_parts(std::string_view name) {
+  std::vector<std::string> parts{""};
+  for (const char c : name) {
+    if (c != '/') {
+      parts.back() += c;
+    } else if (parts.emplace_back(); parts.size() > kMaxWeightNameParts) {
+      throw resource_exhausted("the name {:.80} has more than the limit of {} parts", name, kMaxWeightNameParts);
+    }
+  }
+  return parts;
+}
+
+/// What Keras saves beside the weights that a prediction needs.
+bool is_keras_bookkeeping(const std::string& name, const HostTensor& value) {
+  return value.dtype != DType::float32 || name.ends_with("/count") || name.starts_with("optimizer/") ||
+         name.find("metrics/") != name.npos || name.find("seed_generator") != name.npos;
+}
+
+}  // namespace
+
+WeightFinder::WeightFinder(Backend backend, WeightTable weights)
+    : backend_{std::move(backend)}, weights_{std::move(weights)} {
+  for (const auto& [name, value] : weights_) {
+    const std::vector<std::string> parts = weight_name_parts(name);
+    is_positional_ = is_positional_ || (parts.size() > 3 && parts[0] == "layers" && parts.end()[-2] == "vars");
+    for (const std::string& part : std::set(parts.begin(), parts.end() - 1)) {
+      by_part_[{part, parts.back()}].push_back(name);
+    }
+  }
+}
+
+// The best name has the most parts that the layer accounts for, and then the fewest others. A weight that is taken
+// already is that of a layer which two nested models share, unless it belongs to another model.
+std::string WeightFinder::find_by_name(const LayerOrigin& origin, const std::string& name) const {
+  const std::vector<std::string> anchor = weight_name_parts(origin.anchor);
+  const auto candidates = by_part_.find({anchor.back(), name});
+  if (candidates == by_part_.end()) return {};
+  const auto is_hint = [&](const std::string& part) {
+    return std::find(origin.hints.begin(), origin.hints.end(), part) != origin.hints.end();
+  };
+  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::string>> ranked;
+  for (const std::string& candidate : candidates->second) {
+    const std::vector<std::string> parts = weight_name_parts(candidate);
+    const auto at = std::search(parts.begin(), parts.end(), anchor.begin(), anchor.end());
+    if (at == parts.end()) continue;
+    const bool may_be_shared = std::all_of(parts.begin(), at, is_hint) && !origin.is_twin;
+    if (taken_.contains(candidate) && !may_be_shared) continue;
+    ranked[{-std::count_if(parts.begin(), parts.end(), is_hint), std::ssize(parts)}].push_back(candidate);
+  }
+  if (ranked.empty()) return {};
+  const std::vector<std::string>& best = ranked.begin()->second;
+  if (best.size() > 1) throw invalid_argument("its {} could be the weight {} or {}", name, best[0], best[1]);
+  return best[0];
+}
+
+Variable WeightFinder::take(const LayerDef& layer, const std::string& name, const Shape& shape) {
+  const std::string own_name = layer.path + '/' + name;
+  const std::string position = fmt::format("{}/vars/{}", layer.origin.position, layer.weights.size());
+  std::string key = is_positional_ ? position : find_by_name(layer.origin, name);
+  if (key.empty() && layer.kind.starts_with("Depthwise") && name == "depthwise_kernel") {
+    key = find_by_name(layer.origin, "kernel");
+  }
+  const auto found = weights_.find(key);
+  if (found == weights_.end()) throw invalid_argument("weight {} is missing", is_positional_ ? position : own_name);
+  HostTensor& value = found->second;
+  if (value.shape != shape) throw invalid_argument("weight {} has shape {}, expected {}", key, value.shape, shape);
+  if (value.dtype != DType::float32) throw invalid_argument("weight {} is {}, expected float32", key, value.dtype);
+  if (!taken_.contains(key)) {
+    taken_.emplace(key, Variable{value.upload(backend_), own_name});
+    value.floats = std::vector<float>{};
+  }
+  return taken_.at(key);
+}
+
+void WeightFinder::expect_all_taken() const {
+  for (const auto& [name, value] : weights_) {
+    if (!taken_.contains(name) && !is_keras_bookkeeping(name, value)) {
+      throw invalid_argument("weight {:.200} belongs to no layer", name);
+    }
+  }
+}
+
+}  // namespace fragflow

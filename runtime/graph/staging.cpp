@@ -1,0 +1,64 @@
+#include "runtime/graph/staging.h"
+
+#include "base/shapes.h"
+#include "runtime/graph/tracer.h"
+#include "runtime/ops/moving.h"
+
+namespace fragflow {
+namespace {
+
+Tensors followed_by(Tensors first, const Tensors& more) {
+  first.insert(first.end(), more.begin(), more.end());
+  return first;
+}
+
+}  // namespace
+
+Tensor in_training(const Tensor& inference, const Tensor& training, std::optional<Variable> gate) {
+  TensorType type{inference.dtype(), common_shape(inference.shape(), training.shape())};
+  // A length that is known in only one mode may differ in the other.
+  for (int axis = 0; axis < inference.rank(); ++axis) {
+    if (inference.shape()[axis] != training.shape()[axis]) type.shape[axis] = kUnknownLength;
+  }
+  return Tracer::current().add({.op = &kInTraining, .attrs = std::move(gate), .types = {type}},
+                               {inference, training})[0];
+}
+
+Tensor with_effect(const Tensor& x, const Tensors& operands, Effect effect) {
+  return Tracer::current().add({.op = &kEffect, .attrs = std::move(effect), .types = {type_of(x)}},
+                               followed_by({x}, operands))[0];
+}
+
+Tensors once_shapes_are_known(Composite function, const Tensors& inputs, const TensorTypes& results) {
+  Node node = composite_node(std::move(function), {}, 0);
+  node.types.assign(results.begin(), results.end());
+  return Tracer::current().add(std::move(node), inputs);
+}
+
+ScanValues scan(const Tensors& sequences, const Tensors& states,
+                const std::function<ScanValues(const Tensors& items, const Tensors& states)>& step) {
+  Node node{&kScan, ScanLayout{static_cast<int>(sequences.size()), static_cast<int>(states.size())}};
+  Tensors inputs = followed_by(sequences, states);
+  {
+    Tracer body = Tracer::nested();
+    Tensors items;
+    Tensors carried;
+    for (const Tensor& x : sequences) items.push_back(body.argument(TensorType{x.dtype(), axes_of(x.shape(), 1)}));
+    for (const Tensor& state : states) carried.push_back(body.argument(type_of(state)));
+    const ScanValues next = step(items, carried);
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      node.types.emplace_back(
+          TensorType{states[i].dtype(), common_shape(states[i].shape(), next.states.at(i).shape())});
+    }
+    for (const Tensor& output : next.outputs) {
+      node.types.emplace_back(TensorType{output.dtype(), join_shapes({{sequences.at(0).shape()[0]}, output.shape()})});
+    }
+    node.bodies = {std::make_shared<const Graph>(body.finish(followed_by(next.states, next.outputs)))};
+    inputs = followed_by(std::move(inputs), body.captured());
+  }
+  const Tensors results = Tracer::current().add(std::move(node), inputs);
+  const auto first_output = results.begin() + std::ssize(states);
+  return {{results.begin(), first_output}, {first_output, results.end()}};
+}
+
+}  // namespace fragflow

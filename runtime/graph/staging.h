@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "runtime/graph/graph_ops.h"
+
+// What traced code can ask for beyond ops: things that a later stage decides. All need a `Tracer` at work.
+
+namespace fragflow {
+
+/// `inference`, or in training mode `training`, unless the weight `gate` is frozen. Their types must match.
+Tensor in_training(const Tensor& inference, const Tensor& training, std::optional<Variable> gate = {});
+
+/// `x`. Each run that computes it also calls `effect` on the operands' values.
+Tensor with_effect(const Tensor& x, const Tensors& operands, Effect effect);
+
+/// Leaves a function to be traced when all lengths are known. Its results will have these types. It may use no symbol
+/// but its inputs.
+Tensors once_shapes_are_known(Composite function, const Tensors& inputs, const TensorTypes& results);
+
+struct ScanValues {
+  Tensors states;
+  /// Of one step, or of all along a first axis.
+  Tensors outputs{};
+};
+
+/// Runs `step` along the first axis of the sequences, which is equally long in all. It may use any symbol.
+ScanValues scan(const Tensors& sequences, const Tensors& states,
+                const std::function<ScanValues(const Tensors& items, const Tensors& states)>& step);
+
+}  // namespace fragflow
