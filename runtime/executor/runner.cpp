@@ -50,8 +50,9 @@ Tensors Runner::run(Tensors arguments, RunContext& context) {
   PlanKey key{.keeps_logits = context.keeps_logits};
   for (const Tensor& argument : arguments) key.arguments.push_back(kind_of(argument));
   if (!Engine::of(backend_).tapes.empty()) {
-    for (const Node& node : graph_->nodes) {
-      if (node.is(kWeight) && is_watched(node.attrs_as<Variable>())) key.watched.push_back(node.attrs_as<Variable>());
+    // Those of bodies count, as `specialize` may bring them into this plan.
+    for (const Variable& variable : variables_read(*graph_)) {
+      if (is_watched(variable)) key.watched.push_back(variable);
     }
   }
   const auto found = std::ranges::find(plans_, key, &Planned::key);

@@ -29,7 +29,8 @@ struct ArgumentKind {
 };
 
 /// The graph for arguments of these kinds: composites are traced, shape arithmetic is done, and each node has its
-/// types. Only a node that needs values, or control flow, has none, and nor has what depends on it.
+/// types. Only a node that needs values, or control flow that shapes do not decide, has none, and nor has what depends
+/// on it.
 Graph specialize(const Graph& graph, const std::vector<ArgumentKind>& arguments, const std::optional<Backend>& backend);
 
 /// Moves what depends on an output without a type into a `kCall`, which is planned once that output is there.
