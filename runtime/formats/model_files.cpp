@@ -6,6 +6,7 @@
 #include "runtime/files/file.h"
 #include "runtime/files/json.h"
 #include "runtime/formats/formats.h"
+#include "runtime/formats/onnx/onnx.h"
 
 // Loading and saving: what both formats share.
 
@@ -77,6 +78,9 @@ Model load_model_files(const Backend& backend, const fs::path& path,
   return parse_file(
       file,
       [&](std::string_view text) {
+        std::map<std::string, std::string> held;
+        const auto external = [&](const std::string& name) -> std::string_view { return held[name] = read(name); };
+        if (is_onnx(text)) return Executor::make_model(load_onnx(backend, text, external));
         return parse_model(backend, text, {size, read});
       },
       kMaxJsonBytes);

@@ -1,0 +1,64 @@
+#include "runtime/formats/common/op_inputs.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/errors.h"
+
+namespace fragflow {
+namespace {
+
+int whole_input_number(double value, int index) {
+  if (value != std::trunc(value) || value < std::numeric_limits<int>::min() ||
+      value > std::numeric_limits<int>::max()) {
+    throw invalid_argument("input {} holds {}, expected an integer", index, value);
+  }
+  return static_cast<int>(value);
+}
+
+}  // namespace
+
+const Tensor& OpInputs::operator[](int index) const {
+  if (!has(index)) throw invalid_argument("input {} is missing", index);
+  return tensors[index];
+}
+
+Operand OpInputs::operand(int index, int other) const {
+  const Tensor& x = (*this)[index];
+  const Tensor& beside = (*this)[other];
+  const bool is_number = is_on_host(x) && x.rank() == 0 && x.dtype() == beside.dtype() && !is_on_host(beside);
+  if (is_number && x.dtype() == DType::float32) return host_values(x).floats[0];
+  if (is_number && x.dtype() == DType::int32) return host_values(x).ints[0];
+  return x;
+}
+
+double OpInputs::number(int index) const {
+  const Shape& shape = (*this)[index].shape();
+  if (shape.elements() != 1) throw invalid_argument("input {} has shape {}, expected one element", index, shape);
+  return host_values(tensors[index]).at(0);
+}
+
+int OpInputs::integer(int index) const { return whole_input_number(number(index), index); }
+
+std::vector<int> OpInputs::ints(int index) const {
+  std::vector<int> values;
+  for (const double value : numbers(index)) values.push_back(whole_input_number(value, index));
+  return values;
+}
+
+std::vector<int> OpInputs::ints(int index, int count) const {
+  const Shape& shape = (*this)[index].shape();
+  if (shape.elements() != count) {
+    throw invalid_argument("input {} has shape {}, expected {} elements", index, shape, count);
+  }
+  return ints(index);
+}
+
+std::vector<double> OpInputs::numbers(int index) const {
+  const HostTensor& host = host_values((*this)[index]);
+  std::vector<double> values(host.shape.elements());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = host.at(i);
+  return values;
+}
+
+}  // namespace fragflow

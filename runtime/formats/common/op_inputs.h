@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "fragflow/elementwise.h"
+#include "runtime/backend/host_tensor.h"
+
+namespace fragflow {
+
+/// The inputs of a foreign op, in the forms that public ops take. All but the tensors are read on the host, which makes
+/// an op wait for a run if the value is neither a constant nor shape arithmetic.
+struct OpInputs {
+  const Backend& backend;
+  Tensors tensors{};
+
+  int size() const { return static_cast<int>(tensors.size()); }
+  /// Whether an optional input is there. It takes any index.
+  bool has(int index) const { return index < size() && tensors[index].defined(); }
+  /// Throws if it is absent.
+  const Tensor& operator[](int index) const;
+  /// Undefined if it is absent.
+  Tensor optional(int index) const { return has(index) ? tensors[index] : Tensor{}; }
+  /// A number if the input is a scalar on the host that can pass for one beside input `other`.
+  Operand operand(int index, int other) const;
+
+  /// These two take a tensor of one element, of any rank.
+  double number(int index) const;
+  int integer(int index) const;
+  std::vector<int> ints(int index) const;
+  /// The same, which must be `count` of them.
+  std::vector<int> ints(int index, int count) const;
+  std::vector<double> numbers(int index) const;
+
+  /// A tensor that stays on the host, such as a shape.
+  Tensor constant(HostTensor values) const { return host_tensor(std::move(values), backend); }
+};
+
+}  // namespace fragflow

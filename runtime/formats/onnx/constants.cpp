@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "runtime/formats/onnx/network.h"
+
+// A file does not say which of its constants were once trained, nor what a huge integer means. Their readers do.
+
+namespace fragflow {
+namespace {
+
+bool is_onnx_op_among(const OnnxStep& step, std::initializer_list<std::string_view> ops) {
+  return std::ranges::count(ops, step.key) > 0;
+}
+
+/// Whether the step only moves elements of this input to its outputs.
+bool moves_onnx_input(const OnnxStep& step, std::size_t input) {
+  return step.key == "Concat" || (input == 0 && is_onnx_op_among(step, {"Reshape", "Transpose", "Squeeze", "Unsqueeze",
+                                                                        "Flatten", "Slice", "Split"}));
+}
+
+bool casts_onnx_input(const OnnxStep& step, std::size_t input) {
+  return input == 0 && is_onnx_op_among(step, {"Cast", "CastLike"});
+}
+
+class OnnxConstantPlanner {
+ public:
+  explicit OnnxConstantPlanner(std::vector<OnnxValue>& values) : values_{values}, facts_(values.size()) {
+    for (std::size_t id = 0; id < values.size(); ++id) {
+      if (!values[id].constant || dtype_of(values[id].type) != DType::float32) continue;
+      facts_[id].weight_elements =
+          values[id].constant->tensor.shape.rank() > 0 ? values[id].constant->tensor.shape.elements() : 0;
+    }
+  }
+
+  /// Finds the values that are weights in another shape, and those that are products with one.
+  void look_forward(const OnnxBody& body) {
+    for (const OnnxStep& step : body.steps) {
+      for (const OnnxBody& inner : step.bodies) look_forward(inner);
+      Facts given;
+      if (moves_onnx_input(step, 0) || casts_onnx_input(step, 0)) {
+        const auto end = step.key == "Concat" ? step.inputs.end() : step.inputs.begin() + 1;
+        if (std::all_of(step.inputs.begin(), end, [&](OnnxId id) { return is_weight(id); })) {
+          given.weight_elements = facts_[step.inputs[0]].weight_elements;
+        }
+      } else if (is_onnx_op_among(step, {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum"})) {
+        given.lacks_bias =
+            !step.node.has_input(2) && std::ranges::any_of(step.inputs, [&](OnnxId id) { return is_weight(id); });
+      }
+      for (const OnnxId output : step.outputs) {
+        if (output != kNoOnnxValue) facts_[output] = given;
+      }
+    }
+  }
+
+  /// Tells each value what its readers need of it.
+  void look_back(const OnnxBody& body) {
+    for (const OnnxId output : body.outputs) read(output, {});
+    for (auto step = body.steps.rbegin(); step != body.steps.rend(); ++step) {
+      for (const OnnxBody& inner : step->bodies) look_back(inner);
+      for (std::size_t input = 0; input < step->inputs.size(); ++input) {
+        const OnnxId id = step->inputs[input];
+        if (id == kNoOnnxValue) continue;
+        if (is_weight(id) && trains(*step, input)) values_[id].is_parameter = true;
+        OnnxDecoding wanted = clamping(*step, input);
+        if (values_[id].constant && step->filter.input == static_cast<int>(input)) {
+          wanted.axes = step->filter.axes(values_[id].constant->tensor.shape.rank());
+        }
+        read(id, wanted);
+      }
+    }
+  }
+
+ private:
+  struct Facts {
+    /// If it is float constants with axes, perhaps moved around, the size of the first. Otherwise 0.
+    std::int64_t weight_elements = 0;
+    /// Whether it is a product with a weight, to which no bias was added.
+    bool lacks_bias = false;
+    bool clamps_above = true;
+    bool clamps_below = true;
+  };
+
+  bool is_weight(OnnxId id) const { return id != kNoOnnxValue && facts_[id].weight_elements > 0; }
+
+  bool trains(const OnnxStep& step, std::size_t input) const {
+    if (moves_onnx_input(step, input) || casts_onnx_input(step, input)) {
+      return std::ranges::any_of(step.outputs, [&](OnnxId id) { return is_weight(id) && values_[id].is_parameter; });
+    }
+    if (step.key == "Add") return facts_[step.inputs[1 - input]].lacks_bias;
+    // A vector that is indexed is no embedding table.
+    const OnnxConstant* constant = values_[step.inputs[input]].constant.get();
+    if (step.key == "Gather" && constant != nullptr && constant->tensor.shape.rank() < 2) return false;
+    return step.row != nullptr && std::ranges::count(step.row->parameters, input) > 0;
+  }
+
+  /// On which sides the step gives the same for an integer outside int32's range as for the end of that range.
+  OnnxDecoding clamping(const OnnxStep& step, std::size_t input) const {
+    const auto sides = [](bool above, bool below) {
+      return OnnxDecoding{.clamps_above = above, .clamps_below = below};
+    };
+    if ((step.key == "Slice" && input > 0 && input != 3) || (step.key == "Loop" && input == 0))
+      return sides(true, true);
+    OnnxDecoding later = sides(true, true);
+    for (const OnnxId output : step.outputs) {
+      if (output == kNoOnnxValue) continue;
+      later.clamps_above &= facts_[output].clamps_above && values_[output].type == OnnxType::int64;
+      later.clamps_below &= facts_[output].clamps_below && values_[output].type == OnnxType::int64;
+    }
+    if (step.key == "Min" || (step.key == "Clip" && input == 2)) return sides(true, later.clamps_below);
+    if (step.key == "Max" || (step.key == "Clip" && input == 1)) return sides(later.clamps_above, true);
+    const bool passes_on = moves_onnx_input(step, input) || casts_onnx_input(step, input) || step.key == "Where" ||
+                           (input == 0 && is_onnx_op_among(step, {"Gather", "Expand"}));
+    return passes_on ? later : sides(false, false);
+  }
+
+  void read(OnnxId id, const OnnxDecoding& wanted) {
+    Facts& facts = facts_[id];
+    facts.clamps_above &= wanted.clamps_above;
+    facts.clamps_below &= wanted.clamps_below;
+    OnnxConstant* constant = values_[id].constant.get();
+    if (constant == nullptr) return;
+    OnnxDecoding& decoding = constant->decoding;
+    decoding.clamps_above = facts.clamps_above;
+    decoding.clamps_below = facts.clamps_below;
+    if (!std::exchange(constant->is_read, true)) decoding.axes = wanted.axes;
+    if (decoding.axes != wanted.axes) decoding.axes.clear();
+  }
+
+  std::vector<OnnxValue>& values_;
+  std::vector<Facts> facts_;
+};
+
+/// The constants that the graphs which ops call read. Nothing could train or save them.
+void find_callee_constants(const OnnxBody& body, bool is_called, std::set<OnnxId>& found) {
+  if (is_called) found.insert(body.outputs.begin(), body.outputs.end());
+  for (const OnnxStep& step : body.steps) {
+    if (is_called) found.insert(step.inputs.begin(), step.inputs.end());
+    for (const OnnxBody& inner : step.bodies) find_callee_constants(inner, is_called || inner.callee, found);
+  }
+}
+
+}  // namespace
+
+void plan_onnx_constants(OnnxNetwork& network, OnnxTensorReader& reader) {
+  OnnxConstantPlanner planner{network.values};
+  planner.look_forward(network.main);
+  planner.look_back(network.main);
+  std::set<OnnxId> fixed;
+  find_callee_constants(network.main, false, fixed);
+  std::map<std::string, int> names;
+  for (OnnxValue& value : network.values) {
+    if (!value.constant || !value.constant->is_read) continue;
+    OnnxConstant& constant = *value.constant;
+    within_onnx(value, [&] {
+      reader.check(constant.tensor);
+      if (const auto& by = constant.decoding.dequantization) {
+        reader.check(by->scale);
+        if (by->zero_point) reader.check(*by->zero_point);
+      }
+    });
+    const bool is_weight = value.is_parameter || constant.tensor.shape.elements() > kMaxHostElements;
+    if (!is_weight || dtype_of(value.type) != DType::float32 || constant.source.empty() || fixed.contains(value.root)) {
+      continue;
+    }
+    // Two subgraphs may use one name.
+    constant.weight_name = value.name;
+    while (!names.try_emplace(constant.weight_name).second) {
+      constant.weight_name = fmt::format("{}_{}", value.name, ++names[value.name]);
+    }
+  }
+}
+
+}  // namespace fragflow
