@@ -5,9 +5,9 @@
 #include "fragflow/indexing.h"
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
+#include "runtime/formats/common/integers.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
 #include "runtime/ops/elementwise.h"
-#include "runtime/ops/reduce.h"
 #include "runtime/ops/views.h"
 
 // Elementwise maths, reductions, transforms and random numbers.
@@ -101,21 +101,6 @@ constexpr GraphFunction<Tensor(const Operand&, const Operand&)> kBinaryGraphOps[
     {"Sub", subtract},
 };
 
-/// TensorFlow's mean of integers is exact, and rounded towards 0. Their sum may not fit, so this adds up quotients and
-/// remainders by their count. The mean of the remainders is guessed in floats, and put right by a sum that wraps round.
-Tensor mean_in_dtype(const Tensor& x, const Axes& axes, bool keep_dims) {
-  constexpr int kMostIntegers = 1 << 25;
-  if (x.dtype() != DType::int32) return mean(x, axes, keep_dims);
-  const int count = std::max(ReducedAxes{x.shape(), axes}.count(), 1);
-  if (count > kMostIntegers)
-    throw resource_exhausted("a mean of {} integers is past the limit of {}", count, kMostIntegers);
-  const Tensor rest = mod(x, count);
-  const Tensor guess = cast(sum(cast(rest, DType::float32), axes, keep_dims) / count, DType::int32);
-  const Tensor left = sum(rest, axes, keep_dims) - guess * count;
-  const Tensor below = sum(floor_divide(x, count), axes, keep_dims) + guess + floor_divide(left, count);
-  return below + cast(logical_and(below < 0, mod(left, count) != 0), DType::int32);
-}
-
 Tensor euclidean_norm(const Tensor& x, const Axes& axes, bool keep_dims) {
   const Tensor total = sum(square(x.dtype() == DType::complex64 ? abs(x) : x), axes, keep_dims);
   return cast(sqrt(cast(total, DType::float32)), x.dtype());
@@ -131,25 +116,6 @@ constexpr GraphFunction<Tensor(const Tensor&, const Axes&, bool)> kGraphReductio
     {"Prod", prod},
     {"Sum", sum},
 };
-
-/// The second input. As in TensorFlow, an integer 0 is an error, where the host can see it.
-const Tensor& divisor_input(const Inputs& in) {
-  if (is_on_host(in[1]) && std::ranges::count(host_values(in[1]).ints, 0) > 0) {
-    throw invalid_argument("the divisor has a 0, expected none in a division of integers");
-  }
-  return in[1];
-}
-
-Tensor truncated_quotient(const Inputs& in) {
-  if (in[0].dtype() != DType::int32) return truncated(in[0] / in[1]);
-  const Tensor below = floor_divide(in[0], divisor_input(in));
-  return below + cast(logical_and(below < 0, mod(in[0], in[1]) != 0), DType::int32);
-}
-
-Tensor truncated_remainder(const Inputs& in) {
-  if (in[0].dtype() == DType::int32) return in[0] - truncated_quotient(in) * in[1];
-  return mod(abs(in[0]), abs(in[1])) * sign(in[0]);
-}
 
 /// A condition of rank 1 picks along the first axis.
 Tensor select_rows(const Inputs& in) {
@@ -200,12 +166,13 @@ void add_elementwise_graph_ops(OpTable& table) {
   table.add("SelectV2", 3, [](Inputs& in) { return where(in[0], in[1], in[2]); });
   table.add("Select", 3, select_rows);
   table.add("Complex", 2, [](Inputs& in) { return complex(in[0], in[1]); });
-  table.add("Div", 2,
-            [](Inputs& in) { return in[0].dtype() == DType::int32 ? truncated_quotient(in) : in[0] / in[1]; });
-  table.add("FloorDiv", 2, [](Inputs& in) { return floor_divide(in[0], divisor_input(in)); });
-  table.add("FloorMod", 2, [](Inputs& in) { return mod(in[0], divisor_input(in)); });
-  table.add("TruncateDiv", 2, truncated_quotient);
-  table.add("Mod", 2, truncated_remainder);
+  table.add("Div", 2, [](Inputs& in) {
+    return in[0].dtype() == DType::int32 ? truncated_quotient(in[0], in[1]) : in[0] / in[1];
+  });
+  table.add("FloorDiv", 2, [](Inputs& in) { return floor_divide(in[0], checked_divisor(in[1])); });
+  table.add("FloorMod", 2, [](Inputs& in) { return mod(in[0], checked_divisor(in[1])); });
+  table.add("TruncateDiv", 2, [](Inputs& in) { return truncated_quotient(in[0], in[1]); });
+  table.add("Mod", 2, [](Inputs& in) { return truncated_remainder(in[0], in[1]); });
   table.alias("Mod", {"TruncateMod"});
   table.add("Xdivy", 2, [](Inputs& in) { return where(in[0] == 0, 0, in[0] / in[1]); });
   table.add("Xlogy", 2, [](Inputs& in) { return where(in[0] == 0, 0, in[0] * log(in[1])); });
@@ -268,8 +235,6 @@ void add_random_graph_ops(OpTable& table) {
 }
 
 }  // namespace
-
-Tensor truncated(const Tensor& x) { return where(x < 0, ceil(x), floor(x)); }
 
 void add_math_ops(OpTable& table) {
   add_elementwise_graph_ops(table);

@@ -66,8 +66,6 @@ void add_typed_ops(OpTable& table);
 Op in_integer_type(Op op, unsigned arithmetic_inputs, const HeldType& type);
 /// For a Cast of a Cast to a wide integer, an op that works from its second input, what was first cast. Or else null.
 Op double_cast_op(const Attrs& second, const Attrs& first);
-/// Rounded towards 0.
-Tensor truncated(const Tensor& x);
 
 /// Throws if indices are on the host, and one is out of range. Several bounds go with the coordinates on the last axis.
 void check_host_indices(const Tensor& indices, const Shape& bounds);

@@ -2,10 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "fragflow/reduce.h"
-#include "runtime/core/recorder.h"
+#include "runtime/formats/common/integers.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
-#include "runtime/graph/staging.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/views.h"
 
@@ -16,25 +14,6 @@ namespace fragflow {
 namespace {
 
 constexpr double kInt32End = 0x1p31;
-
-Tensor wrapped_integers(const Tensor& x, const HeldType& type) {
-  const int count = 1 << type.bits;
-  return type.is_unsigned ? mod(x, count) : mod(x + count / 2, count) - count / 2;
-}
-
-/// `x`, but a run in which `fits` is anywhere false throws. Unless that is on the host, it costs one readback.
-Tensor checked_integers(const Tensor& x, const Tensor& fits, const HeldType& type) {
-  const auto check = [name = type.name](const Tensor& verdict) {
-    if (!is_true(verdict)) throw unimplemented("a value of type {} does not fit int32, in which it is held", name);
-  };
-  const Tensor verdict = fits.rank() == 0 ? fits : all(fits);
-  if (tracing().recorder == nullptr) {
-    check(verdict);
-    return x;
-  }
-  if (is_on_host(verdict) && is_true(verdict)) return x;
-  return with_effect(x, {verdict}, [check](const Tensors& operands, RunContext&) { check(operands[0]); });
-}
 
 /// A float with fewer digits, by Veltkamp's splitting: with c = x (2^k + 1), c - (c - x) is x less its last k bits.
 Tensor without_last_bits(const Tensor& x, int bits) {
@@ -59,12 +38,12 @@ Tensor cast_to_held(const Tensor& x, const HeldType& type) {
     return type.bits == 16 ? straight_through(rounded_to_16_bits(widen(y), type), y) : y;
   }
   if (x.dtype() == DType::boolean) return y;
-  if (type.bits < 32) return wrapped_integers(y, type);
-  if (x.dtype() == DType::int32) return type.is_unsigned ? checked_integers(y, y >= 0, type) : y;
+  if (type.bits < 32) return wrapped_integers(y, type.bits, type.is_unsigned);
+  if (x.dtype() == DType::int32) return type.is_unsigned ? checked_integers(y, y >= 0, type.name) : y;
   // Halved, so that the bound is a number that shape arithmetic takes.
   const Tensor half = widen(cast(x, DType::float32)) * 0.5;
   const Tensor above_least = type.is_unsigned ? half > -0.5 : half >= -kInt32End / 2;
-  return checked_integers(y, logical_and(above_least, half < kInt32End / 2), type);
+  return checked_integers(y, logical_and(above_least, half < kInt32End / 2), type.name);
 }
 
 Op cast_op(const Attrs& attrs) {
@@ -80,10 +59,7 @@ Op cast_op(const Attrs& attrs) {
 Op shift_op(bool to_left, const Attrs& attrs) {
   return [to_left, most = attrs.held_type("T").value_or(HeldType{}).bits - 1](Inputs& in) {
     if (to_left) return in[0] * pow(2, clip(in[1], 0, most));
-    // In two steps, since int32 does not hold 2^31.
-    const Tensor count = clip(in[1], 0, std::min(most, 31));
-    const Tensor first = floor_divide(count, 2);
-    return floor_divide(floor_divide(in[0], pow(2, first)), pow(2, count - first));
+    return shifted_right(in[0], clip(in[1], 0, std::min(most, 31)));
   };
 }
 
@@ -93,14 +69,14 @@ Op shift_op(bool to_left, const Attrs& attrs) {
 Op in_integer_type(Op op, unsigned arithmetic_inputs, const HeldType& type) {
   return [op = std::move(op), arithmetic_inputs, type](Inputs& in) {
     const Tensor y = op(in)[0];
-    if (type.bits < 32) return wrapped_integers(y, type);
+    if (type.bits < 32) return wrapped_integers(y, type.bits, type.is_unsigned);
     Inputs floats = in;
     for (int i = 0; i < in.size(); ++i) {
       if ((arithmetic_inputs >> std::min(i, 31) & 1U) != 0)
         floats.values[i] = widen(cast(in[i], DType::float32), Width::pinned);
     }
     const Tensor fits = abs(op(floats)[0] - cast(y, DType::float32)) < kInt32End / 2;
-    return checked_integers(y, type.is_unsigned ? logical_and(fits, y >= 0) : fits, type);
+    return checked_integers(y, type.is_unsigned ? logical_and(fits, y >= 0) : fits, type.name);
   };
 }
 
