@@ -112,6 +112,7 @@ std::vector<ElementwiseOp> make_arithmetic_ops() {
       {"BitwiseAnd", ab, {{kInt, "a & b"}}},
       {"BitwiseOr", ab, {{kInt, "a | b"}}},
       {"BitwiseXor", ab, {{kInt, "a ^ b"}}},
+      widening({"_BitCast", x, {{kFloat, "floatBitsToInt(x)", DType::int32}, {kInt, "intBitsToFloat(x)", DType::float32}}}),
 
       {"Complex", {"real?", "imag?"}, {{kFloat, "vec2(real, imag)", DType::complex64}},
        {{"", [](G g) { return real(g.dy); }}, {"", [](G g) { return imag(g.dy); }}}},

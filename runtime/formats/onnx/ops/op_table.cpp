@@ -36,6 +36,10 @@ OnnxRow& OnnxTable::add_with_attrs(std::string name, OnnxRow::Arity inputs, decl
 const OnnxTable& onnx_table() {
   static const OnnxTable table = [] {
     OnnxTable ops;
+    add_math_ops(ops);
+    add_reduction_ops(ops);
+    add_shaping_ops(ops);
+    add_indexing_ops(ops);
     add_sequence_ops(ops);
     return ops;
   }();
