@@ -148,7 +148,7 @@ void check_suppression(const Tensor& boxes, const Tensor& scores, const NonMaxSu
 }
 
 // Box `i` begins at `corners[i * stride]`.
-KeptBoxes keep_best_boxes(const float* corners, std::ptrdiff_t stride, const std::vector<float>& initial,
+KeptBoxes keep_best_boxes(const float* corners, std::ptrdiff_t stride, std::span<const float> initial,
                           const NonMaxSuppressionOptions& options) {
   std::priority_queue<CandidateBox> queue;
   for (int i = 0; i < std::ssize(initial); ++i) {
@@ -327,6 +327,12 @@ constexpr OpDef kCombinedSuppression{.name = "CombinedNonMaxSuppression",
 UniqueResult unique(const Tensor& x, int axis) {
   const Tensors outputs = apply_all(kUnique, {x}, UniqueAttrs{axis});
   return {outputs[0], outputs[1]};
+}
+
+std::vector<int> best_boxes(std::span<const float> corners, std::span<const float> scores,
+                            const NonMaxSuppressionOptions& options) {
+  check_iou_threshold(options.iou_threshold);
+  return keep_best_boxes(corners.data(), 4, scores, options).indices;
 }
 
 ListDiffResult list_diff(const Tensor& x, const Tensor& y) {

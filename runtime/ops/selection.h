@@ -1,7 +1,10 @@
 #pragma once
 
 #include <limits>
+#include <span>
+#include <vector>
 
+#include "fragflow/image.h"
 #include "fragflow/tensor.h"
 
 namespace fragflow {
@@ -13,6 +16,10 @@ struct ListDiffResult {
 
 /// The elements of the vector `x` that the vector `y` lacks, in their order and with their repeats. Waits for the GPU.
 ListDiffResult list_diff(const Tensor& x, const Tensor& y);
+
+/// The indices that `non_max_suppression` gives, for boxes that are on the host: four corners for each score.
+std::vector<int> best_boxes(std::span<const float> corners, std::span<const float> scores,
+                            const NonMaxSuppressionOptions& options);
 
 struct CombinedSuppressionOptions {
   int max_output_size_per_class = 0;

@@ -41,6 +41,16 @@ const OnnxTable& onnx_table() {
     add_shaping_ops(ops);
     add_indexing_ops(ops);
     add_sequence_ops(ops);
+    add_convolution_ops(ops);
+    add_pool_ops(ops);
+    add_product_ops(ops);
+    add_resize_ops(ops);
+    add_normalization_ops(ops);
+    add_image_ops(ops);
+    add_recurrent_ops(ops);
+    add_attention_ops(ops);
+    add_signal_ops(ops);
+    add_loss_ops(ops);
     return ops;
   }();
   return table;

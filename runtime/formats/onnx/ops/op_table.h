@@ -81,7 +81,10 @@ void add_shaping_ops(OnnxTable& table);
 void add_indexing_ops(OnnxTable& table);
 void add_quantization_ops(OnnxTable& table);
 
-void add_window_ops(OnnxTable& table);
+void add_convolution_ops(OnnxTable& table);
+void add_pool_ops(OnnxTable& table);
+void add_product_ops(OnnxTable& table);
+void add_resize_ops(OnnxTable& table);
 void add_normalization_ops(OnnxTable& table);
 void add_image_ops(OnnxTable& table);
 void add_recurrent_ops(OnnxTable& table);
