@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fragflow/layers.h"
+#include "runtime/formats/keras/argument.h"
 #include "runtime/graph/model_graph.h"
 
 // A layers model as data, whichever version of Keras wrote it, or if it was put together in C++. Settings have the
@@ -31,11 +32,14 @@ struct Link {
 struct LayerCall {
   /// In the model's `parts`.
   int layer = 0;
+  /// All the tensors among its arguments.
   std::vector<Link> inputs{};
   /// Takes the place of the mask that the first input carries.
   std::optional<Link> mask{};
   /// Fixes the layer's mode.
   std::optional<bool> training{};
+  /// Those by position come first. Empty if they are just the inputs.
+  std::vector<Argument> arguments{};
   /// Of the results. Lowering fills them in.
   std::vector<Shape> shapes{};
 };

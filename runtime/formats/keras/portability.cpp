@@ -118,7 +118,8 @@ bool has_portable_activations(const LayerDef& layer) {
 bool is_portable_layer(const LayerDef& layer) {
   const auto rule = portability_rules().find(layer.kind);
   if (rule == portability_rules().end() || !has_portable_activations(layer)) return false;
-  if (std::ranges::any_of(layer.calls, [](const LayerCall& call) { return call.mask.has_value(); })) return false;
+  if (std::ranges::any_of(layer.calls, [](const LayerCall& call) { return call.mask || !call.arguments.empty(); }))
+    return false;
   // A cell has no calls of its own.
   if (layer.uses.empty()) return rule->second({{}, layer});
   return std::ranges::all_of(layer.uses, [&](const LayerUse& use) { return rule->second({use, layer}); });

@@ -23,6 +23,8 @@ struct LayerKind {
   Masks masks = Masks::dropped;
   /// Otherwise its inputs are cast to float32.
   bool takes_any_dtype = false;
+  /// Whether it reads all its arguments from the call, and so has no `inputs`.
+  bool is_operation = false;
 };
 using LayerTable = std::map<std::string, LayerKind, std::less<>>;
 

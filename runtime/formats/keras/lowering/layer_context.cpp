@@ -33,14 +33,26 @@ Tensor with_activity_penalty(const Tensor& y, const WeightRule& penalty) {
 
 }  // namespace
 
-LayerContext::LayerContext(Lowering& lowering, LayerDef& layer, Flows inputs, std::optional<bool> training, bool frozen)
+LayerContext::LayerContext(Lowering& lowering, LayerDef& layer, Flows inputs, std::optional<bool> training, bool frozen,
+                           std::vector<Argument> arguments)
     : layer{layer},
       settings{layer.settings, layer.resolved},
-      inputs{std::move(inputs)},
+      call{lowering.backend, std::move(arguments), std::move(inputs)},
       lowering_{lowering},
       training_{training},
       frozen_{frozen || !settings.flag("trainable", true)} {
   const auto kind = layer_table().find(layer.kind);
+  if (kind != layer_table().end() && kind->second.is_operation) return;
+  this->inputs = call.positional();
+  if (const Argument* masks = call.find("mask")) {
+    const std::vector<Argument> each = masks->kind == Argument::Kind::list ? masks->items : std::vector{*masks};
+    if (each.size() > this->inputs.size()) {
+      throw invalid_argument("{} gets {} masks for {} inputs", describe_layer(layer), each.size(), this->inputs.size());
+    }
+    for (std::size_t i = 0; i < each.size(); ++i) {
+      for (const Flow& mask : call.tensors_in(each[i])) this->inputs[i].mask = cast(mask.values, DType::boolean);
+    }
+  }
   if (kind == layer_table().end() || kind->second.takes_any_dtype) return;
   for (Flow& flow : this->inputs) flow.values = cast(flow.values, DType::float32);
 }
@@ -90,12 +102,14 @@ Tensor LayerContext::drop(const Tensor& x, float rate, const std::vector<int>& n
   });
 }
 
-LayerContext LayerContext::part(std::size_t index, Flows part_inputs, std::optional<bool> training) const {
+LayerContext LayerContext::part(std::size_t index, Flows part_inputs, std::optional<bool> training,
+                                std::vector<Argument> arguments) const {
   if (index >= layer.parts.size()) throw invalid_argument("it has no inner layer");
   if (++lowering_.calls > kMaxLayerCalls) {
     throw resource_exhausted("the model calls layers more often than the limit of {} times", kMaxLayerCalls);
   }
-  return {lowering_, layer.parts[index], std::move(part_inputs), training ? training : training_, frozen_};
+  return {lowering_, layer.parts[index],  std::move(part_inputs), training ? training : training_,
+          frozen_,   std::move(arguments)};
 }
 
 Flows LayerContext::run_kind() const {
@@ -114,6 +128,7 @@ Flows LayerContext::run_kind() const {
 
 Flows LayerContext::run() const try {
   Flows results = layer.kind == "Model" ? lower_inner_model(*this) : run_kind();
+  call.expect_all_read();
   layer.uses.push_back({.inputs = static_cast<int>(inputs.size()),
                         .rank = inputs.empty() ? 0 : inputs[0].values.rank(),
                         .takes_mask = has_any_mask(inputs),

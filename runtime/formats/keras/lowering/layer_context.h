@@ -8,25 +8,11 @@
 #include "base/errors.h"
 #include "base/shapes.h"
 #include "runtime/formats/keras/layer_def.h"
+#include "runtime/formats/keras/lowering/call_arguments.h"
 #include "runtime/formats/keras/lowering/model_weights.h"
 #include "runtime/formats/keras/settings_reader.h"
 
 namespace fragflow {
-
-/// A tensor between layers. It is a symbol, whose lengths may be unknown.
-struct Flow {
-  Tensor values;
-  /// Which steps count, if not all do: bools in the shape of the values less their last axis.
-  Tensor mask{};
-};
-
-/// The inputs or results of a layer.
-class Flows : public std::vector<Flow> {
- public:
-  using vector::vector;
-  Flows(Flow flow) : vector{std::move(flow)} {}
-  Flows(Tensor values) : Flows{Flow{std::move(values)}} {}
-};
 
 /// What all calls of a model's layers share.
 struct Lowering {
@@ -40,7 +26,7 @@ class LayerContext {
  public:
   /// `training` fixes the mode.
   LayerContext(Lowering& lowering, LayerDef& layer, Flows inputs, std::optional<bool> training = {},
-               bool frozen = false);
+               bool frozen = false, std::vector<Argument> arguments = {});
 
   /// The only input, whose rank must lie in this range.
   const Tensor& input(int least_rank = 1, int most_rank = kMaxRank) const;
@@ -66,12 +52,16 @@ class LayerContext {
   Tensor drop(const Tensor& x, float rate, const std::vector<int>& noise_shape = {}) const;
 
   /// Starts on one of the layer's parts, such as a cell. It keeps this call's mode unless it has its own.
-  LayerContext part(std::size_t index, Flows part_inputs = {}, std::optional<bool> training = {}) const;
+  LayerContext part(std::size_t index, Flows part_inputs = {}, std::optional<bool> training = {},
+                    std::vector<Argument> arguments = {}) const;
   /// Traces the layer as its kind's row says.
   Flows run() const;
 
   LayerDef& layer;
   const SettingsReader settings;
+  /// As in `call.tensor("value", 1)` and `call.flag("use_causal_mask")`. One that is not read is refused.
+  const CallArguments call;
+  /// The tensors and arrays that are given by position, and then an initial state. An operation has none.
   Flows inputs;
 
  private:

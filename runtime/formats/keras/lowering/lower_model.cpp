@@ -63,7 +63,7 @@ std::vector<Flows> lower_calls(const LayerContext& context) {
       Flows operands;
       for (const Link& link : call.inputs) operands.push_back(result(link));
       if (call.mask && !operands.empty()) operands[0].mask = cast(result(*call.mask).values, DType::boolean);
-      results[i] = context.part(call.layer, std::move(operands), call.training).run();
+      results[i] = context.part(call.layer, std::move(operands), call.training, call.arguments).run();
     }
     call.shapes.clear();
     for (const Flow& flow : results[i]) call.shapes.push_back(flow.values.shape());
@@ -142,10 +142,10 @@ LoweredLayers lower_layers(const Backend& backend, LayerDef& model, WeightFinder
   }
   Tensors outputs;
   for (const Link& link : model.outputs) {
-    const auto& [values, mask] = results[link.call][link.output];
+    const Tensor& values = results[link.call][link.output].values;
     outputs.push_back(values);
     graph.outputs.push_back({names[{link.call, link.output}], values.dtype(), values.shape()});
-    graph.output_masks.push_back(tracer.edge(mask));
+    graph.output_masks.push_back(tracer.edge(results[link.call][link.output].mask));
   }
   graph.graph = tracer.finish(outputs);
   graph.weights = lowering.weights.list();

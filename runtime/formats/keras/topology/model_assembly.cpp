@@ -1,69 +1,13 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "runtime/files/json.h"
+#include "runtime/formats/keras/topology/calls.h"
 #include "runtime/formats/keras/topology/keras_json.h"
 
 namespace fragflow {
 namespace {
 
 using nlohmann::json;
-
-/// A link as a file has it, or a plain number that Keras 3 passes to an operation.
-struct FileLink {
-  std::string layer{};
-  int call = 0;
-  int output = 0;
-  std::optional<double> number{};
-};
-
-struct FileCall {
-  std::vector<FileLink> inputs{};
-  std::optional<FileLink> mask{};
-  std::optional<bool> training{};
-};
-
-void collect_links(const json& value, bool with_numbers, std::vector<FileLink>& links) {
-  if (value.is_array() && value.size() >= 3 && value[0].is_string()) {
-    const auto index = [&](const json& number) {
-      if (!number.is_number_integer() || number < 0 || number > kMaxLayerCalls) {
-        throw invalid_argument("a link is {}, expected a name and two indices", json_excerpt(value));
-      }
-      return number.get<int>();
-    };
-    links.push_back({value[0].get<std::string>(), index(value[1]), index(value[2])});
-  } else if (value.is_number() && with_numbers) {
-    links.push_back({.number = value.get<double>()});
-  } else if (const json* history = find_member(value, "keras_history")) {
-    collect_links(*history, false, links);
-  } else if (value.is_structured()) {
-    for (const json& item : value) collect_links(item, with_numbers, links);
-  }
-}
-
-std::vector<FileLink> links_in(const json* value, bool with_numbers = false) {
-  std::vector<FileLink> links;
-  if (value != nullptr) collect_links(*value, with_numbers, links);
-  return links;
-}
-
-/// Keras 3 writes `{args, kwargs}`. Before it, a call was a list of links, each with the keywords as a fourth item.
-FileCall read_call(const json& node) {
-  const json* args = find_member(node, "args");
-  FileCall call{links_in(args != nullptr ? args : &node, args != nullptr)};
-  const json* first = node.is_array() && !node.empty() ? &node[0] : &node;
-  if (first->is_string()) first = &node;
-  const json* keywords = first->is_array() && first->size() > 3 ? &(*first)[3] : find_member(node, "kwargs");
-  if (keywords == nullptr) return call;
-  for (const char* key : {"inputs", "sequences", "initial_state"}) {
-    for (FileLink& link : links_in(find_member(*keywords, key))) call.inputs.push_back(std::move(link));
-  }
-  if (const auto masks = links_in(find_member(*keywords, "mask")); !masks.empty()) call.mask = masks[0];
-  // Keras 3 writes the default of this keyword too, and overrides it in each run.
-  const json* training = find_member(*keywords, "training");
-  if (args == nullptr && training != nullptr && training->is_boolean()) call.training = training->get<bool>();
-  return call;
-}
 
 /// Puts a model together, and inlines the models within it.
 class ModelAssembly {
@@ -88,6 +32,11 @@ class ModelAssembly {
   std::vector<Link> call(const Member& member, LayerCall call) {
     call.layer = member.index;
     if (!member.nested) return {{add_call(model, std::move(call))}};
+    if (!call.arguments.empty()) throw unimplemented("model {} is called with more than tensors", member.nested->name);
+    if (call.mask && !call.inputs.empty()) {
+      const int masking = add_layer(model, {.kind = "Activation"});
+      call.inputs[0] = {add_call(model, {masking, {call.inputs[0]}, call.mask})};
+    }
     std::vector<Link> outputs = inline_calls(model, *member.nested, member.index + 1, call);
     for (Link& output : outputs) output = {add_call(model, {member.index, {output}})};
     return outputs;
@@ -169,14 +118,14 @@ class FunctionalAssembly {
       entry.uses.emplace_back();
     } else {
       for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array))
-        entry.uses.push_back({read_call(node)});
+        entry.uses.push_back({read_call(node, nullptr)});
     }
     if (!entries_.emplace(name, std::move(entry)).second) throw invalid_argument("two layers are named {}", name);
   }
 
   /// A Sequential that was built at its first call has no links of its own.
   void note_link(const FileLink& link) {
-    if (!link.number && link.call == 0) entry_of(link).first_call = 0;
+    if (link.call == 0) entry_of(link).first_call = 0;
   }
 
   Entry& entry_of(const FileLink& link) {
@@ -194,9 +143,6 @@ class FunctionalAssembly {
 
   /// The link to a call that has been added.
   Link result_of(const FileLink& link) {
-    if (link.number) {
-      return assembly_.call(assembly_.add({.kind = "Constant", .settings = {{"value", *link.number}}}), {})[0];
-    }
     const std::vector<Link>& results = use_of(link).results;
     if (!entry_of(link).member->nested) return {results[0].call, link.output};
     if (link.output < std::ssize(results)) return results[link.output];
@@ -212,14 +158,14 @@ class FunctionalAssembly {
       } else if (!use.is_open) {
         use.is_open = true;
         const auto push = [&](const FileLink& link) {
-          if (link.number || !use_of(link).results.empty()) return;
+          if (!use_of(link).results.empty()) return;
           if (use_of(link).is_open) throw invalid_argument("layer {} is part of a cycle", link.layer);
           stack.push_back(&link);
         };
         if (use.call.mask) push(*use.call.mask);
         std::for_each(use.call.inputs.rbegin(), use.call.inputs.rend(), push);
       } else {
-        LayerCall call{.training = use.call.training};
+        LayerCall call{.training = use.call.training, .arguments = use.call.arguments};
         for (const FileLink& link : use.call.inputs) call.inputs.push_back(result_of(link));
         if (use.call.mask) call.mask = result_of(*use.call.mask);
         if (!entry.member) entry.member = assembly_.add(std::move(entry.layer));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/formats/keras/topology/calls.h"
 #include "runtime/formats/keras/topology/topology.h"
 
 namespace fragflow {
@@ -57,22 +58,20 @@ void write_model_config(const LayerDef& model, json& config) {
   }
   std::vector<int> call_numbers;
   std::vector<int> counts(model.parts.size());
-  const auto link_to_json = [&](const Link& link) {
-    return json::array({model.parts[model.calls[link.call].layer].name, call_numbers[link.call], link.output});
+  const auto file_link = [&](const Link& link) {
+    return FileLink{model.parts[model.calls[link.call].layer].name, call_numbers[link.call], link.output};
   };
   for (const LayerCall& call : model.calls) {
     call_numbers.push_back(counts[call.layer]++);
     if (model.parts[call.layer].kind == "InputLayer") continue;
-    json keywords = json::object();
-    if (call.mask) keywords["mask"] = link_to_json(*call.mask);
-    if (call.training) keywords["training"] = *call.training;
-    json node = json::array();
-    for (const Link& link : call.inputs) node.emplace_back(link_to_json(link)).push_back(keywords);
-    layers[call.layer]["inbound_nodes"].push_back(std::move(node));
+    FileCall written{.training = call.training, .arguments = call.arguments};
+    for (const Link& link : call.inputs) written.inputs.push_back(file_link(link));
+    if (call.mask) written.mask = file_link(*call.mask);
+    layers[call.layer]["inbound_nodes"].push_back(write_call(written));
   }
   config["layers"] = std::move(layers);
-  for (const int input : model.inputs) config["input_layers"].push_back(link_to_json({input}));
-  for (const Link& output : model.outputs) config["output_layers"].push_back(link_to_json(output));
+  for (const int input : model.inputs) config["input_layers"].push_back(write_link(file_link({input})));
+  for (const Link& output : model.outputs) config["output_layers"].push_back(write_link(file_link(output)));
 }
 
 json layer_to_json(const LayerDef& layer) {
