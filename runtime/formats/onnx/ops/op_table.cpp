@@ -40,6 +40,7 @@ const OnnxTable& onnx_table() {
     add_reduction_ops(ops);
     add_shaping_ops(ops);
     add_indexing_ops(ops);
+    add_quantization_ops(ops);
     add_sequence_ops(ops);
     add_convolution_ops(ops);
     add_pool_ops(ops);
