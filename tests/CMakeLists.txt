@@ -1,6 +1,6 @@
 find_package(Catch2 REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp onnx/builder.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp onnx/builder.cpp onnx/op_cases.cpp)
 add_executable(fragflow_tests ${test_sources})
 target_link_libraries(fragflow_tests PRIVATE fragflow_tools fragflow_objects Catch2::Catch2)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS FRAGFLOW_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
