@@ -202,6 +202,8 @@ class OnnxRecurrence {
     for (int input = kInitialH; input < kInitialH + kind_.states; ++input) {
       initial.push_back(in.has(input) ? own(swap_if_batch_major(in[input]))
                                       : in.backend.zeros({x.shape()[1], in[kR].shape()[2]}));
+      // As in ONNX Runtime, a sequence of length 0 ends on zeros.
+      if (in.has(kLengths)) initial.back() = where(expand_dims(in[kLengths], 1) > 0, initial.back(), 0);
     }
     ScanValues run = run_steps(sequences, initial, [&](const Tensors& items, const Tensors& states) {
       ScanValues next{(cell.*kind_.step)(items, states)};
