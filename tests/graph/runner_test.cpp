@@ -90,7 +90,7 @@ TEST_CASE("host arithmetic gives what the shaders give", "[passes][property]") {
     return is_float ? HostTensor::scalar(floats[i]) : HostTensor::scalar(ints[i]);
   };
   for (const Binary op :
-       std::initializer_list<Binary>{add, subtract, multiply, divide, floor_divide, mod, maximum, less}) {
+       std::initializer_list<Binary>{add, subtract, multiply, divide, floor_divide, mod, pow, maximum, less}) {
     for (std::size_t i = 0; i < ints.size() * ints.size(); ++i) {
       const HostTensor a = value_at(i / ints.size());
       const HostTensor b = value_at(i % ints.size());
@@ -98,6 +98,14 @@ TEST_CASE("host arithmetic gives what the shaders give", "[passes][property]") {
       const Tensor on_host = op(host_tensor(a, gpu()), host_tensor(b, gpu()));
       if (is_on_host(on_host))
         CHECK(all_close(on_host, op(a.upload(gpu()), b.upload(gpu())), {.rtol = 2e-7, .atol = 0}));
+    }
+  }
+  using Unary = Tensor (*)(const Tensor&);
+  for (const Unary op :
+       std::initializer_list<Unary>{square, relu, is_float ? Unary{sqrt} : sign, is_float ? reciprocal : negative}) {
+    for (std::size_t i = 0; i < ints.size(); ++i) {
+      CAPTURE(is_float, value_at(i).at(0));
+      CHECK(all_close(op(host_tensor(value_at(i), gpu())), op(value_at(i).upload(gpu())), {.rtol = 2e-7, .atol = 0}));
     }
   }
   CHECK(is_on_host(floor_divide(host_tensor(HostTensor::scalar(-7), gpu()), 2)));
