@@ -11,8 +11,8 @@
 #include "fragflow/matmul.h"
 #include "fragflow/normalization.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/steps.h"
 #include "runtime/formats/onnx/ops/op_table.h"
-#include "runtime/formats/onnx/ops/steps.h"
 #include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"
 

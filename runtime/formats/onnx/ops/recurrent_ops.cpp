@@ -10,8 +10,8 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/matmul.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/steps.h"
 #include "runtime/formats/onnx/ops/op_table.h"
-#include "runtime/formats/onnx/ops/steps.h"
 #include "runtime/ops/moving.h"
 
 // RNN, GRU and LSTM. Each gate has a product of its own, which takes the gate's arithmetic as its epilogue.

@@ -1,4 +1,4 @@
-#include "runtime/formats/onnx/ops/steps.h"
+#include "runtime/formats/common/steps.h"
 
 #include <algorithm>
 #include <utility>
