@@ -5,3 +5,6 @@ if(NOT FRAGFLOW_PROTOZERO_INCLUDE_DIR OR NOT FRAGFLOW_FLATBUFFERS_INCLUDE_DIR)
   message(FATAL_ERROR "protozero or FlatBuffers is missing. Install libprotozero-dev and libflatbuffers-dev")
 endif()
 set(format_includes ${FRAGFLOW_PROTOZERO_INCLUDE_DIR} ${FRAGFLOW_FLATBUFFERS_INCLUDE_DIR})
+# With a locale of its own, FlexBuffers would need its library.
+set_source_files_properties(runtime/formats/tflite/ops/detection_ops.cpp PROPERTIES
+                            COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)

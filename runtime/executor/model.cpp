@@ -155,7 +155,8 @@ std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const 
 void Model::reset_states() const {
   const Backend::Scope scope{backend()};
   for (const Weight& weight : executor_->model().weights) {
-    if (weight.transient) weight.variable.assign(zeros_like(weight.variable));
+    if (weight.transient)
+      weight.variable.assign(weight.initial.defined() ? weight.initial : zeros_like(weight.variable));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/files/json.h"
 #include "runtime/formats/formats.h"
 #include "runtime/formats/onnx/onnx.h"
+#include "runtime/formats/tflite/tflite.h"
 
 // Loading and saving: what both formats share.
 
@@ -19,6 +20,7 @@ using nlohmann::json;
 constexpr std::string_view kModelFileName = "model.json";
 
 Model parse_model(const Backend& backend, std::string_view text, const ShardSource& shards) {
+  if (is_tflite(text)) return Executor::make_model(std::move(load_tflite(backend, text)[0].second));
   const json document = parse_json(text, {.takes_non_finite = true});
   try {
     if (!document.contains("modelTopology"))

@@ -29,8 +29,9 @@ struct Weight {
   Variable variable;
   Role role = Role::state;
   bool frozen = false;
-  /// The state of a stateful RNN, which `Model::reset_states` zeroes.
+  /// State that lasts from run to run, which `Model::reset_states` sets to `initial`, or to zeros without one.
   bool transient = false;
+  Tensor initial{};
   /// If set, gives the scalar that a regularizer adds to a training loss.
   std::function<Tensor(const Tensor& value)> penalty{};
   /// If set, gives what replaces the value after each training step.

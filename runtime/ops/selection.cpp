@@ -109,6 +109,7 @@ float intersection_over_union(const float* a, const float* b) {
 
 struct SuppressionAttrs : NonMaxSuppressionOptions {
   bool pad_to_max_output_size = false;
+  bool drops_from_threshold = false;
 };
 
 void fields(AttrReader& in, SuppressionAttrs& attrs) {
@@ -149,7 +150,7 @@ void check_suppression(const Tensor& boxes, const Tensor& scores, const NonMaxSu
 
 // Box `i` begins at `corners[i * stride]`.
 KeptBoxes keep_best_boxes(const float* corners, std::ptrdiff_t stride, std::span<const float> initial,
-                          const NonMaxSuppressionOptions& options) {
+                          const SuppressionAttrs& options) {
   std::priority_queue<CandidateBox> queue;
   for (int i = 0; i < std::ssize(initial); ++i) {
     if (initial[i] > options.score_threshold) queue.push({initial[i], i});
@@ -164,6 +165,7 @@ KeptBoxes keep_best_boxes(const float* corners, std::ptrdiff_t stride, std::span
       const float iou = intersection_over_union(corners + stride * box.index, corners + stride * kept.indices[i - 1]);
       if (options.soft_nms_sigma > 0) box.score *= std::exp(-0.5F / options.soft_nms_sigma * iou * iou);
       dropped = options.soft_nms_sigma > 0 ? !(box.score > options.score_threshold) : iou > options.iou_threshold;
+      dropped = dropped || (options.drops_from_threshold && iou >= options.iou_threshold);
     }
     if (dropped) continue;
     box.compared = kept.indices.size();
@@ -177,7 +179,7 @@ KeptBoxes keep_best_boxes(const float* corners, std::ptrdiff_t stride, std::span
   return kept;
 }
 
-KeptBoxes suppress_boxes(const Tensor& boxes, const Tensor& scores, const NonMaxSuppressionOptions& options) {
+KeptBoxes suppress_boxes(const Tensor& boxes, const Tensor& scores, const SuppressionAttrs& options) {
   check_suppression(boxes, scores, options);
   return keep_best_boxes(boxes.to_vector().data(), 4, scores.to_vector(), options);
 }
@@ -248,7 +250,7 @@ std::vector<DetectedBox> detect_boxes(const HostTensor& boxes, const HostTensor&
   for (int label = 0; label < classes && count > 0; ++label) {
     for (int i = 0; i < count; ++i) of_class[i] = scores.floats[(image * count + i) * classes + label];
     const float* corners = &boxes.floats[image * count * stride + (boxes.shape[2] == 1 ? 0 : 4 * label)];
-    for (const int index : keep_best_boxes(corners, stride, of_class, per_class).indices) {
+    for (const int index : keep_best_boxes(corners, stride, of_class, {per_class}).indices) {
       detected.push_back({of_class[index], label, corners + index * stride});
     }
   }
@@ -332,7 +334,7 @@ UniqueResult unique(const Tensor& x, int axis) {
 std::vector<int> best_boxes(std::span<const float> corners, std::span<const float> scores,
                             const NonMaxSuppressionOptions& options) {
   check_iou_threshold(options.iou_threshold);
-  return keep_best_boxes(corners.data(), 4, scores, options).indices;
+  return keep_best_boxes(corners.data(), 4, scores, {options}).indices;
 }
 
 ListDiffResult list_diff(const Tensor& x, const Tensor& y) {
@@ -345,6 +347,12 @@ Tensor argwhere(const Tensor& condition) { return apply_op(kArgwhere, {condition
 NonMaxSuppressionResult non_max_suppression(const Tensor& boxes, const Tensor& scores,
                                             const NonMaxSuppressionOptions& options) {
   const Tensors outputs = apply_all(kSuppressionV5, {boxes, scores}, SuppressionAttrs{options});
+  return {outputs[0], outputs[1]};
+}
+
+NonMaxSuppressionResult suppress_from_threshold(const Tensor& boxes, const Tensor& scores,
+                                                const NonMaxSuppressionOptions& options) {
+  const Tensors outputs = apply_all(kSuppressionV5, {boxes, scores}, SuppressionAttrs{options, false, true});
   return {outputs[0], outputs[1]};
 }
 

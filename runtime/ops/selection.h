@@ -21,6 +21,10 @@ ListDiffResult list_diff(const Tensor& x, const Tensor& y);
 std::vector<int> best_boxes(std::span<const float> corners, std::span<const float> scores,
                             const NonMaxSuppressionOptions& options);
 
+/// `non_max_suppression`, but a box is dropped once its overlap reaches the threshold, in soft suppression too.
+NonMaxSuppressionResult suppress_from_threshold(const Tensor& boxes, const Tensor& scores,
+                                                const NonMaxSuppressionOptions& options);
+
 struct CombinedSuppressionOptions {
   int max_output_size_per_class = 0;
   int max_total_size = 0;
