@@ -21,8 +21,6 @@ namespace {
 
 enum class ResizeMethod { nearest, bilinear, filtered };
 
-extern const OpDef kResizeFiltered;
-
 struct ResizeGradAttrs {
   Extent2 image_size;  // Stands in for the images, so that the tape need not keep them.
   ResizeOptions options;
@@ -148,9 +146,6 @@ constexpr OpDef resize_op(std::string_view name) {
           .gradients = {{"images", {}, resize_gradient<kMethod>}}};
 }
 
-// It has a name of its own, so that no graph takes it for TensorFlow's op.
-constexpr OpDef kResizeFiltered = resize_op<ResizeMethod::filtered>("ResizeFiltered");
-
 Tensor resize_one_or_many(const OpDef& op, const Tensor& images, const ResizeAttrs& attrs) {
   if (images.rank() != 3) return apply_op(op, {images}, attrs);
   return squeeze(apply_op(op, {expand_dims(images)}, attrs), {0});
@@ -161,6 +156,8 @@ Tensor resize_one_or_many(const OpDef& op, const Tensor& images, const ResizeAtt
 constexpr OpDef kResizeBilinear = resize_op<ResizeMethod::bilinear>("ResizeBilinear");
 constexpr OpDef kResizeNearest = resize_op<ResizeMethod::nearest>("ResizeNearestNeighbor");
 constexpr OpDef kResizeBicubic = resize_op<ResizeMethod::filtered>("ResizeBicubic");
+// It has a name of its own, so that no graph takes it for TensorFlow's op.
+constexpr OpDef kResizeFiltered = resize_op<ResizeMethod::filtered>("ResizeFiltered");
 
 Shape with_image_size(const Shape& images, std::string_view size_name, const Extent2& size) {
   const auto fits = [](int length) {

@@ -11,12 +11,13 @@ namespace fragflow {
 struct ResizeAttrs {
   Extent2 size;
   ResizeOptions options;
-  /// Only `resize_filtered` sets it.
+  /// Only for `kResizeFiltered`.
   ResampleFilter filter{};
 };
 extern const OpDef kResizeBilinear;
 extern const OpDef kResizeNearest;
 extern const OpDef kResizeBicubic;
+extern const OpDef kResizeFiltered;
 
 /// TensorFlow's ResizeBicubic, to float32. One image may come without its batch axis.
 Tensor resize_bicubic(const Tensor& images, const Extent2& size, const ResizeOptions& options = {});

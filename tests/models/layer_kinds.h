@@ -53,6 +53,8 @@ using Rows = std::vector<Row>;
 /// Checks each row's weights, declared shapes and values, as it is built and after it is saved and loaded.
 void check_rows(const Rows& rows);
 
+Rows attention_rows();
+Rows augmentation_rows();
 Rows core_rows();
 Rows merging_rows();
 Rows shaping_rows();

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <utility>
 
+#include "base/shapes.h"
 #include "tests/models/layer_kinds.h"
 
 // Dense layers, embeddings, activations, normalisations and noise.
@@ -73,6 +74,9 @@ Rows stepwise_rows() {
           row({"LayerNormalization", {{"epsilon", 4}}},
               {8.8, 21.8, 10, 20, 10 - std::numbers::sqrt2, 20 + 3 / std::numbers::sqrt2},
               {{"gamma", gamma}, {"beta", beta}}),
+          row({"LayerNormalization", {{"epsilon", 4}, {"rms_scaling", true}}},
+              {-1.6, 1.2, 0, 0, 3 / std::numbers::sqrt2, 10.5 / std::numbers::sqrt2}, {{"gamma", gamma}}),
+          row({"UnitNormalization"}, {-2 / std::sqrt(5), 1 / std::sqrt(5), 0, 0, 3 / std::sqrt(58), 7 / std::sqrt(58)}),
           row({"Normalization", {{"mean", {1, -1}}, {"variance", {1, 4}}}}, {-3, 1, -1, 0.5, 2, 4}),
           row({"Normalization", {{"invert", true}}}, {-1, 1, 1, -1, 4, 13},
               {{"mean", mean}, {"variance", two_values(1, 4)}}),
@@ -108,10 +112,71 @@ Row batch_statistics_row(const Array& x, const Array& y) {
       .in_training();
 }
 
+Rows other_normalization_rows() {
+  // The groups' means are 2 and 10, and their variances 1 and 4.
+  const Row groups{{"GroupNormalization", {{"groups", 2}, {"epsilon", 0}}},
+                   {array_of({1, 2, 4}, {1, 1, 8, 12, 3, 3, 8, 12})},
+                   {array_of({1, 2, 4}, {0, 0, 0, 8, 2, 4, 0, 8})},
+                   {{"gamma", counting({4})}, {"beta", counting({4})}}};
+  Row groups_first = groups.channels_first();
+  groups_first.layer.settings = {{"groups", 2}, {"epsilon", 0}, {"axis", 1}};
+  const LayerSettings each_channel{{"groups", -1}, {"epsilon", 0}, {"scale", false}, {"center", false}};
+  const Array pairs = array_of({1, 2, 2}, {1, 8, 5, 2});
+  const Array logarithms = mapped(step_values({2, 3, 1, 1, 6, 9}), [](double v) { return std::log(v); });
+  return {groups.open({1}, {1}),
+          groups_first,
+          {{"GroupNormalization", each_channel}, {pairs}, {array_of({1, 2, 2}, {-1, 1, 1, -1})}},
+          Row{{"RMSNormalization", {{"epsilon", 11}}},
+              {step_values({1, 7, 0, 0, -1, 3})},
+              {step_values({1, 14, 0, 0, -1.5, 9})},
+              {{"scale", two_values(6, 12)}}}
+              .open({1}, {1}),
+          Row{{"Softmax", {{"axis", 1}}}, {logarithms}, {step_values({0.25, 0.25, 0, 0, 0.75, 0.75})}}.masked(),
+          {{"Softmax"}, {logarithms, step_values({1, 1, 0, 1, 1, 0})}, {step_values({0.4, 0.6, 0, 1, 1, 0})}}};
+}
+
+Rows other_dense_rows() {
+  const Array x = gapped_steps();
+  const Array kernel = counting({2, 2});
+  const auto einsum_dense = [](const char* equation, const std::vector<int>& shape, const char* bias_axes) {
+    return Spec{"EinsumDense", {{"equation", equation}, {"output_shape", shape}, {"bias_axes", bias_axes}}};
+  };
+  const WeightValues plain{{"kernel", kernel}, {"bias", two_values(10, 20)}};
+  const Array y = step_values({11, 20, 10, 20, 34, 54});
+  // The factors add {{2, 0}, {4, 0}} to the kernel.
+  const auto adapted = [&](Spec layer, const Array& input, const Array& output, const std::string& name, int axes) {
+    layer.settings.insert({{"lora_rank", 1}, {"lora_alpha", 2}});
+    const auto shaped = [&](int columns) { return counting(with_rank({2, columns}, axes)); };
+    const WeightValues weights{
+        {name, shaped(2)}, {"lora_" + name + "_a", shaped(1)}, {"lora_" + name + "_b", array_of({1, 2}, {1, 0})}};
+    return Row{layer, {input}, {output}, weights};
+  };
+  const Array y_adapted = step_values({1, 0, 0, 0, 58, 34});
+  return {Row{einsum_dense("abc,cd->abd", {-1, 2}, "d"), {x}, {y}, plain}.open({1}, {1}),
+          Row{einsum_dense("...x,xy->...y", {2}, "y"), {x}, {y}, plain}.open({1}, {1}),
+          {einsum_dense("ab...,bc->ac...", {1}, "c"),
+           {x},
+           {array_of({1, 1, 2}, {17, 32})},
+           {{"kernel", counting({3, 1})}, {"bias", array_of({1, 1}, {10})}}},
+          adapted({"Dense", {{"units", 2}, {"use_bias", false}}}, x, y_adapted, "kernel", 2),
+          adapted({"EinsumDense", {{"equation", "...x,xy->...y"}, {"output_shape", 2}}}, x, y_adapted, "kernel", 2),
+          adapted({"Conv1D", {{"filters", 2}, {"kernel_size", 1}, {"use_bias", false}}}, x, y_adapted, "kernel", 3),
+          adapted({"Embedding", {{"input_dim", 2}, {"output_dim", 2}}}, array_of({1, 1}, {1}),
+                  array_of({1, 1, 2}, {7, 4}), "embeddings", 2),
+          {{"LayerScale", {{"init_values", 0.1}, {"projection_dim", 2}}},
+           {x},
+           {step_values({-4, 3, 0, 0, 6, 21})},
+           {{"gamma", two_values(2, 3)}}},
+          {{"StochasticDepth", {{"drop_path_rate", 0.5}}}, {x}, {x}},
+          {{"CustomScaleLayer", {{"scale", 0.5}}}, {x, y}, {step_values({3.5, 11, 5, 10, 20, 34})}}};
+}
+
 }  // namespace
 
 Rows core_rows() {
   Rows rows = activation_rows();
+  for (const Rows& more : {other_normalization_rows(), other_dense_rows()})
+    rows.insert(rows.end(), more.begin(), more.end());
   for (const Row& row : stepwise_rows()) rows.insert(rows.end(), {row.open({1}, {1}), row.keeping({0, 2})});
 
   const Array x = gapped_steps();
@@ -179,9 +244,27 @@ TEST_CASE("dense layers, activations and normalisations give their known values"
   check_rows(core_rows());
 }
 
-TEST_CASE("masked steps do not count in the statistics of a batch", "[model][layer-kinds][!shouldfail]") {
+TEST_CASE("masked steps do not count in the statistics of a batch", "[model][layer-kinds]") {
   check_rows(
       {batch_statistics_row(step_values({1, 8, 0, 0, 5, 2}), step_values({-1, 1, -1.5, -5.0 / 3, 1, -1})).masked()});
+}
+
+TEST_CASE("Keras 2's batch normalisation of images moves towards the unbiased variance", "[model][layer-kinds]") {
+  for (const bool is_fused : {false, true}) {
+    const Layer layer{"BatchNormalization", {{"momentum", 0}, {"fused", is_fused}}};
+    const Model model = sequential(gpu(), {.shape = Shape{-1, 2, 1, 1}}, {layer});
+    model(uploaded(array_of({1, 2, 1, 1}, {1, 5})), {.training = true});
+    CHECK(matches(model.variables().back().value(), array_of({1}, {is_fused ? 8.0 : 4.0})));
+  }
+}
+
+TEST_CASE("with LoRA, the factors and the bias train, and the kernel does not", "[model][layer-kinds]") {
+  const Layer layer{"Dense", {{"name", "y"}, {"units", 2}, {"lora_rank", 1}}};
+  std::vector<std::string> names;
+  for (const Variable& weight : sequential(gpu(), {.shape = Shape{-1, 2}}, {layer}).trainable_variables()) {
+    names.push_back(weight.name());
+  }
+  CHECK(names == std::vector<std::string>{"y/lora_kernel_a", "y/lora_kernel_b", "y/bias"});
 }
 
 TEST_CASE("each kind of dropout drops together the values that it should", "[model][layer-kinds]") {

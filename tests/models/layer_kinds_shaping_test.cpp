@@ -35,6 +35,16 @@ Rows resizing_rows() {
           sized("Resizing", square, enlarged), sized("Resizing", wide, array_of({1, 1, 2, 1}, {3.5, 5.5})),
           sized("Resizing", wide, array_of({1, 1, 2, 1}, {6, 8}), {{"interpolation", "nearest"}}),
           sized("Resizing", wide, array_of({1, 2, 2, 1}, {2, 3, 6, 7}), {{"crop_to_aspect_ratio", true}}),
+          sized("Resizing", array_of({1, 1, 3, 1}, {1, 2, 3}), array_of({1, 3, 3, 1}, {9, 9, 9, 1, 2, 3, 9, 9, 9}),
+                {{"pad_to_aspect_ratio", true}, {"fill_value", 9}}),
+          // The triangle's weights are 3, 3 and 1 sevenths.
+          sized("Resizing", wide, array_of({1, 1, 2, 1}, {26.0 / 7, 37.0 / 7}), {{"antialias", true}}),
+          sized("Resizing", wide, array_of({1, 1, 1, 1}, {4.5}), {{"interpolation", "area"}}),
+          // Keys' cubic is 111, 29 and -9 in 128ths at 1/4, 3/4 and 5/4.
+          Row{{"UpSampling2D", {{"interpolation", "bicubic"}, {"size", {1, 2}}}},
+              {array_of({1, 1, 2, 1}, {0, 1})},
+              {array_of({1, 1, 4, 1}, {-9.0 / 102, 29.0 / 140, 111.0 / 140, 111.0 / 102})}}
+              .open({1, 2}, {1, 2}),
           sized("CenterCrop", wide, array_of({1, 1, 2, 1}, {2, 3})),
           // An image that is too small is enlarged.
           sized("CenterCrop", square, enlarged)};

@@ -226,7 +226,8 @@ void check_rows(const Rows& rows) {
 TEST_CASE("every kind of layer has a row in the table", "[model][layer-kinds]") {
   // A number among the operands of one of Keras 3's operations becomes this. The merging layers' file tests those.
   std::set<std::string> covered{"Constant"};
-  for (const auto rows : {core_rows, merging_rows, shaping_rows, window_rows, recurrent_rows}) {
+  for (const auto rows :
+       {attention_rows, augmentation_rows, core_rows, merging_rows, shaping_rows, window_rows, recurrent_rows}) {
     for (const Row& row : rows()) collect_kinds(row.layer, covered);
   }
   std::vector<std::string> missing;

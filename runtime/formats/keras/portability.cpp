@@ -77,14 +77,14 @@ const std::map<std::string_view, PortabilityRule>& portability_rules() {
       for (const std::string_view kind : kinds) by_kind[kind] = rule;
     };
     add({"Model", "InputLayer", "Dense", "Embedding", "Masking", "Activation", "PReLU", "Dropout", "SpatialDropout1D",
-         "GaussianNoise", "GaussianDropout", "AlphaDropout", "LayerNormalization", "Dot", "Reshape", "Permute",
-         "RepeatVector", "Cropping2D"},
+         "GaussianNoise", "GaussianDropout", "AlphaDropout", "Dot", "Reshape", "Permute", "RepeatVector", "Cropping2D"},
         always_ports);
     add({"LeakyReLU", "ThresholdedReLU"}, ports_unmasked);
     add({"ReLU"}, [](C c) { return c.is("negative_slope", 0) && c.is("threshold", 0); });
     add({"ELU"}, [](C c) { return ports_unmasked(c) && c.is("alpha", 1); });
-    add({"Softmax"}, [](C c) { return ports_unmasked(c) && c.is("axis", -1); });
+    add({"Softmax"}, [](C c) { return c.inputs == 1 && ports_unmasked(c) && c.is("axis", -1); });
     add({"Rescaling"}, [](C c) { return ports_unmasked(c) && c.is_number("scale") && c.is_number("offset"); });
+    add({"LayerNormalization"}, [](C c) { return !c.is_set("rms_scaling"); });
     add({"BatchNormalization"}, [](C c) { return c.is("axis", -1); });
     add({"Add", "Multiply", "Maximum", "Minimum", "Average", "Concatenate"}, merge_ports);
     add({"Flatten"}, [](C c) { return c.rank > 2; });
@@ -118,6 +118,7 @@ bool has_portable_activations(const LayerDef& layer) {
 bool is_portable_layer(const LayerDef& layer) {
   const auto rule = portability_rules().find(layer.kind);
   if (rule == portability_rules().end() || !has_portable_activations(layer)) return false;
+  if (layer.resolved.contains("lora_rank")) return false;
   if (std::ranges::any_of(layer.calls, [](const LayerCall& call) { return call.mask || !call.arguments.empty(); }))
     return false;
   // A cell has no calls of its own.

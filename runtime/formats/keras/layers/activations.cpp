@@ -5,7 +5,10 @@
 
 #include "fragflow/elementwise.h"
 #include "fragflow/normalization.h"
+#include "fragflow/reduce.h"
+#include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/table.h"
+#include "runtime/ops/views.h"
 
 // Activation functions, by name and as layers.
 
@@ -85,14 +88,37 @@ Flows lower_thresholded_relu(const LayerContext& l) {
 }
 
 Flows lower_softmax(const LayerContext& l) {
-  const Tensor& x = l.input(2);
+  const bool is_given_mask = l.inputs.size() == 2;
+  const Tensor& x = is_given_mask ? l.inputs[0].values : l.input(2);
   const std::vector<int> axes = l.settings.axes("axis", x.rank(), -1);
-  if (axes.size() == 1) return softmax(x, l.settings.axis("axis", x.rank()));
-  const Tensor powers = exp(x - max(x, axes, true));
-  return powers / sum(powers, axes, true);
+  if (axes.size() == 1) l.settings.axis("axis", x.rank());
+  // A mask of steps goes on, and matters only to a softmax across steps. Any other is one of single values.
+  const Tensor mask = is_given_mask ? cast(l.inputs[1].values, DType::boolean) : l.mask();
+  const bool masks_steps = mask.defined() && mask.rank() == x.rank() - 1;
+  Tensor visible = mask;
+  if (masks_steps) visible = axes == std::vector{x.rank() - 1} ? Tensor{} : expand_dims(visible, -1);
+  const Hiding hiding = visible.defined() && follows_keras3(l) ? Hiding::zeroed : Hiding::lowered;
+  return Flow{masked_softmax(x, axes, visible, hiding), masks_steps ? mask : Tensor{}};
 }
 
 }  // namespace
+
+Tensor masked_softmax(Tensor logits, const std::vector<int>& axes, const Tensor& visible, Hiding hiding) {
+  if (visible.defined()) {
+    constexpr double kHiddenLogit = -1e9;
+    expect_broadcast("the mask", visible.shape(), logits.shape());
+    logits = widen(logits);
+    logits = where(visible, logits, hiding == Hiding::lowered ? Operand{logits + kHiddenLogit} : kHiddenLogit);
+  }
+  Tensor shares;
+  if (axes.size() == 1) {
+    shares = softmax(logits, axes[0]);
+  } else {
+    const Tensor powers = exp(logits - max(logits, axes, true));
+    shares = powers / sum(powers, axes, true);
+  }
+  return visible.defined() && hiding == Hiding::zeroed ? where(visible, shares, 0) : shares;
+}
 
 ActivationFunction read_activation(const SettingsReader& settings, std::string_view key, const char* fallback) {
   std::string name = settings.text(key, fallback);
@@ -111,7 +137,7 @@ void add_activation_layers(LayerTable& table) {
   table["PReLU"] = {lower_prelu, passed};
   table["ELU"] = {lower_elu, passed};
   table["ThresholdedReLU"] = {lower_thresholded_relu, passed};
-  table["Softmax"] = {lower_softmax, passed};
+  table["Softmax"] = {lower_softmax, handled};
 }
 
 }  // namespace fragflow

@@ -7,6 +7,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/activations.h"
+#include "runtime/formats/keras/layers/lora.h"
 #include "runtime/formats/keras/layers/table.h"
 
 // Dense layers, embeddings, masking and noise.
@@ -17,14 +18,14 @@ namespace {
 Flows lower_dense(const LayerContext& l) {
   const Tensor& x = l.input(2);
   const int units = l.settings.count("units");
-  const Tensor kernel = l.weight({"kernel", {known_length(x.shape(), -1), units}, "glorot_uniform"});
+  const Tensor kernel = adaptable_weight(l, {"kernel", {known_length(x.shape(), -1), units}, "glorot_uniform"});
   return read_activation(l.settings)(l.add_bias(matmul(x, kernel)));
 }
 
 Flows lower_embedding(const LayerContext& l) {
   const Tensor ids = cast(l.input(), DType::int32);
   const Shape shape{l.settings.count("input_dim"), l.settings.count("output_dim")};
-  return Flow{gather(l.weight({"embeddings", shape, "random_uniform"}), ids),
+  return Flow{gather(adaptable_weight(l, {"embeddings", shape, "random_uniform"}), ids),
               l.settings.flag("mask_zero", false) ? ids != 0 : Tensor{}};
 }
 

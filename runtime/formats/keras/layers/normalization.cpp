@@ -1,9 +1,15 @@
 #include "fragflow/normalization.h"
 
+#include <algorithm>
+#include <vector>
+
+#include "fragflow/autodiff.h"
 #include "fragflow/elementwise.h"
+#include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/formats/keras/layers/table.h"
+#include "runtime/graph/lengths.h"
 #include "runtime/graph/staging.h"
 
 namespace fragflow {
@@ -43,21 +49,43 @@ class AxisWeights {
 };
 
 /// Moves a layer's mean and variance towards those of a batch, in one draw. A shared layer goes on from its last call.
-Effect moving_moments(const Variable& mean, const Variable& variance, float momentum) {
+/// The operands are the batch's mean, variance and normalised values.
+Effect moving_moments(const Variable& mean, const Variable& variance, float momentum, bool is_unbiased) {
   return [=](const Tensors& batch, RunContext& context) {
+    const float count = static_cast<float>(batch[2].elements()) / static_cast<float>(batch[0].elements());
+    const float correction = is_unbiased && count > 1 ? count / (count - 1) : 1;
     const Tensors moved = evaluate_all({.name = "MovingMomentsProgram",
                                         .operands = {{"old_mean", context.latest(mean)},
                                                      {"old_variance", context.latest(variance)},
                                                      {"batch_mean", batch[0]},
                                                      {"batch_variance", batch[1]}},
-                                        .uniforms = {{"rate", 1 - momentum}},
+                                        .uniforms = {{"rate", 1 - momentum}, {"correction", correction}},
                                         .code = R"glsl(
       new_mean = old_mean + (batch_mean - old_mean) * $rate;
-      new_variance = old_variance + (batch_variance - old_variance) * $rate;)glsl",
+      new_variance = old_variance + (batch_variance * $correction - old_variance) * $rate;)glsl",
                                         .results = {{"new_mean"}, {"new_variance"}}});
     context.latest(mean) = moved[0];
     context.latest(variance) = moved[1];
   };
+}
+
+std::vector<int> axes_beside(int channels, int first, int rank) {
+  std::vector<int> axes;
+  for (int axis = first; axis < rank; ++axis) {
+    if (axis != channels) axes.push_back(axis);
+  }
+  return axes;
+}
+
+/// `batch_norm_training` by the statistics of the steps that count.
+BatchNormResult masked_batch_norm(const Tensor& x, const Tensor& mask, const Tensor& gamma, const Tensor& beta,
+                                  const BatchNormOptions& options, const AxisWeights& channels) {
+  const std::vector<int> axes = axes_beside(normalize_axis("axis", options.axis, x.rank()), 0, x.rank());
+  const auto total = [&](const Tensor& terms) { return sum(where(expand_dims(mask, -1), terms, 0), axes); };
+  const Tensor count = maximum(total(ones_like(x)), 1);
+  const Tensor mean = total(x) / count;
+  const Tensor variance = total(squared_difference(x, channels.spread(mean))) / count;
+  return {batch_norm(x, mean, variance, gamma, beta, options), stop_gradient(mean), stop_gradient(variance)};
 }
 
 Flows lower_batch_normalization(const LayerContext& l) {
@@ -75,26 +103,74 @@ Flows lower_batch_normalization(const LayerContext& l) {
   Tensor factor = rsqrt(variance + options.epsilon);
   if (gamma.defined()) factor = factor * gamma;
   const Tensor shift = (beta.defined() ? Operand{beta} : 0) - mean * factor;
+  // On images and volumes Keras 2 takes no notice of a mask, and moves towards the variance with Bessel's correction.
+  const bool is_fused = l.settings.has("fused") && l.settings.flag("fused", false) &&
+                        (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
   const auto training = [&] {
-    const BatchNormResult batch = batch_norm_training(x, gamma, beta, options);
-    return with_effect(batch.y, {batch.mean, batch.variance},
-                       moving_moments(l.variable("moving_mean"), l.variable("moving_variance"), momentum));
+    const BatchNormResult batch = l.mask().defined() && !is_fused
+                                      ? masked_batch_norm(x, l.mask(), gamma, beta, options, weights)
+                                      : batch_norm_training(x, gamma, beta, options);
+    return with_effect(batch.y, {batch.mean, batch.variance, batch.y},
+                       moving_moments(l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused));
   };
   return l.unless_training(x * weights.spread(factor) + weights.spread(shift), training, l.layer.weights[0].variable);
 }
 
 Flows lower_layer_normalization(const LayerContext& l) {
   const Tensor& x = l.input(2);
-  l.settings.refuse_flag("rms_scaling");
   const std::vector<int> axes = l.settings.axes("axis", x.rank(), -1);
   l.settings.note("axis", axes);
-  const auto weight = [&](const char* flag, const char* name, const char* initializer) {
-    if (!l.settings.flag(flag, true)) return Tensor{};
+  const auto weight = [&](bool exists, const char* name, const char* initializer) {
+    if (!exists) return Tensor{};
     const AxisWeights weights{l, x.shape(), axes};
     return weights.spread(weights.weight(name, initializer));
   };
-  const Tensor gamma = weight("scale", "gamma", "ones");
-  return layer_norm(x, gamma, weight("center", "beta", "zeros"), {l.settings.number("epsilon", 1e-3), axes});
+  const bool only_scales = l.settings.has("rms_scaling") && l.settings.flag("rms_scaling", false);
+  const Tensor gamma = weight(l.settings.flag("scale", true) || only_scales, "gamma", "ones");
+  const Tensor beta = weight(l.settings.flag("center", true) && !only_scales, "beta", "zeros");
+  const float epsilon = l.settings.number("epsilon", 1e-3);
+  // For all its name, that setting divides by the standard deviation.
+  if (only_scales) return x * rsqrt(moments(x, axes, true).variance + epsilon) * gamma;
+  return layer_norm(x, gamma, beta, {epsilon, axes});
+}
+
+// A group's moments follow from those of its channels, so the input keeps its shape.
+Flows lower_group_normalization(const LayerContext& l) {
+  const Tensor& x = l.input(2);
+  if (l.mask().defined() && !follows_keras3(l)) throw unimplemented("Keras 2's use of a mask is not supported");
+  const int axis = normalize_axis("axis", l.settings.axis("axis", x.rank()), x.rank());
+  const int channels = known_length(x.shape(), axis);
+  const int given = l.settings.extent("groups", 1, 32, -1)[0];
+  l.settings.note("groups", given);
+  const int groups = given == -1 ? channels : given;
+  if (groups == 0 || channels % groups != 0) {
+    throw invalid_argument("groups is {}, expected -1 or a divisor of {} channels", given, channels);
+  }
+  const auto group_mean = [&](const Tensor& of_channels) {
+    const Tensor means = mean(reshape_to(of_channels, {{x, 0}, groups, channels / groups}), 2, true);
+    return reshape_to(tile(means, {1, 1, channels / groups}), lengths_of(of_channels));
+  };
+  const MomentsResult each = moments(x, axes_beside(axis, 1, x.rank()), true);
+  const Tensor center = group_mean(each.mean);
+  const Tensor variance = group_mean(each.variance + squared_difference(each.mean, center));
+  const AxisWeights weights{l, x.shape(), {axis}};
+  const Tensor gamma = l.settings.flag("scale", true) ? weights.weight("gamma", "ones") : Tensor{};
+  const Tensor beta = l.settings.flag("center", true) ? weights.weight("beta", "zeros") : Tensor{};
+  return batch_norm(x, center, variance, gamma, beta, {l.settings.number("epsilon", 1e-3), axis});
+}
+
+// As in Keras, the scale lines up with the last axes, whichever are normalised.
+Flows lower_rms_normalization(const LayerContext& l) {
+  const Tensor& x = l.input(2);
+  const std::vector<int> axes = l.settings.axes("axis", x.rank(), -1);
+  const Tensor unit = x * rsqrt(mean(square(x), axes, true) + l.settings.number("epsilon", 1e-6));
+  return unit * AxisWeights{l, x.shape(), axes}.weight("scale", "ones");
+}
+
+Flows lower_unit_normalization(const LayerContext& l) {
+  const Tensor& x = l.input(2);
+  const Tensor squares = sum(square(x), l.settings.axes("axis", x.rank(), -1), true);
+  return x * rsqrt(maximum(squares, follows_keras3(l) ? 1e-24 : 1e-12));
 }
 
 Flows lower_normalization(const LayerContext& l) {
@@ -115,6 +191,9 @@ void add_normalization_layers(LayerTable& table) {
   using enum LayerKind::Masks;
   table["BatchNormalization"] = {lower_batch_normalization, passed};
   table["LayerNormalization"] = {lower_layer_normalization, passed};
+  table["GroupNormalization"] = {lower_group_normalization, passed};
+  table["RMSNormalization"] = {lower_rms_normalization};
+  table["UnitNormalization"] = {lower_unit_normalization, passed};
   table["Normalization"] = {lower_normalization, passed};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fragflow/reduce.h"
+#include "fragflow/shaping.h"
 #include "runtime/graph/lengths.h"
 
 // What layers over sequences share. The first two axes of a sequence are the batch and time, in either order.
@@ -25,6 +26,13 @@ inline Tensor mask_of_steps(const Tensor& mask) {
   std::vector<int> inner;
   for (int axis = 2; axis < mask.rank(); ++axis) inner.push_back(axis);
   return inner.empty() ? mask : any(mask, inner);
+}
+
+/// Repeats each position of an axis that is not the last: the copies lie side by side on the next axis.
+inline Tensor repeat_positions(const Tensor& x, int axis, int times) {
+  Lengths lengths = lengths_of(x);
+  lengths[axis] = lengths[axis] * times;
+  return reshape_to(tile(x, with_length(std::vector(x.rank(), 1), axis + 1, times).dims()), lengths);
 }
 
 }  // namespace fragflow

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/formats/keras/layers/resizing.h"
+#include "runtime/formats/keras/layers/sequences.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
-#include "runtime/ops/resize.h"
 #include "runtime/ops/windows.h"
 
 // Layers that move values: reshaping, padding, cropping and upsampling.
@@ -88,22 +89,11 @@ Flows lower_cropping(int axes, const LayerContext& l) {
   return y;
 }
 
-/// Repeats each position of an axis that is not the last: the copies lie side by side on the next axis.
-Tensor repeat_positions(const Tensor& x, int axis, int times) {
-  Lengths lengths = lengths_of(x);
-  lengths[axis] = lengths[axis] * times;
-  return reshape_to(tile(x, with_length(std::vector(x.rank(), 1), axis + 1, times).dims()), lengths);
-}
-
 Flows lower_upsampling(int axes, const LayerContext& l) {
   Tensor x = to_channels_last(l.input(axes + 2, axes + 2), l.settings.data_format());
   const std::vector<int> factors = l.settings.extent("size", axes, 2);
   if (axes == 2) {
-    const bool is_nearest = l.settings.choice("interpolation", {"nearest", "bilinear"}) == "nearest";
-    x = apply_sized(is_nearest ? kResizeNearest : kResizeBilinear, {x},
-                    {Length{x, 1} * factors[0], Length{x, 2} * factors[1]}, [](const Shape& size) {
-                      return ResizeAttrs{{size[0], size[1]}, {.half_pixel_centers = true}};
-                    });
+    x = Resizer::read(l.settings, "nearest")(x, Length{x, 1} * factors[0], Length{x, 2} * factors[1]);
   } else {
     for (int axis = 0; axis < axes; ++axis) x = repeat_positions(x, axis + 1, factors[axis]);
   }

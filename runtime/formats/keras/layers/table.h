@@ -32,11 +32,16 @@ const LayerTable& layer_table();
 
 // One for each file of this folder.
 void add_activation_layers(LayerTable& table);
+void add_application_layers(LayerTable& table);
+void add_attention_layers(LayerTable& table);
+void add_augmentation_layers(LayerTable& table);
 void add_core_layers(LayerTable& table);
+void add_einsum_dense_layer(LayerTable& table);
 void add_merging_layers(LayerTable& table);
 void add_normalization_layers(LayerTable& table);
 void add_preprocessing_layers(LayerTable& table);
 void add_recurrent_layers(LayerTable& table);
+void add_resizing_layers(LayerTable& table);
 void add_shaping_layers(LayerTable& table);
 void add_window_layers(LayerTable& table);
 void add_wrapper_layers(LayerTable& table);

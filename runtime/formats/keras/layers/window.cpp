@@ -7,6 +7,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/activations.h"
+#include "runtime/formats/keras/layers/lora.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
 #include "runtime/ops/conv.h"
@@ -63,7 +64,8 @@ class WindowedInput {
   int channels() const { return known_length(l_.inputs[0].values.shape(), l_.settings.channels_first() ? 1 : -1); }
 
   Tensor filter(const std::string& name, const Shape& shape) const {
-    const Tensor weight = l_.weight({name, shape, "glorot_uniform"});
+    const WeightRequest request{name, shape, "glorot_uniform"};
+    const Tensor weight = name == "kernel" ? adaptable_weight(l_, request) : l_.weight(request);
     return axes_ == 1 ? expand_dims(weight, 0) : weight;
   }
 

@@ -102,6 +102,10 @@ Tensor LayerContext::drop(const Tensor& x, float rate, const std::vector<int>& n
   });
 }
 
+Tensor LayerContext::refuse_training(const Tensor& x, const char* what) const {
+  return disturb(x, [what](const Tensor&) -> Tensor { throw unimplemented("{} is not supported in training", what); });
+}
+
 LayerContext LayerContext::part(std::size_t index, Flows part_inputs, std::optional<bool> training,
                                 std::vector<Argument> arguments) const {
   if (index >= layer.parts.size()) throw invalid_argument("it has no inner layer");
@@ -137,6 +141,9 @@ Flows LayerContext::run() const try {
 } catch (const Error& error) {
   throw within(describe_layer(layer), error);
 }
+
+// The reader marks each such layer with the setting that its merges need.
+bool follows_keras3(const LayerContext& l) { return l.settings.has("any_mask") && l.settings.flag("any_mask", false); }
 
 int known_length(const Shape& input, int axis) {
   if (input[axis] == kUnknownLength) {

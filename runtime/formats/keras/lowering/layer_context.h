@@ -50,6 +50,8 @@ class LayerContext {
                  const std::optional<Shape>& shape = {}) const;
   /// Zeroes values in training mode. In `noise_shape`, -1 stands for the input's own length.
   Tensor drop(const Tensor& x, float rate, const std::vector<int>& noise_shape = {}) const;
+  /// `x`, but a run in training mode throws `unimplemented` for `what`.
+  Tensor refuse_training(const Tensor& x, const char* what) const;
 
   /// Starts on one of the layer's parts, such as a cell. It keeps this call's mode unless it has its own.
   LayerContext part(std::size_t index, Flows part_inputs = {}, std::optional<bool> training = {},
@@ -71,6 +73,9 @@ class LayerContext {
   std::optional<bool> training_;
   bool frozen_;
 };
+
+/// Whether a layer comes from Keras 3, for those that Keras 2 computes otherwise.
+bool follows_keras3(const LayerContext& l);
 
 /// A length that sizes a weight, and so must be known.
 int known_length(const Shape& input, int axis);

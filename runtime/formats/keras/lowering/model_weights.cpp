@@ -30,7 +30,7 @@ Tensor ModelWeights::read(LayerDef& layer, const WeightRequest& request, bool fr
                 .role = held->role,
                 .frozen = held->frozen,
                 .transient = held->transient,
-                .penalty = read_regularizer(settings, request.name),
+                .penalty = held->role == Weight::Role::parameter ? read_regularizer(settings, request.name) : nullptr,
                 .constraint = read_constraint(settings, request.name)};
   if (const Shape shape = weight.variable.value().shape(); shape != request.shape) {
     throw invalid_argument("weight {} has shape {}, but the input needs {}", weight.name, shape, request.shape);

@@ -8,8 +8,11 @@
 namespace fragflow {
 namespace {
 
-/// Such as "recurrent_regularizer" for the weight "recurrent_kernel".
+/// Such as "recurrent_regularizer" for the weight "recurrent_kernel". "query/kernel" has the rules of a kernel, and
+/// "lora_kernel_a" its regularizer.
 std::string weight_rule_key(std::string_view weight, std::string_view rule) {
+  weight = weight.substr(weight.rfind('/') + 1);
+  if (weight.starts_with("lora_") && rule == "regularizer") weight = weight.substr(5, weight.rfind('_') - 5);
   return fmt::format("{}_{}", weight.substr(0, weight.find("_kernel")), rule);
 }
 

@@ -14,17 +14,27 @@ using nlohmann::json;
 
 bool is_model_kind(std::string_view kind) { return kind == "Sequential" || kind == "Functional" || kind == "Model"; }
 
+/// The class that stands for one that Keras knows by several names. A Pipeline only runs its layers in turn.
+std::string plain_class_name(const json& entry) {
+  const std::string name = text_member(entry, "class_name");
+  if (name == "GroupQueryAttention") return "GroupedQueryAttention";
+  if (name == "Custom>CustomScaleLayer") return "CustomScaleLayer";
+  return name == "Pipeline" ? "Sequential" : name;
+}
+
 class TopologyReader {
  public:
   explicit TopologyReader(const std::string& version)
-      : is_keras3_{version.starts_with("3.")}, is_tfjs_{version.starts_with("tfjs")} {}
+      : is_keras2_{version.starts_with("2.")},
+        is_keras3_{version.starts_with("3.")},
+        is_tfjs_{version.starts_with("tfjs")} {}
 
   /// `origin` has the hints and the position of the layer, and its wrapper's anchor if it has one.
   LayerDef read_layer(const json& entry, LayerOrigin origin, int nesting, bool frozen) {
     if (nesting > kMaxLayerNesting) {
       throw resource_exhausted("models and wrappers are nested deeper than the limit of {} levels", kMaxLayerNesting);
     }
-    const std::string kind = text_member(entry, "class_name");
+    const std::string kind = plain_class_name(entry);
     const json* list = find_member(entry, "config");
     const bool is_bare_list = kind == "Sequential" && list != nullptr && list->is_array();
     const json& config = is_bare_list ? *list : member_of(entry, "config", json::value_t::object);
@@ -55,7 +65,8 @@ class TopologyReader {
  private:
   /// A .keras file names the layers of a list by their class and their number among those of that class.
   static std::string next_position(const std::string& list, const json& entry, std::map<std::string, int>& counts) {
-    const std::string name = keras_snake_case(text_member(entry, "class_name"));
+    const std::string kind = text_member(entry, "class_name");
+    const std::string name = keras_snake_case(kind == "Pipeline" ? kind : plain_class_name(entry));
     const int number = counts[name]++;
     return number == 0 ? list + name : fmt::format("{}{}_{}", list, name, number);
   }
@@ -80,6 +91,7 @@ class TopologyReader {
     if (frozen) layer.settings.insert_or_assign("trainable", false);
     if (is_null("merge_mode")) layer.settings.emplace("merge_mode", "none");
     if (is_null("axis") && layer.kind == "Normalization") layer.settings.emplace("axis", std::vector<int>{});
+    if (is_keras2_ && layer.kind == "BatchNormalization") layer.settings.emplace("fused", true);
     if (is_keras3_) layer.settings.emplace("any_mask", true);
     for (auto& [key, value] : layer.settings) {
       if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid"))
@@ -138,6 +150,7 @@ class TopologyReader {
     backward.name = forward.name;
   }
 
+  bool is_keras2_;
   bool is_keras3_;
   bool is_tfjs_;
   bool has_masks_ = false;

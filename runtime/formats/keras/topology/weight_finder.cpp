@@ -46,7 +46,7 @@ WeightFinder::WeightFinder(Backend backend, WeightTable weights)
 // already is that of a layer which two nested models share, unless it belongs to another model.
 std::string WeightFinder::find_by_name(const LayerOrigin& origin, const std::string& name) const {
   const std::vector<std::string> anchor = weight_name_parts(origin.anchor);
-  const auto candidates = by_part_.find({anchor.back(), name});
+  const auto candidates = by_part_.find({anchor.back(), name.substr(name.rfind('/') + 1)});
   if (candidates == by_part_.end()) return {};
   const auto is_hint = [&](const std::string& part) {
     return std::find(origin.hints.begin(), origin.hints.end(), part) != origin.hints.end();
@@ -55,7 +55,7 @@ std::string WeightFinder::find_by_name(const LayerOrigin& origin, const std::str
   for (const std::string& candidate : candidates->second) {
     const std::vector<std::string> parts = weight_name_parts(candidate);
     const auto at = std::search(parts.begin(), parts.end(), anchor.begin(), anchor.end());
-    if (at == parts.end()) continue;
+    if (at == parts.end() || !candidate.ends_with('/' + name)) continue;
     const bool may_be_shared = std::all_of(parts.begin(), at, is_hint) && !origin.is_twin;
     if (taken_.contains(candidate) && !may_be_shared) continue;
     ranked[{-std::count_if(parts.begin(), parts.end(), is_hint), std::ssize(parts)}].push_back(candidate);
@@ -66,12 +66,31 @@ std::string WeightFinder::find_by_name(const LayerOrigin& origin, const std::str
   return best[0];
 }
 
+// A weight such as "query/bias" is that of a layer within attention, whose attribute may start with an underscore.
+std::string WeightFinder::find_by_position(const LayerDef& layer, const std::string& name) const {
+  const std::vector<std::string> parts = weight_name_parts(name);
+  if (parts.size() == 1) {
+    const auto is_stored = [](const LayerWeight& weight) { return !weight.name.starts_with("lora_"); };
+    return fmt::format("{}/vars/{}", layer.origin.position, std::ranges::count_if(layer.weights, is_stored));
+  }
+  const std::string rest =
+      fmt::format("{}_dense/vars/{}", parts[0] == "attention_output" ? "output" : parts[0], parts[1] == "bias" ? 1 : 0);
+  const std::string hidden = layer.origin.position + "/_" + rest;
+  return weights_.contains(hidden) ? hidden : layer.origin.position + '/' + rest;
+}
+
 Variable WeightFinder::take(const LayerDef& layer, const std::string& name, const Shape& shape) {
   const std::string own_name = layer.path + '/' + name;
-  const std::string position = fmt::format("{}/vars/{}", layer.origin.position, layer.weights.size());
+  // A .keras file has LoRA's product added to the kernel, and Keras loads both factors as zeros.
+  if (is_positional_ && name.starts_with("lora_")) return Variable{backend_.zeros(shape), own_name};
+  const std::string position = find_by_position(layer, name);
   std::string key = is_positional_ ? position : find_by_name(layer.origin, name);
   if (key.empty() && layer.kind.starts_with("Depthwise") && name == "depthwise_kernel") {
     key = find_by_name(layer.origin, "kernel");
+  }
+  if (key.empty() && layer.kind == "LayerScale") {  // Keras 3 numbers a weight without a name: "variable_7".
+    const auto unnamed = by_part_.lower_bound({layer.origin.anchor, "variable"});
+    if (unnamed != by_part_.end()) key = find_by_name(layer.origin, unnamed->first.second);
   }
   const auto found = weights_.find(key);
   if (found == weights_.end()) throw invalid_argument("weight {} is missing", is_positional_ ? position : own_name);

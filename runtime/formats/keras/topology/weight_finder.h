@@ -24,6 +24,7 @@ class WeightFinder {
 
  private:
   std::string find_by_name(const LayerOrigin& origin, const std::string& name) const;
+  std::string find_by_position(const LayerDef& layer, const std::string& name) const;
 
   Backend backend_;
   WeightTable weights_;
