@@ -100,8 +100,8 @@ class OnnxConstantPlanner {
     const auto sides = [](bool above, bool below) {
       return OnnxDecoding{.clamps_above = above, .clamps_below = below};
     };
-    if ((step.key == "Slice" && input > 0 && input != 3) || (step.key == "Loop" && input == 0))
-      return sides(true, true);
+    const bool is_limit = (step.key == "Loop" && input == 0) || (step.key == "NonMaxSuppression" && input == 2);
+    if (is_limit || (step.key == "Slice" && input > 0 && input != 3)) return sides(true, true);
     OnnxDecoding later = sides(true, true);
     for (const OnnxId output : step.outputs) {
       if (output == kNoOnnxValue) continue;
