@@ -100,8 +100,8 @@ class Context {
 
   /// Throws `resource_exhausted` if the driver has no memory for it, or allows none so large.
   std::shared_ptr<Texture> create_texture(const TextureSpec& spec);
-  /// Writes or reads the first `rows` whole rows of a layer, at 16 bytes a texel. Reading waits for the GPU.
-  void upload(const Texture& texture, int layer, int rows, const void* texels);
+  /// Writes or reads `rows` whole rows of a layer, at 16 bytes a texel. Reading starts at row 0, and waits for the GPU.
+  void upload(const Texture& texture, int layer, int first_row, int rows, const void* texels);
   void download(const Texture& texture, int layer, int rows, void* texels);
   /// Queues the reading of `rows[layer]` rows of each layer, without waiting.
   std::shared_ptr<Download> start_download(const Texture& texture, std::span<const int> rows);

@@ -16,13 +16,13 @@ std::shared_ptr<Texture> Context::create_texture(const TextureSpec& spec) {
   return texture;
 }
 
-void Context::upload(const Texture& texture, int layer, int rows, const void* texels) {
+void Context::upload(const Texture& texture, int layer, int first_row, int rows, const void* texels) {
   State& state = *state_;
   state.check();
   state.edit_texture(texture);
   const FormatEnums enums = enums_of(texture.spec.format);
-  state.gl.TexSubImage3D(GL_TEXTURE_2D_ARRAY, 0, 0, 0, layer, texture.spec.width, rows, 1, enums.layout, enums.type,
-                         texels);
+  state.gl.TexSubImage3D(GL_TEXTURE_2D_ARRAY, 0, 0, first_row, layer, texture.spec.width, rows, 1, enums.layout,
+                         enums.type, texels);
   if (state.ran_out_of_memory()) throw resource_exhausted("the driver has no memory for an upload");
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/errors.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 /// Keeps every position that a shader works out, those of spare fragments included, within an int.
 constexpr std::int64_t kMaxStoredTexels = std::int64_t{1} << 30;
+/// How many go to the driver at a time, so that an upload needs no second copy of a large tensor.
+constexpr int kUploadedTexels = 1 << 18;
 
 /// Rounds up by at most an eighth, so that tensors of similar size share textures. It avoids powers of two: llvmpipe
 /// compiles a shader again whenever one of its textures changes between such a height and any other.
@@ -66,25 +69,31 @@ int Storage::rows_in_page(int page) const {
   return static_cast<int>(std::min<std::int64_t>(rows - std::int64_t{page} * spec_.height, spec_.height));
 }
 
-template <typename Transfer>
-void Storage::for_each_page(int plane, std::vector<std::int32_t>& texels, Transfer transfer) const {
-  for (int page = 0; page < placement_.fold.pages; ++page) {
-    transfer(page * placement_.layout.planes + plane, rows_in_page(page),
-             texels.data() + std::int64_t{page} * spec_.width * spec_.height * 4);
-  }
-}
-
-void Storage::upload(const void* words) {
+void Storage::upload(const WordSource& next_words) {
   const glsl::Layout& layout = placement_.layout;
-  const std::size_t row_bytes = std::size_t{4} * layout.row_length;
-  // In checked mode the padding is NaN, as it is in a drawn tensor.
-  std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4,
-                                   engine_->options.checked ? 0x7fc00000 : 0);
-  for (std::int64_t row = 0; row < layout.rows; ++row) {
-    std::memcpy(&texels[row * layout.texels() * 4], static_cast<const char*>(words) + row * row_bytes, row_bytes);
+  const int row_texels = layout.texels();
+  const auto words_before = [&](std::int64_t texel) {
+    return texel / row_texels * layout.row_length + texel % row_texels * 4;
+  };
+  const int band = std::max(1, kUploadedTexels / spec_.width);
+  std::vector<std::int32_t> texels;
+  for (int page = 0; page < placement_.fold.pages; ++page) {
+    for (int top = 0; top < rows_in_page(page); top += band) {
+      const int rows = std::min(band, rows_in_page(page) - top);
+      const std::int64_t first = (std::int64_t{page} * spec_.height + top) * spec_.width;
+      const std::int64_t last = std::min(first + std::int64_t{rows} * spec_.width, layout.positions());
+      // In checked mode the padding is NaN, as it is in a drawn tensor.
+      texels.assign(std::size_t{4} * rows * spec_.width, engine_->options.checked ? 0x7fc00000 : 0);
+      const auto* words = static_cast<const char*>(next_words(words_before(last) - words_before(first)));
+      for (std::int64_t texel = first, column = first % row_texels; texel < last;
+           texel += row_texels - std::exchange(column, 0)) {
+        const std::size_t bytes = 4 * std::min(layout.row_length - 4 * column, 4 * (last - texel));
+        std::memcpy(&texels[4 * (texel - first)], words, bytes);
+        words += bytes;
+      }
+      engine_->context.upload(*texture_, page, top, rows, texels.data());
+    }
   }
-  for_each_page(0, texels,
-                [&](int layer, int rows, const void* page) { engine_->context.upload(*texture_, layer, rows, page); });
   ++engine_->counts.uploads;
 }
 
@@ -94,10 +103,12 @@ void Storage::download(void* words) const {
   std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4);
   const std::shared_ptr<gl::Download> started = started_download_.lock();
   for (int plane = 0; plane < std::min(layout.planes, layout.rows); ++plane) {
-    for_each_page(plane, texels, [&](int layer, int rows, void* page) {
-      started ? engine_->context.download(*started, layer, page)
-              : engine_->context.download(*texture_, layer, rows, page);
-    });
+    for (int page = 0; page < placement_.fold.pages; ++page) {
+      const int layer = page * layout.planes + plane;
+      void* place = texels.data() + std::int64_t{page} * spec_.width * spec_.height * 4;
+      started ? engine_->context.download(*started, layer, place)
+              : engine_->context.download(*texture_, layer, rows_in_page(page), place);
+    }
     for (int row = 0; row < layout.rows; ++row) {
       const std::int64_t stored = layout.stored_row(row);
       if ((stored & (layout.planes - 1)) != plane) continue;

@@ -2,6 +2,7 @@
 
 #include <any>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,6 +13,13 @@
 #include "runtime/backend/width.h"
 
 namespace fragflow {
+
+/// Gives the next `count` row-major 32-bit words of a tensor. They need last only until it is called again.
+using WordSource = std::function<const void*(std::size_t count)>;
+
+/// `upload_words` for values that are never all in host memory.
+Tensor upload_streamed(const Backend& backend, const Shape& shape, DType dtype, const WordSource& next_words,
+                       Width width);
 
 /// A pooled texture, and how values lie in it. Once written, it never changes.
 class Storage {
@@ -29,15 +37,13 @@ class Storage {
   int rows_in_page(int page) const;
 
   /// Moves the row-major 32-bit words to or from the GPU. Both need a scope.
-  void upload(const void* words);
+  void upload(const WordSource& next_words);
   void download(void* words) const;
   /// Queues a transfer without waiting. For as long as the result is held, `download` takes its values from there.
   std::shared_ptr<gl::Download> start_download();
 
  private:
   /// Calls `transfer(layer, rows, first word)` for each page of a plane.
-  template <typename Transfer>
-  void for_each_page(int plane, std::vector<std::int32_t>& texels, Transfer transfer) const;
 
   std::shared_ptr<Engine> engine_;
   glsl::Placement placement_;

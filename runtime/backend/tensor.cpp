@@ -75,6 +75,13 @@ const std::shared_ptr<Storage>& TensorData::stored() {
 }
 
 Tensor upload_words(const Backend& backend, const Shape& shape, DType dtype, const void* words, Width width) {
+  const auto* next = static_cast<const char*>(words);
+  return upload_streamed(
+      backend, shape, dtype, [&](std::size_t count) { return std::exchange(next, next + 4 * count); }, width);
+}
+
+Tensor upload_streamed(const Backend& backend, const Shape& shape, DType dtype, const WordSource& next_words,
+                       Width width) {
   const Shape stored = word_shape(shape, dtype);
   checked_length("the number of stored values", stored.elements());
   const Backend::Scope scope{backend};
@@ -83,7 +90,7 @@ Tensor upload_words(const Backend& backend, const Shape& shape, DType dtype, con
   if (stored.elements() != 0) {
     const bool holds_integers = dtype == DType::int32 || dtype == DType::boolean;
     data.storage = std::make_shared<Storage>(engine, plain_layout(stored), holds_integers, width);
-    data.storage->upload(words);
+    data.storage->upload(next_words);
   }
   return TensorData::make(std::move(data));
 }

@@ -74,9 +74,10 @@ class OnnxLowering {
     const OnnxConstant& constant = *value.constant;
     const bool is_weight = !constant.weight_name.empty();
     const Tensor tensor = within_onnx(value, [&] {
-      HostTensor host = reader_.read(constant.tensor, constant.decoding);
-      const bool is_uploaded = is_weight || host.shape.elements() > kMaxHostElements;
-      return is_uploaded ? host.upload(model_.backend) : host_tensor(std::move(host), model_.backend);
+      if (!is_weight && constant.tensor.shape.elements() <= kMaxHostElements) {
+        return host_tensor(reader_.read(constant.tensor, constant.decoding), model_.backend);
+      }
+      return reader_.upload(model_.backend, constant.tensor, constant.decoding);
     });
     if (!is_weight) return constants_[id] = {.op = &kConstant, .attrs = tensor, .types = {type_of(tensor)}};
     const Variable variable{tensor, constant.weight_name};

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/shapes.h"
+#include "runtime/backend/storage.h"
 #include "runtime/files/elements.h"
 #include "runtime/formats/onnx/wire.h"
 
@@ -18,7 +19,7 @@ static_assert(std::endian::native == std::endian::little);
 /// How many times the size of its files a model's tensors may be. Tied weights may share their bytes.
 constexpr std::uint64_t kMaxOnnxOverlap = 8;
 
-/// Walks a tensor in the file's order, and tells where each element lies once it is transposed.
+/// Walks a tensor in row-major order, and tells where each element lies once it is transposed.
 class TransposedPlace {
  public:
   TransposedPlace(const Shape& shape, const std::vector<int>& axes) {
@@ -54,46 +55,16 @@ class TransposedPlace {
   std::int64_t place_ = 0;
 };
 
-/// Visits the words that hold a tensor. A word is one element, or a byte of elements of under 8 bits.
-template <typename Visit>
-void for_each_stored_word(const OnnxTensor& tensor, const std::optional<std::string_view>& raw, Visit visit) {
-  if (raw) {
-    const std::size_t size = ceil_div(bits_of(tensor.type), 8);
-    for (std::size_t at = 0; at < raw->size(); at += size) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, raw->data() + at, size);
-      visit(word);
-    }
-    return;
-  }
+ProtoField::Wire stored_wire(OnnxType type) {
   using Wire = ProtoField::Wire;
-  const Wire wire = tensor.type == OnnxType::float32   ? Wire::fixed32
-                    : tensor.type == OnnxType::float64 ? Wire::fixed64
-                                                       : Wire::varint;
-  for_each_field(tensor.message, [&](const ProtoField& field) {
-    if (field.number() == tensor.numbers_field) field.for_each_number(wire, visit);
-  });
+  return type == OnnxType::float32 ? Wire::fixed32 : type == OnnxType::float64 ? Wire::fixed64 : Wire::varint;
 }
 
-/// A double holds each exactly, but for integers far outside int32's range.
+/// Visits the numbers of a tensor that has no raw bytes. Each is one element, or a byte of elements of under 8 bits.
 template <typename Visit>
-void for_each_stored_element(const OnnxTensor& tensor, const std::optional<std::string_view>& raw, Visit visit) {
-  const OnnxType type = tensor.type;
-  const int bits = bits_of(type);
-  const bool has_sign = is_signed(type);
-  const auto value_of = [&](std::uint64_t word) -> double {
-    const auto low = static_cast<std::uint32_t>(word);
-    if (type == OnnxType::float32) return std::bit_cast<float>(low);
-    if (type == OnnxType::float16) return decode_float16(static_cast<std::uint16_t>(low));
-    if (type == OnnxType::bfloat16) return std::bit_cast<float>(low << 16);
-    if (type == OnnxType::float64) return std::bit_cast<double>(word);
-    word <<= 64 - bits;
-    return has_sign ? static_cast<double>(static_cast<std::int64_t>(word) >> (64 - bits))
-                    : static_cast<double>(word >> (64 - bits));
-  };
-  std::int64_t left = tensor.shape.elements();
-  for_each_stored_word(tensor, raw, [&](std::uint64_t word) {
-    for (int shift = 0; shift < 8 && left > 0; shift += bits, --left) visit(value_of(word >> shift));
+void for_each_stored_number(const OnnxTensor& tensor, Visit visit) {
+  for_each_field(tensor.message, [&](const ProtoField& field) {
+    if (field.number() == tensor.numbers_field) field.for_each_number(stored_wire(tensor.type), visit);
   });
 }
 
@@ -135,6 +106,99 @@ class ScalePlace {
   int inner_ = 1;
   int block_ = 0;
 };
+
+Shape transposed_onnx_shape(const Shape& shape, const std::vector<int>& axes) {
+  Shape result = shape;
+  for (int axis = 0; axis < std::ssize(axes); ++axis) result[axis] = shape[axes[axis]];
+  return result;
+}
+
+std::vector<int> inverse_onnx_axes(const std::vector<int>& axes) {
+  std::vector<int> inverse(axes.size());
+  for (int axis = 0; axis < std::ssize(axes); ++axis) inverse[axes[axis]] = axis;
+  return inverse;
+}
+
+/// Decodes a tensor that is not empty, some elements at a time.
+class OnnxDecoder {
+ public:
+  OnnxDecoder(OnnxTensorReader& reader, const OnnxTensor& tensor, const OnnxDecoding& decoding)
+      : type_{tensor.type},
+        bits_{bits_of(type_)},
+        has_sign_{is_signed(type_)},
+        decoding_{decoding},
+        source_{transposed_onnx_shape(tensor.shape, decoding.axes), inverse_onnx_axes(decoding.axes)} {
+    if (const auto raw = reader.raw_bytes(tensor)) {
+      bytes_ = *raw;
+    } else {
+      for_each_stored_number(tensor, [&](std::uint64_t word) {
+        gathered_.append(reinterpret_cast<const char*>(&word), ceil_div(bits_, 8));
+      });
+      bytes_ = gathered_;
+    }
+    if (const auto& by = decoding.dequantization) {
+      scale_place_.emplace(tensor.shape, *by);
+      scales_ = reader.read(by->scale);
+      if (by->zero_point) zero_points_ = reader.read(*by->zero_point);
+    }
+  }
+
+  /// Puts the next elements in `host`'s floats or ints, and gives their address.
+  const void* next(std::size_t count, HostTensor& host) {
+    if (host.dtype != DType::float32) {
+      host.ints.resize(count);
+      for (std::int32_t& value : host.ints) value = narrow_stored_integer(element(source_.next()), type_, decoding_);
+      return host.ints.data();
+    }
+    host.floats.resize(count);
+    if (scale_place_) {
+      for (float& value : host.floats) value = dequantized(source_.next());
+    } else if (type_ == OnnxType::float32) {
+      for (float& value : host.floats) std::memcpy(&value, bytes_.data() + 4 * source_.next(), 4);
+    } else {
+      for (float& value : host.floats) value = narrow_to_float(element(source_.next()));
+    }
+    return host.floats.data();
+  }
+
+ private:
+  /// A double holds each exactly, but for integers far outside int32's range.
+  double element(std::size_t index) const {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes_.data() + index * bits_ / 8, ceil_div(bits_, 8));
+    const auto low = static_cast<std::uint32_t>(word);
+    if (type_ == OnnxType::float32) return std::bit_cast<float>(low);
+    if (type_ == OnnxType::float16) return decode_float16(static_cast<std::uint16_t>(low));
+    if (type_ == OnnxType::bfloat16) return std::bit_cast<float>(low << 16);
+    if (type_ == OnnxType::float64) return std::bit_cast<double>(word);
+    const int spare = 64 - bits_;
+    word = word >> (index * bits_ % 8) << spare;
+    return has_sign_ ? static_cast<double>(static_cast<std::int64_t>(word) >> spare)
+                     : static_cast<double>(word >> spare);
+  }
+
+  float dequantized(std::size_t index) const {
+    const std::size_t at = (*scale_place_)(static_cast<int>(index));
+    return static_cast<float>(element(index) - (zero_points_ ? zero_points_->at(at) : 0)) * scales_.floats[at];
+  }
+
+  OnnxType type_;
+  int bits_;
+  bool has_sign_;
+  const OnnxDecoding& decoding_;
+  TransposedPlace source_;
+  std::string gathered_;
+  std::string_view bytes_;
+  std::optional<ScalePlace> scale_place_;
+  HostTensor scales_;
+  std::optional<HostTensor> zero_points_;
+};
+
+/// Without its values.
+HostTensor decoded_onnx_type(const OnnxTensor& tensor, const OnnxDecoding& decoding) {
+  return {decoding.dequantization ? DType::float32 : dtype_of(tensor.type),
+          transposed_onnx_shape(tensor.shape, decoding.axes)};
+}
 
 /// The bits of the nearest binary16 number, with ties to even.
 std::uint64_t nearest_float16(float value) {
@@ -178,7 +242,7 @@ void OnnxTensorReader::check(const OnnxTensor& tensor) {
   const std::optional<std::string_view> raw = raw_bytes(tensor);
   const std::int64_t expected = ceil_div(tensor.shape.elements() * bits, raw ? 8 : std::max(bits, 8));
   std::int64_t actual = raw ? std::ssize(*raw) : 0;
-  if (!raw) for_each_stored_word(tensor, raw, [&](std::uint64_t) { ++actual; });
+  if (!raw) for_each_stored_number(tensor, [&](std::uint64_t) { ++actual; });
   if (actual != expected) {
     throw invalid_argument("it has {} {}, but {} {} needs {}", actual, raw ? "bytes" : "numbers",
                            to_string(tensor.type), tensor.shape, expected);
@@ -192,38 +256,20 @@ void OnnxTensorReader::check(const OnnxTensor& tensor) {
 }
 
 HostTensor OnnxTensorReader::read(const OnnxTensor& tensor, const OnnxDecoding& decoding) {
-  const std::optional<std::string_view> raw = raw_bytes(tensor);
-  HostTensor host{decoding.dequantization ? DType::float32 : dtype_of(tensor.type), tensor.shape};
-  for (int axis = 0; axis < std::ssize(decoding.axes); ++axis) host.shape[axis] = tensor.shape[decoding.axes[axis]];
-  const auto count = static_cast<std::size_t>(tensor.shape.elements());
-  if (count == 0) return host;
-  host.dtype == DType::float32 ? host.floats.resize(count) : host.ints.resize(count);
-  TransposedPlace place{tensor.shape, decoding.axes};
-  if (const auto& by = decoding.dequantization) {
-    const ScalePlace scale_place{tensor.shape, *by};
-    const HostTensor scales = read(by->scale);
-    const HostTensor zeros = by->zero_point ? read(*by->zero_point) : HostTensor{};
-    int element = 0;
-    for_each_stored_element(tensor, raw, [&](double value) {
-      const std::size_t at = scale_place(element++);
-      host.floats[place.next()] = static_cast<float>(value - (by->zero_point ? zeros.at(at) : 0)) * scales.floats[at];
-    });
-  } else if (host.dtype != DType::float32) {
-    for_each_stored_element(tensor, raw, [&](double value) {
-      host.ints[place.next()] = narrow_stored_integer(value, tensor.type, decoding);
-    });
-  } else if (raw && tensor.type == OnnxType::float32 && decoding.axes.empty()) {
-    std::memcpy(host.floats.data(), raw->data(), raw->size());
-  } else {
-    for_each_stored_element(tensor, raw, [&](double value) { host.floats[place.next()] = narrow_to_float(value); });
-  }
+  HostTensor host = decoded_onnx_type(tensor, decoding);
+  if (host.shape.elements() > 0) OnnxDecoder{*this, tensor, decoding}.next(host.shape.elements(), host);
   return host;
 }
 
+Tensor OnnxTensorReader::upload(const Backend& backend, const OnnxTensor& tensor, const OnnxDecoding& decoding) {
+  HostTensor part = decoded_onnx_type(tensor, decoding);
+  OnnxDecoder decoder{*this, tensor, decoding};
+  return upload_streamed(
+      backend, part.shape, part.dtype, [&](std::size_t count) { return decoder.next(count, part); }, Width::full);
+}
+
 std::string encode_onnx_floats(const HostTensor& values, OnnxType type, const std::vector<int>& axes) {
-  Shape stored = values.shape;
-  for (int axis = 0; axis < std::ssize(axes); ++axis) stored[axes[axis]] = values.shape[axis];
-  TransposedPlace place{stored, axes};
+  TransposedPlace place{transposed_onnx_shape(values.shape, inverse_onnx_axes(axes)), axes};
   const std::size_t size = bits_of(type) / 8;
   std::string bytes(values.floats.size() * size, '\0');
   for (std::size_t at = 0; at < bytes.size(); at += size) {

@@ -45,6 +45,8 @@ class OnnxTensorReader {
   std::optional<std::string_view> raw_bytes(const OnnxTensor& tensor);
   /// The values of a tensor that was checked.
   HostTensor read(const OnnxTensor& tensor, const OnnxDecoding& decoding = {});
+  /// The same on the GPU, for one that is not empty. They are never all in host memory.
+  Tensor upload(const Backend& backend, const OnnxTensor& tensor, const OnnxDecoding& decoding);
 
  private:
   const ExternalData& external_;
