@@ -1,8 +1,11 @@
 #include <numbers>
+#include <numeric>
+#include <random>
 
 #include "runtime/graph/lengths.h"
 #include "runtime/graph/staging.h"
 #include "runtime/ops/conv.h"
+#include "runtime/ops/shaping.h"
 #include "tests/graph/graph_support.h"
 
 // Each pass on its own. None of these tests opens a GL context.
@@ -88,6 +91,49 @@ TEST_CASE("move_channels_last leaves one transpose at each end", "[passes][no co
   });
   CHECK(ops_of(move_channels_last(graph, {})) ==
         "Transpose Conv2D Reshape Multiply Relu Add Mean Multiply Concat PadV2 Conv2D Transpose");
+}
+
+TEST_CASE("move_channels_last sees through reshapes", "[passes][no context]") {
+  const auto transposes = [](const std::function<Tensor(const Tensor&)>& between) {
+    const Graph graph =
+        specialized({{2, 5, 3, 4}}, [&](const Tensors& in) { return Tensors{between(to_first(in[0]))}; });
+    Graph moved = move_channels_last(graph, {});
+    prune(moved);
+    return std::ranges::count(moved.nodes, &kTranspose, &Node::op);
+  };
+  // Patches as tokens, a shuffle of channels, and one of pixels.
+  CHECK(transposes([](const Tensor& x) { return transpose(relu(reshape(x, {2, 4, 15})), {0, 2, 1}); }) == 0);
+  CHECK(transposes([](const Tensor& x) {
+          return to_last(relu(reshape(transpose(reshape(x, {2, 2, 2, 5, 3}), {0, 2, 1, 3, 4}), x.shape())));
+        }) == 1);
+  CHECK(transposes([](const Tensor& x) {
+          return to_last(relu(reshape(transpose(reshape(x, {2, 2, 2, 5, 3}), {0, 1, 3, 4, 2}), {2, 2, 5, 6})));
+        }) == 1);
+}
+
+TEST_CASE("move_channels_last keeps the values of any chain of reshapes and transposes", "[passes]") {
+  const Tensor x = random_floats({2, 3, 2, 2}, 1);
+  for (std::uint32_t seed = 0; seed < 150; ++seed) {
+    // Small host tensors move without a shader.
+    const auto chain = [seed](const Tensors& in) {
+      std::mt19937 random{seed};
+      Tensor y = to_first(in[0]);
+      for (int step = 0; step < 3; ++step) {
+        std::vector<int> lengths(2 + random() % 4, 1);
+        for (const int factor : {2, 2, 2, 3}) lengths[random() % lengths.size()] *= factor;
+        std::vector<int> perm(lengths.size());
+        std::iota(perm.begin(), perm.end(), 0);
+        std::swap(perm[random() % perm.size()], perm.back());
+        y = transpose(reshape(y, lengths), perm);
+        if (random() % 2 == 0) y = y + y;
+      }
+      return Tensors{y};
+    };
+    const Tensor values = host_tensor(HostTensor::read(x), gpu());
+    CAPTURE(seed);
+    const Backend::Scope scope{gpu()};
+    CHECK(matches(run_fused(chain, {values})[0], Array{chain({values})[0]}));
+  }
 }
 
 TEST_CASE("recognize_patterns finds swish, GELU and squares", "[passes][no context]") {

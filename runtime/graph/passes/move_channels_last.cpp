@@ -3,6 +3,7 @@
 
 #include "runtime/core/apply.h"
 #include "runtime/graph/passes/passes.h"
+#include "runtime/graph/passes/reordered.h"
 #include "runtime/graph/tracer.h"
 #include "runtime/ops/batch_norm.h"
 #include "runtime/ops/joining.h"
@@ -42,14 +43,30 @@ struct EitherForm {
   /// With axis 1 at the end.
   Tensor last{};
 
+  /// Or in neither, where transposes and reshapes have led from the last form, as they do to shuffle channels.
+  std::optional<Reordered> other{};
+
+  static EitherForm of(const Reordered& x) {
+    if (x.is_in_order()) return {x.tensor()};
+    const auto rank = static_cast<int>(x.order.size());
+    const Reordered moved = x.transposed(channel_move(rank, true));
+    return rank > 2 && moved.is_in_order() ? EitherForm{.last = moved.tensor()} : EitherForm{.other = x};
+  }
+
+  /// Its form that is not plain, if it has one.
+  std::optional<Reordered> reordered() const {
+    return last.defined() ? Reordered{last, channel_move(last.rank(), false)} : other;
+  }
+
   const Tensor& as_plain() {
-    if (!plain.defined() && last.defined()) plain = transpose(last, channel_move(last.rank(), false));
+    if (const auto x = reordered(); x && !plain.defined()) plain = x->tensor();
     return plain;
   }
 
   /// As an operand that broadcasts to a result of this rank.
   Tensor as_last(int rank) {
     if (last.defined() && last.rank() == rank) return last;
+    if (other && other->stored.rank() == rank) return last = other->transposed(channel_move(rank, true)).tensor();
     if (!as_plain().defined() || plain.rank() == 0) return plain;
     const Shape shape = with_rank(plain.shape(), rank);
     const Shape moved = with_channels_last(shape.dims());
@@ -119,21 +136,30 @@ std::optional<std::any> moved_attrs(const Node& node, int rank) {
 
 std::optional<std::vector<EitherForm>> move_transpose(const Node& node, EitherForm& x) {
   const int rank = node.types[0]->shape.rank();
-  std::vector<int> perm = node.attrs_as<TransposeAttrs>().perm;
-  if (rank < 3 || perm.empty()) return {};
-  if (x.last.defined()) {
-    for (int& axis : perm) axis = moved_axis(axis, rank);
-    return {{{std::ranges::is_sorted(perm) ? x.last : transpose(x.last, perm)}}};
-  }
+  const std::vector<int>& perm = node.attrs_as<TransposeAttrs>().perm;
+  if (perm.empty()) return {};
+  if (const auto reordered = x.reordered()) return {{EitherForm::of(reordered->transposed(perm))}};
+  if (rank < 3) return {};
   if (perm == channel_move(rank, false)) return {{{.last = x.plain}}};
   if (perm == channel_move(rank, true)) return {{{x.last = transpose(x.plain, perm)}}};
   return {};
+}
+
+std::optional<std::vector<EitherForm>> move_reshape(const Shape& target, const EitherForm& x) {
+  const std::optional<Reordered> reordered = x.reordered();
+  if (!reordered || x.plain.defined()) return {};
+  // What ends as an image most likely goes on to a convolution.
+  const auto result = reordered->reshaped(target, x.other && target.rank() > 3 ? std::optional{1} : std::nullopt);
+  if (!result) return {};
+  return {{EitherForm::of(*result)}};
 }
 
 /// The node's outputs, if it can leave its inputs' channels last.
 std::optional<std::vector<EitherForm>> move_node(const Node& node, const std::vector<EitherForm*>& inputs) {
   if (node.types.empty() || !node.types[0] || node.op->is_composite()) return {};
   if (node.is(kTranspose)) return move_transpose(node, *inputs[0]);
+  if (node.is(kReshape) || node.is(kExpandDims) || node.is(kSqueeze))
+    return move_reshape(node.types[0]->shape, *inputs[0]);
   int rank = 0;
   for (const EitherForm* input : inputs) rank = std::max(rank, input->last.defined() ? input->last.rank() : 0);
   if (rank == 0 || rank < node.types[0]->shape.rank()) return {};
