@@ -18,6 +18,9 @@ class Length {
   /// That of an axis of `x`.
   Length(const Tensor& x, int axis);
 
+  /// The value of an int32 scalar.
+  explicit Length(Tensor value) : value_{std::move(value)} {}
+
   /// The length, or `kUnknownLength`.
   int known() const { return value_.defined() ? kUnknownLength : known_; }
   /// The length as an int32 scalar, of the backend of `sibling`.
@@ -32,8 +35,6 @@ class Length {
   friend Length longer(const Length& a, const Length& b);
 
  private:
-  explicit Length(Tensor value) : value_{std::move(value)} {}
-
   int known_ = 0;
   Tensor value_{};
 };

@@ -34,6 +34,8 @@ struct Weight {
   Tensor initial{};
   /// If set, gives the scalar that a regularizer adds to a training loss.
   std::function<Tensor(const Tensor& value)> penalty{};
+  /// As in Keras 2, but not in Keras 3.
+  bool penalizes_frozen = true;
   /// If set, gives what replaces the value after each training step.
   std::function<Tensor(const Tensor& value)> constraint{};
 };

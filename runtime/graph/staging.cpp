@@ -1,6 +1,9 @@
 #include "runtime/graph/staging.h"
 
+#include <algorithm>
+
 #include "base/shapes.h"
+#include "fragflow/elementwise.h"
 #include "runtime/graph/tracer.h"
 #include "runtime/ops/moving.h"
 
@@ -11,6 +14,15 @@ Tensors followed_by(Tensors first, const Tensors& more) {
   first.insert(first.end(), more.begin(), more.end());
   return first;
 }
+
+struct PenaltyEffect {
+  void operator()(const Tensors& in, RunContext& context) const {
+    const Tensor x = cast(in[0], DType::float32);
+    context.penalties.push_back(penalty(x) / (x.rank() == 0 ? 1 : std::max(x.shape()[0], 1)));
+  }
+
+  std::function<Tensor(const Tensor&)> penalty;
+};
 
 }  // namespace
 
@@ -27,6 +39,19 @@ Tensor in_training(const Tensor& inference, const Tensor& training, std::optiona
 Tensor with_effect(const Tensor& x, const Tensors& operands, Effect effect) {
   return Tracer::current().add({.op = &kEffect, .attrs = std::move(effect), .types = {type_of(x)}},
                                followed_by({x}, operands))[0];
+}
+
+Tensor with_penalty(const Tensor& x, std::function<Tensor(const Tensor&)> penalty) {
+  return in_training(x, with_effect(x, {x}, PenaltyEffect{std::move(penalty)}));
+}
+
+void keep_penalties_in_inference(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (!node.is(kInTraining)) continue;
+    const Node& training = graph.from(node.inputs[1]);
+    if (training.is(kEffect) && training.attrs_as<Effect>().target<PenaltyEffect>() != nullptr)
+      node.inputs[0] = node.inputs[1];
+  }
 }
 
 Tensors once_shapes_are_known(Composite function, const Tensors& inputs, const TensorTypes& results) {

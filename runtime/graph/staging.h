@@ -16,6 +16,11 @@ Tensor in_training(const Tensor& inference, const Tensor& training, std::optiona
 /// `x`. Each run that computes it also calls `effect` on the operands' values.
 Tensor with_effect(const Tensor& x, const Tensors& operands, Effect effect);
 
+/// `x`. In training mode, a run adds `penalty(x)` for each example to its penalties.
+Tensor with_penalty(const Tensor& x, std::function<Tensor(const Tensor&)> penalty);
+/// Makes a graph add those in inference too, as one that evaluates a loss must. It needs no `Tracer`.
+void keep_penalties_in_inference(Graph& graph);
+
 /// Leaves a function to be traced when all lengths are known. Its results will have these types. It may use no symbol
 /// but its inputs.
 Tensors once_shapes_are_known(Composite function, const Tensors& inputs, const TensorTypes& results);

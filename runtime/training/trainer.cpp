@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
+#include "runtime/graph/staging.h"
 
 namespace fragflow {
 namespace {
@@ -37,6 +38,7 @@ Trainer::Trainer(const Model& model, std::vector<Loss> losses, std::map<std::str
       score_names_.push_back(count == 1 ? name : fmt::format("{}_{}", output.name, name));
     }
   }
+  keep_penalties_in_inference(copy.graph);
   executor_ = std::make_unique<Executor>(std::move(copy));
 }
 
@@ -56,7 +58,7 @@ Tensor Trainer::run(const Batch& batch, RunContext& context, Tensors& results) {
     }
   }
   for (const Weight& weight : executor_->model().weights) {
-    if (weight.penalty) terms.push_back(weight.penalty(weight.variable));
+    if (weight.penalty && (!weight.frozen || weight.penalizes_frozen)) terms.push_back(weight.penalty(weight.variable));
   }
   return terms.size() == 1 ? terms[0] : add_n(terms);
 }

@@ -55,7 +55,8 @@ Rows stepwise_rows() {
   const auto share = [](double lead) { return 1 / (1 + std::exp(-lead)); };
   return {row({"Dense", {{"units", 2}}}, {11, 20, 10, 20, 34, 54}, {{"kernel", kernel}, {"bias", beta}}),
           row({"Dense", {{"units", 2}, {"use_bias", false}}}, {1, 0, 0, 0, 24, 34}, {{"kernel", kernel}}),
-          row({"Identity"}, x.values), row({"Activation", {{"activation", "relu"}}}, {0, 1, 0, 0, 3, 7}),
+          row({"Identity"}, x.values), row({"ActivityRegularization", {{"l1", 0.5}}}, x.values),
+          row({"Activation", {{"activation", "relu"}}}, {0, 1, 0, 0, 3, 7}),
           row({"ReLU", {{"max_value", 6}}}, {0, 1, 0, 0, 3, 6}),
           row({"ReLU", {{"max_value", 5}, {"negative_slope", 0.5}, {"threshold", 2}}}, {-2, -0.5, -1, -1, 3, 5}),
           row({"LeakyReLU"}, {-0.6, 1, 0, 0, 3, 7}),

@@ -224,8 +224,8 @@ void check_rows(const Rows& rows) {
 }
 
 TEST_CASE("every kind of layer has a row in the table", "[model][layer-kinds]") {
-  // A number among the operands of one of Keras 3's operations becomes this. The merging layers' file tests those.
-  std::set<std::string> covered{"Constant"};
+  // Only files have these, so keras_*_test.cpp and the merging layers' file test them.
+  std::set<std::string> covered{"Constant", "Operation", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"};
   for (const auto rows :
        {attention_rows, augmentation_rows, core_rows, merging_rows, shaping_rows, window_rows, recurrent_rows}) {
     for (const Row& row : rows()) collect_kinds(row.layer, covered);

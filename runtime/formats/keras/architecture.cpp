@@ -13,6 +13,7 @@
 #include "runtime/formats/keras/topology/keras_json.h"
 #include "runtime/formats/keras/topology/topology.h"
 #include "runtime/formats/keras/topology/weight_finder.h"
+#include "runtime/formats/keras/unread_settings.h"
 
 namespace fragflow {
 namespace {
@@ -172,7 +173,7 @@ ModelGraph load_layers_model(const Backend& backend, const nlohmann::json& docum
       read_topology(saved != nullptr ? member_of(*saved, "topology", nlohmann::json::value_t::object)
                                      : member_of(document, "modelTopology", nlohmann::json::value_t::object));
   WeightFinder file{backend, std::move(weights)};
-  ModelGraph graph = make_layers_graph(backend, std::move(model), &file);
+  ModelGraph graph = make_layers_graph(backend, std::move(model), &file, refuse_unread_settings);
   // A graph's own constants are among its weights.
   if (saved == nullptr) file.expect_all_taken();
   return graph;

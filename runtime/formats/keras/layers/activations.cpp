@@ -15,7 +15,13 @@
 namespace fragflow {
 namespace {
 
-constexpr ActivationFunction kKerasActivations[] = {
+struct NamedActivation {
+  std::string_view name;
+  Tensor (*function)(const Tensor& x);
+  bool is_elementwise = true;
+};
+
+constexpr NamedActivation kKerasActivations[] = {
     {"linear", [](const Tensor& x) { return x; }},
     {"relu", relu},
     {"relu6", relu6},
@@ -46,22 +52,42 @@ Flows lower_activation(const LayerContext& l) {
 
 Tensor above_threshold(const Tensor& x, float threshold) { return where(x > threshold, x, 0); }
 
-Flows lower_relu(const LayerContext& l) {
-  const Tensor& x = l.input();
-  const float slope = l.settings.number("negative_slope", 0);
-  const float threshold = l.settings.number("threshold", 0);
-  const float most = l.settings.has("max_value") ? l.settings.number("max_value") : INFINITY;
-  const bool is_relu6 = threshold == 0 && most == 6;
-  Tensor y = threshold != 0 ? above_threshold(x, threshold) : is_relu6 ? relu6(x) : relu(x);
-  if (std::isfinite(most) && !is_relu6) y = minimum(y, most);
-  return slope == 0 ? y : y - relu(threshold - x) * slope;
+using Activate = std::function<Tensor(const Tensor&)>;
+
+// Each reads the settings that start with `scope`.
+
+Activate read_relu(const SettingsReader& settings, const std::string& scope) {
+  const float slope = settings.number(scope + "negative_slope", 0);
+  const float threshold = settings.number(scope + "threshold", 0);
+  const float most = settings.has(scope + "max_value") ? settings.number(scope + "max_value") : INFINITY;
+  return [=](const Tensor& x) {
+    const bool is_relu6 = threshold == 0 && most == 6;
+    Tensor y = threshold != 0 ? above_threshold(x, threshold) : is_relu6 ? relu6(x) : relu(x);
+    if (std::isfinite(most) && !is_relu6) y = minimum(y, most);
+    return slope == 0 ? y : y - relu(threshold - x) * slope;
+  };
 }
 
-Flows lower_leaky_relu(const LayerContext& l) {
-  const float slope = l.settings.number(l.settings.has("negative_slope") ? "negative_slope" : "alpha", 0.3);
-  l.settings.note("alpha", slope);
-  return leaky_relu(l.input(), slope);
+Activate read_leaky_relu(const SettingsReader& settings, const std::string& scope) {
+  const float slope =
+      settings.number(scope + (settings.has(scope + "negative_slope") ? "negative_slope" : "alpha"), 0.3);
+  settings.note(scope + "alpha", slope);
+  return [slope](const Tensor& x) { return leaky_relu(x, slope); };
 }
+
+Activate read_elu(const SettingsReader& settings, const std::string& scope) {
+  return [alpha = settings.number(scope + "alpha", 1)](const Tensor& x) {
+    const Tensor y = elu(x);
+    return alpha == 1 ? y : where(x > 0, y, y * alpha);
+  };
+}
+
+Activate read_thresholded_relu(const SettingsReader& settings, const std::string& scope) {
+  return [theta = settings.number(scope + "theta", 1)](const Tensor& x) { return above_threshold(x, theta); };
+}
+
+constexpr std::pair<std::string_view, Activate (*)(const SettingsReader&, const std::string&)> kActivationLayers[] = {
+    {"ReLU", read_relu}, {"LeakyReLU", read_leaky_relu}, {"ELU", read_elu}, {"ThresholdedReLU", read_thresholded_relu}};
 
 Flows lower_prelu(const LayerContext& l) {
   const Tensor& x = l.input(2);
@@ -74,17 +100,6 @@ Flows lower_prelu(const LayerContext& l) {
   std::vector<int> dims;
   for (int axis = 1; axis < x.rank(); ++axis) dims.push_back(known_length(shape, axis));
   return prelu(x, l.weight({"alpha", dims}));
-}
-
-Flows lower_elu(const LayerContext& l) {
-  const Tensor& x = l.input();
-  const float alpha = l.settings.number("alpha", 1);
-  const Tensor y = elu(x);
-  return alpha == 1 ? y : where(x > 0, y, y * alpha);
-}
-
-Flows lower_thresholded_relu(const LayerContext& l) {
-  return above_threshold(l.input(), l.settings.number("theta", 1));
 }
 
 Flows lower_softmax(const LayerContext& l) {
@@ -123,20 +138,31 @@ Tensor masked_softmax(Tensor logits, const std::vector<int>& axes, const Tensor&
 ActivationFunction read_activation(const SettingsReader& settings, std::string_view key, const char* fallback) {
   std::string name = settings.text(key, fallback);
   if (name == "silu" || name == "hard_silu") name.replace(name.size() - 4, 4, "swish");
+  if (name == "softmax_v2" || name == "log_softmax_v2") name.resize(name.size() - 3);  // Those of tf.nn.
   settings.note(key, name);
-  const auto* found = std::ranges::find(kKerasActivations, name, &ActivationFunction::name);
+  const std::string scope = fmt::format("{}.", key);
+  for (const auto& [kind, read] : kActivationLayers) {
+    if (name == kind) return {name, read(settings, scope)};
+  }
+  if (name == "Activation" && settings.has(scope + "activation"))
+    return read_activation(settings, scope + "activation");
+  if (name == "Softmax") {
+    const int axis = settings.extent(scope + "axis", 1, -1, SettingsReader::kAnyInt)[0];
+    return {name, [axis](const Tensor& x) { return softmax(x, axis); }, false};
+  }
+  const auto* found = std::ranges::find(kKerasActivations, name, &NamedActivation::name);
   if (found == std::end(kKerasActivations)) throw unimplemented("the activation {:.80} is unknown", name);
-  return *found;
+  return {name, found->function, found->is_elementwise};
 }
 
 void add_activation_layers(LayerTable& table) {
   using enum LayerKind::Masks;
   table["Activation"] = {.lower = lower_activation, .masks = passed, .takes_any_dtype = true};
-  table["ReLU"] = {lower_relu, passed};
-  table["LeakyReLU"] = {lower_leaky_relu, passed};
+  for (const auto& [kind, read] : kActivationLayers) {
+    table[std::string{kind}] = {[read = read](const LayerContext& l) { return read(l.settings, "")(l.input()); },
+                                passed};
+  }
   table["PReLU"] = {lower_prelu, passed};
-  table["ELU"] = {lower_elu, passed};
-  table["ThresholdedReLU"] = {lower_thresholded_relu, passed};
   table["Softmax"] = {lower_softmax, handled};
 }
 

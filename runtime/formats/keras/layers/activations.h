@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,13 +13,13 @@ namespace fragflow {
 struct ActivationFunction {
   Tensor operator()(const Tensor& x) const { return function(x); }
 
-  std::string_view name;
-  Tensor (*function)(const Tensor& x);
+  std::string name;
+  std::function<Tensor(const Tensor& x)> function;
   /// Otherwise it works along the last axis.
   bool is_elementwise = true;
 };
 
-/// The function that the setting with this key names.
+/// The function that the setting with this key names. That may be a layer without weights, whose settings follow a dot.
 ActivationFunction read_activation(const SettingsReader& settings, std::string_view key = "activation",
                                    const char* fallback = "linear");
 

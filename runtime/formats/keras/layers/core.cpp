@@ -9,6 +9,7 @@
 #include "runtime/formats/keras/layers/activations.h"
 #include "runtime/formats/keras/layers/lora.h"
 #include "runtime/formats/keras/layers/table.h"
+#include "runtime/graph/staging.h"
 
 // Dense layers, embeddings, masking and noise.
 
@@ -33,6 +34,14 @@ Flows lower_masking(const LayerContext& l) {
   const Tensor& x = l.input(2);
   const Tensor mask = any(x != l.settings.number("mask_value", 0), -1);
   return Flow{where(expand_dims(mask, -1), x, 0), mask};
+}
+
+Flows lower_activity_regularization(const LayerContext& l) {
+  // Some versions repeat the factors as the regularizer that every layer may have.
+  const float l1 = l.settings.number("l1", 0);
+  const float l2 = l.settings.number("l2", 0);
+  if (l.settings.has("activity_regularizer")) return l.input();
+  return with_penalty(l.input(), [l1, l2](const Tensor& x) { return sum(abs(x) * l1 + square(x) * l2); });
 }
 
 Flows lower_dropout(const LayerContext& l) {
@@ -78,6 +87,7 @@ void add_core_layers(LayerTable& table) {
   table["Dense"] = {lower_dense, passed};
   table["Embedding"] = {.lower = lower_embedding, .masks = handled, .takes_any_dtype = true};
   table["Masking"] = {lower_masking, handled};
+  table["ActivityRegularization"] = {lower_activity_regularization, passed};
   table["Identity"] = {
       .lower = [](const LayerContext& l) { return l.input(0); }, .masks = passed, .takes_any_dtype = true};
 

@@ -7,7 +7,7 @@
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
 
-// Layers with several inputs, and the operations on tensors that Keras 3 lists among a model's layers.
+// Layers with several inputs.
 
 namespace fragflow {
 namespace {
@@ -22,7 +22,7 @@ void expect_merged_inputs(const LayerContext& l, bool exactly_two) {
 
 /// In Keras 2 a step counts if it does in every input. In Keras 3 it counts if it does in any.
 Tensor merge_masks(const LayerContext& l) {
-  const bool needs_any = l.settings.has("any_mask") && l.settings.flag("any_mask", false);
+  const bool needs_any = follows_keras3(l);
   Tensor merged;
   for (const Flow& x : l.inputs) {
     if (!x.mask.defined() && needs_any) return {};
@@ -32,18 +32,42 @@ Tensor merge_masks(const LayerContext& l) {
   return merged;
 }
 
+/// `counted` in the steps that count, and `other` elsewhere.
+Tensor where_counted(const Tensor& mask, const Tensor& counted, const Operand& other) {
+  return mask.defined() ? where(expand_dims(mask, -1), counted, other) : counted;
+}
+
+/// Keras 3 leaves out of a maximum or a minimum what is masked.
+Tensor choose_among_counted(MergingOp op, const Flow& merged, const Flow& next) {
+  const Tensor x = where_counted(next.mask, next.values, merged.values);
+  return op(where_counted(merged.mask, merged.values, x), x);
+}
+
 Flow combine_inputs(MergingOp op, bool exactly_two, const LayerContext& l) {
   expect_merged_inputs(l, exactly_two);
   int rank = 0;
   for (const Flow& x : l.inputs) rank = std::max(rank, x.values.rank());
-  Tensor y;
-  for (const Flow& input : l.inputs) {
+  const bool is_keras3 = follows_keras3(l);
+  Flow y;
+  for (Flow x : l.inputs) {
+    // A masked factor is 1 in Keras 3.
+    if (is_keras3 && op == multiply) x.values = where_counted(x.mask, x.values, 1);
     // Keras broadcasts an input of lower rank by adding axes after its batch's.
-    Tensor x = input.values;
-    while (x.rank() > 0 && x.rank() < rank) x = expand_dims(x, 1);
-    y = y.defined() ? op(y, x) : x;
+    while (x.values.rank() > 0 && x.values.rank() < rank) {
+      x.values = expand_dims(x.values, 1);
+      x.mask = {};
+    }
+    if (!y.values.defined()) {
+      y = x;
+    } else if (is_keras3 && (op == maximum || op == minimum)) {
+      y = {choose_among_counted(op, y, x),
+           y.mask.defined() && x.mask.defined() ? logical_or(y.mask, x.mask) : Tensor{}};
+    } else {
+      y.values = op(y.values, x.values);
+    }
   }
-  return {y, merge_masks(l)};
+  const Tensor mask = merge_masks(l);
+  return {is_keras3 && op == multiply ? where_counted(mask, y.values, 0) : y.values, mask};
 }
 
 Flows lower_average(const LayerContext& l) {
@@ -103,6 +127,7 @@ void add_merging_layers(LayerTable& table) {
   table["Concatenate"] = {lower_concatenate, handled};
   table["Dot"] = {lower_dot};
 
+  // Operations, as release 0.1 saved them.
   table["Divide"] = table["TrueDivide"] = {std::bind_front(combine_inputs, divide, true)};
   table["NotEqual"] = {std::bind_front(combine_inputs, not_equal, true)};
   table["Constant"] = {lower_constant};

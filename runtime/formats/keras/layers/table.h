@@ -39,6 +39,7 @@ void add_core_layers(LayerTable& table);
 void add_einsum_dense_layer(LayerTable& table);
 void add_merging_layers(LayerTable& table);
 void add_normalization_layers(LayerTable& table);
+void add_operation_layers(LayerTable& table);
 void add_preprocessing_layers(LayerTable& table);
 void add_recurrent_layers(LayerTable& table);
 void add_resizing_layers(LayerTable& table);

@@ -23,14 +23,6 @@ bool has_any_mask(const Flows& flows) {
   return std::ranges::any_of(flows, [](const Flow& flow) { return flow.mask.defined(); });
 }
 
-/// `y`, which in training mode adds its penalty for each example to the loss.
-Tensor with_activity_penalty(const Tensor& y, const WeightRule& penalty) {
-  const auto add_penalty = [penalty](const Tensors& in, RunContext& context) {
-    context.penalties.push_back(penalty(in[0]) / std::max(in[0].shape()[0], 1));
-  };
-  return in_training(y, with_effect(y, {y}, add_penalty));
-}
-
 }  // namespace
 
 LayerContext::LayerContext(Lowering& lowering, LayerDef& layer, Flows inputs, std::optional<bool> training, bool frozen,
@@ -125,7 +117,7 @@ Flows LayerContext::run_kind() const {
     results[0].mask = kind.masks == LayerKind::Masks::passed ? mask() : Tensor{};
   }
   if (const WeightRule penalty = read_regularizer(settings, "activity")) {
-    results[0].values = with_activity_penalty(results[0].values, penalty);
+    for (Flow& result : results) result.values = with_penalty(result.values, penalty);
   }
   return results;
 }

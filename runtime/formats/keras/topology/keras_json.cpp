@@ -45,6 +45,19 @@ std::string text_member(const json& object, std::string_view key) {
   return member_of(object, key, json::value_t::string).get<std::string>();
 }
 
+std::string class_of(const json& object) {
+  std::string kind = text_member(object, "class_name");
+  const bool is_function = kind == "function";
+  if (is_function) kind = text_member(object, "config");
+  const std::string module = find_member(object, "module") != nullptr ? text_member(object, "module") : "";
+  const std::string package = module.substr(0, module.find('.'));
+  // Keras 3 names no module for a function, and so none for those of tf.nn.
+  if (package == "keras" || package == "tf_keras" || package == "tensorflow" || (is_function && package == "builtins"))
+    return kind;
+  if (module.empty() && (is_function || find_member(object, "registered_name") == nullptr)) return kind;
+  return fmt::format("{}.{}", module.empty() ? "custom" : module, kind);
+}
+
 void read_setting(LayerSettings& settings, const std::string& key, const json& value) {
   std::vector<double> numbers;
   const json* kind = find_member(value, "class_name");
@@ -56,15 +69,26 @@ void read_setting(LayerSettings& settings, const std::string& key, const json& v
     settings.emplace(key, value.get<double>());
   } else if (value.is_string()) {
     settings.emplace(key, value.get<std::string>());
+  } else if (key == "node_def") {
+    settings.emplace(key, dump_json(value));
   } else if (!key.ends_with("_initializer") && flatten_numbers(value, numbers)) {
     settings.emplace(key, std::move(numbers));
   } else if (kind != nullptr && config != nullptr && (key.ends_with("_regularizer") || key.ends_with("_constraint"))) {
-    read_setting(settings, key, *kind);
+    settings.emplace(key, class_of(value));
     for (const auto& [name, item] : config->items()) read_setting(settings, fmt::format("{}.{}", key, name), item);
   } else if (key.ends_with("activation") && kind != nullptr) {
-    read_setting(settings, key, config != nullptr && config->is_string() ? *config : *kind);
+    settings.emplace(key, class_of(value));
+    if (config == nullptr || !config->is_object()) return;
+    for (const auto& [name, item] : config->items()) {
+      if (name != "name" && name != "trainable" && name != "dtype") read_setting(settings, key + '.' + name, item);
+    }
   } else if (config != nullptr && key == "dtype") {
-    read_setting(settings, key, config->value("name", json{}));
+    const json* name = find_member(*config, "name");
+    const json* mode = find_member(*config, "mode");
+    read_setting(settings, key,
+                 name != nullptr   ? *name
+                 : mode != nullptr ? json(json_excerpt(*mode) + "_from_float")
+                                   : json{});
   } else if (!key.ends_with("_initializer") && !key.ends_with("layer") && !key.starts_with("cell")) {
     settings.emplace(key, json_excerpt(value));  // For the error of a layer that asks for it.
   }

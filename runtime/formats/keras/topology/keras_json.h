@@ -20,16 +20,15 @@ std::string text_member(const nlohmann::json& object, std::string_view key);
 /// Adds a member of a layer's config, unless it is null or the settings have that key already.
 void read_setting(LayerSettings& settings, const std::string& key, const nlohmann::json& value);
 
-/// What the links of a Functional model depend on.
-struct LinkDialect {
-  bool is_keras3 = false;
-  /// Whether the model has a layer that makes a mask. Keras 3 then also spells out, in operations, what becomes of it.
-  bool has_masks = false;
-};
+/// An object's class. That of a custom one has its module in front, and so is the name of no built-in.
+std::string class_of(const nlohmann::json& object);
+
+/// Keras 3 spells out, in operations, each mask that a layer gets. This drops those that it would get anyway.
+void drop_implied_masks(LayerDef& model);
 
 /// Both make a model from its config and the layers that were read from it, and inline those that are models.
 LayerDef assemble_sequential(const std::string& name, std::vector<LayerDef> parts, const nlohmann::json& config);
 LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const nlohmann::json& config,
-                             const LinkDialect& dialect);
+                             bool is_keras3);
 
 }  // namespace fragflow

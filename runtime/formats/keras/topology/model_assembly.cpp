@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "runtime/formats/keras/layers/table.h"
 #include "runtime/formats/keras/topology/calls.h"
 #include "runtime/formats/keras/topology/keras_json.h"
 
@@ -57,12 +58,23 @@ LayerDef implied_input(const LayerDef& first, const json& config) {
   return input;
 }
 
+/// The arguments that an operation has in its config, or nothing for a layer.
+std::optional<json> operation_keywords(const LayerDef& layer, const json& listed) {
+  const auto row = layer_table().find(layer.kind);
+  if (row == layer_table().end() || !row->second.is_operation) return {};
+  json config = listed.at("config");
+  if (listed.at("class_name") != layer.kind) {
+    config.erase("name");
+    return config;
+  }
+  return config.contains("constants") ? member_of(config, "constants", json::value_t::object) : json::object();
+}
+
 /// Follows a Functional model's links back from its outputs, and adds each call after those that feed it.
 class FunctionalAssembly {
  public:
-  FunctionalAssembly(const std::string& name, std::vector<LayerDef> parts, const json& config,
-                     const LinkDialect& dialect)
-      : assembly_{name}, dialect_{dialect} {
+  FunctionalAssembly(const std::string& name, std::vector<LayerDef> parts, const json& config, bool is_keras3)
+      : assembly_{name}, is_keras3_{is_keras3} {
     const json& listed = config.at("layers");
     for (std::size_t i = 0; i < parts.size(); ++i) add_entry(std::move(parts[i]), listed[i]);
     inputs_ = links_in(find_member(config, "input_layers"));
@@ -70,12 +82,11 @@ class FunctionalAssembly {
     if (inputs_.empty() || outputs_.empty()) throw invalid_argument("the model lacks input_layers or output_layers");
     for (auto& [layer, entry] : entries_) {
       for (Use& use : entry.uses) {
-        if (use.call.mask && dialect.has_masks && !entry_of(*use.call.mask).is_input) use.call.mask.reset();
         for (const FileLink& link : use.call.inputs) note_link(link);
       }
     }
     for (FileLink& link : outputs_) {
-      if (dialect.is_keras3 && entry_of(link).is_functional) link.call = std::max(link.call - 1, 0);
+      if (is_keras3 && entry_of(link).is_functional) link.call = std::max(link.call - 1, 0);
       note_link(link);
     }
   }
@@ -112,13 +123,14 @@ class FunctionalAssembly {
     const std::string name = layer.name;
     Entry entry{.is_input = layer.kind == "InputLayer",
                 .is_functional = listed.at("class_name") == "Functional",
-                .first_call = layer.kind == "Model" && !dialect_.is_keras3 ? 1 : 0};
+                .first_call = layer.kind == "Model" && !is_keras3_ ? 1 : 0};
     entry.layer = std::move(layer);
     if (entry.is_input) {
       entry.uses.emplace_back();
     } else {
+      const std::optional<json> keywords = operation_keywords(entry.layer, listed);
       for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array))
-        entry.uses.push_back({read_call(node, nullptr)});
+        entry.uses.push_back({read_call(node, keywords ? &*keywords : nullptr)});
     }
     if (!entries_.emplace(name, std::move(entry)).second) throw invalid_argument("two layers are named {}", name);
   }
@@ -176,7 +188,7 @@ class FunctionalAssembly {
   }
 
   ModelAssembly assembly_;
-  LinkDialect dialect_;
+  bool is_keras3_;
   std::map<std::string, Entry> entries_;
   std::vector<FileLink> inputs_;
   std::vector<FileLink> outputs_;
@@ -195,9 +207,10 @@ LayerDef assemble_sequential(const std::string& name, std::vector<LayerDef> part
   return std::move(assembly.model);
 }
 
-LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const json& config,
-                             const LinkDialect& dialect) {
-  return FunctionalAssembly{name, std::move(parts), config, dialect}.finish();
+LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const json& config, bool is_keras3) {
+  LayerDef model = FunctionalAssembly{name, std::move(parts), config, is_keras3}.finish();
+  if (is_keras3) drop_implied_masks(model);
+  return model;
 }
 
 }  // namespace fragflow

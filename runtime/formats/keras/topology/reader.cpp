@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "runtime/formats/keras/layers/operations.h"
 #include "runtime/formats/keras/topology/keras_json.h"
 
 namespace fragflow {
@@ -16,7 +17,7 @@ bool is_model_kind(std::string_view kind) { return kind == "Sequential" || kind 
 
 /// The class that stands for one that Keras knows by several names. A Pipeline only runs its layers in turn.
 std::string plain_class_name(const json& entry) {
-  const std::string name = text_member(entry, "class_name");
+  const std::string name = class_of(entry);
   if (name == "GroupQueryAttention") return "GroupedQueryAttention";
   if (name == "Custom>CustomScaleLayer") return "CustomScaleLayer";
   return name == "Pipeline" ? "Sequential" : name;
@@ -41,7 +42,12 @@ class TopologyReader {
     const json& named = find_member(entry, "name") != nullptr ? entry : config;
     const std::string name = find_member(named, "name") != nullptr ? text_member(named, "name") : "";
     const json* trainable = find_member(config, "trainable");
-    frozen = frozen || (trainable != nullptr && *trainable == false);
+    // In Keras 3 a layer may be unfrozen within a frozen model, unless that is the outermost.
+    const bool is_own_flag = is_keras3_ && trainable != nullptr && !is_all_frozen_;
+    frozen = (frozen && !is_own_flag) || (trainable != nullptr && *trainable == false);
+    if (nesting == 0) is_all_frozen_ = frozen;
+    if (is_operation(entry, kind, config))
+      return {.kind = "Operation", .name = name, .settings = {{"function", kind}}, .origin = origin};
     if (origin.anchor.empty()) origin.anchor = name;
     origin.hints.push_back(name);
     try {
@@ -51,9 +57,8 @@ class TopologyReader {
       if (kind != "Sequential") origin.hints = {name};
       const json& layers = is_bare_list ? config : member_of(config, "layers", json::value_t::array);
       std::vector<LayerDef> parts = read_layers(layers, origin, nesting, frozen);
-      LayerDef model = kind == "Sequential"
-                           ? assemble_sequential(name, std::move(parts), config)
-                           : assemble_functional(name, std::move(parts), config, {is_keras3_, has_masks_});
+      LayerDef model = kind == "Sequential" ? assemble_sequential(name, std::move(parts), config)
+                                            : assemble_functional(name, std::move(parts), config, is_keras3_);
       model.origin = origin;
       return model;
     } catch (const Error& error) {
@@ -63,6 +68,13 @@ class TopologyReader {
   }
 
  private:
+  /// An operation of Keras 3 may have the name of a layer's class, but has neither a layer's flag nor its policy.
+  bool is_operation(const json& entry, const std::string& kind, const json& config) const {
+    if (!is_keras3_ || !entry.contains("inbound_nodes") || config.contains("trainable")) return false;
+    if (const json* module = find_member(entry, "module"); module != nullptr && *module == "keras.layers") return false;
+    return operation_table().contains(kind) && !(config.contains("dtype") && config.at("dtype").is_object());
+  }
+
   /// A .keras file names the layers of a list by their class and their number among those of that class.
   static std::string next_position(const std::string& list, const json& entry, std::map<std::string, int>& counts) {
     const std::string kind = text_member(entry, "class_name");
@@ -83,7 +95,14 @@ class TopologyReader {
 
   LayerDef read_plain_layer(LayerDef layer, const json& config, int nesting, bool frozen) {
     for (const auto& [key, value] : config.items()) {
-      read_setting(layer.settings, key == "batch_shape" ? "batch_input_shape" : key, value);
+      // TensorFlow.js also takes its own spelling, so files that were mended for it may have that.
+      const std::string plain = keras_snake_case(key);
+      if (plain == "constants" && layer.kind == "TensorFlowOpLayer") continue;
+      read_setting(layer.settings, plain == "batch_shape" ? "batch_input_shape" : plain, value);
+    }
+    for (const char* key : {"input_shape", "inputShape"}) {
+      if (const json* shape = find_member(config, key))
+        read_setting(layer.settings, "batch_input_shape", json::array({nullptr, *shape}));
     }
     const auto is_null = [&](std::string_view key) {
       return config.contains(key) && find_member(config, key) == nullptr;
@@ -97,7 +116,6 @@ class TopologyReader {
       if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid"))
         value = "hard_sigmoid_keras3";
     }
-    has_masks_ = has_masks_ || layer.kind == "Masking" || has_flag(layer, "mask_zero");
     read_parts(layer, config, nesting);
     if (config.contains("return_sequences")) layer.origin.position += "/cell";
     return layer;
@@ -153,7 +171,7 @@ class TopologyReader {
   bool is_keras2_;
   bool is_keras3_;
   bool is_tfjs_;
-  bool has_masks_ = false;
+  bool is_all_frozen_ = false;
 };
 
 }  // namespace
@@ -161,7 +179,7 @@ class TopologyReader {
 LayerDef read_topology(const json& topology) {
   const json* wrapped = find_member(topology, "model_config");
   const json& entry = wrapped != nullptr ? *wrapped : topology;
-  const std::string kind = text_member(entry, "class_name");
+  const std::string kind = class_of(entry);
   if (!is_model_kind(kind))
     throw unimplemented("the model is of class {:.80}, expected Sequential or Functional", kind);
   const bool has_version = find_member(topology, "keras_version") != nullptr;

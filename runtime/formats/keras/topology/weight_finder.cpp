@@ -10,6 +10,7 @@ namespace {
 
 /// The most parts that a weight's name has.
 constexpr std::size_t kMaxWeightNameParts = 4 * kMaxLayerNesting;
+constexpr std::size_t kMaxNumberedScopes = 4;
 
 std::vector<std::string> weight_name_parts(std::string_view name) {
   std::vector<std::string> parts{""};
@@ -25,8 +26,9 @@ std::vector<std::string> weight_name_parts(std::string_view name) {
 
 /// What Keras saves beside the weights that a prediction needs.
 bool is_keras_bookkeeping(const std::string& name, const HostTensor& value) {
-  return value.dtype != DType::float32 || name.ends_with("/count") || name.starts_with("optimizer/") ||
-         name.find("metrics/") != name.npos || name.find("seed_generator") != name.npos;
+  return value.dtype != DType::float32 || name == "count" || name.ends_with("/count") ||
+         name.starts_with("optimizer/") || name.find("metrics/") != name.npos ||
+         name.find("seed_generator") != name.npos;
 }
 
 }  // namespace
@@ -36,34 +38,58 @@ WeightFinder::WeightFinder(Backend backend, WeightTable weights)
   for (const auto& [name, value] : weights_) {
     const std::vector<std::string> parts = weight_name_parts(name);
     is_positional_ = is_positional_ || (parts.size() > 3 && parts[0] == "layers" && parts.end()[-2] == "vars");
-    for (const std::string& part : std::set(parts.begin(), parts.end() - 1)) {
-      by_part_[{part, parts.back()}].push_back(name);
+    const auto add = [&name = name](Index& index, const std::vector<std::string>& spelled) {
+      const auto spelling = std::make_shared<const Spelling>(Spelling{name, spelled});
+      for (const std::string& part : std::set(spelled.begin(), spelled.end() - 1))
+        index[{part, spelled.back()}].push_back(spelling);
+    };
+    add(exact_, parts);
+    // Only the first few, as the work would otherwise grow with the square of a name's length.
+    for (std::size_t i = 0; i + 1 < parts.size() && i < kMaxNumberedScopes; ++i) {
+      const std::size_t end = parts[i].find_last_not_of("0123456789");
+      if (end == std::string::npos || end + 1 == parts[i].size() || parts[i][end] != '_') continue;
+      std::vector<std::string> shorter = parts;
+      shorter[i].erase(end);
+      add(unnumbered_, shorter);
     }
   }
 }
 
 // The best name has the most parts that the layer accounts for, and then the fewest others. A weight that is taken
 // already is that of a layer which two nested models share, unless it belongs to another model.
-std::string WeightFinder::find_by_name(const LayerOrigin& origin, const std::string& name) const {
+std::string WeightFinder::find_in(const Index& index, const LayerOrigin& origin, const std::string& name) const {
   const std::vector<std::string> anchor = weight_name_parts(origin.anchor);
-  const auto candidates = by_part_.find({anchor.back(), name.substr(name.rfind('/') + 1)});
-  if (candidates == by_part_.end()) return {};
+  const auto candidates = index.find({anchor.back(), name.substr(name.rfind('/') + 1)});
+  if (candidates == index.end()) return {};
   const auto is_hint = [&](const std::string& part) {
     return std::find(origin.hints.begin(), origin.hints.end(), part) != origin.hints.end();
   };
-  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::string>> ranked;
-  for (const std::string& candidate : candidates->second) {
-    const std::vector<std::string> parts = weight_name_parts(candidate);
+  std::map<std::pair<std::int64_t, std::int64_t>, std::set<std::string>> ranked;
+  for (const auto& spelling : candidates->second) {
+    const auto& [candidate, parts] = *spelling;
     const auto at = std::search(parts.begin(), parts.end(), anchor.begin(), anchor.end());
     if (at == parts.end() || !candidate.ends_with('/' + name)) continue;
-    const bool may_be_shared = std::all_of(parts.begin(), at, is_hint) && !origin.is_twin;
+    const bool may_be_shared = std::all_of(parts.begin(), at, is_hint) && !origin.is_twin && &index == &exact_ &&
+                               !guessed_.contains(candidate);
     if (taken_.contains(candidate) && !may_be_shared) continue;
-    ranked[{-std::count_if(parts.begin(), parts.end(), is_hint), std::ssize(parts)}].push_back(candidate);
+    ranked[{-std::count_if(parts.begin(), parts.end(), is_hint), std::ssize(parts)}].insert(candidate);
   }
   if (ranked.empty()) return {};
-  const std::vector<std::string>& best = ranked.begin()->second;
-  if (best.size() > 1) throw invalid_argument("its {} could be the weight {} or {}", name, best[0], best[1]);
-  return best[0];
+  const std::set<std::string>& best = ranked.begin()->second;
+  if (best.size() > 1)
+    throw invalid_argument("its {} could be the weight {} or {}", name, *best.begin(), *best.rbegin());
+  return *best.begin();
+}
+
+std::string WeightFinder::find_by_name(const LayerOrigin& origin, const std::string& name) {
+  std::string found = find_in(exact_, origin, name);
+  // Keras 3 has another name for this one.
+  if (found.empty() && name == "depthwise_kernel") found = find_in(exact_, origin, "kernel");
+  if (!found.empty()) return found;
+  // The statistics of a Normalization that Keras 2 adapted have no scope.
+  found = weights_.contains(name) && !taken_.contains(name) ? name : find_in(unnumbered_, origin, name);
+  guessed_.insert(found);
+  return found;
 }
 
 // A weight such as "query/bias" is that of a layer within attention, whose attribute may start with an underscore.
@@ -85,12 +111,9 @@ Variable WeightFinder::take(const LayerDef& layer, const std::string& name, cons
   if (is_positional_ && name.starts_with("lora_")) return Variable{backend_.zeros(shape), own_name};
   const std::string position = find_by_position(layer, name);
   std::string key = is_positional_ ? position : find_by_name(layer.origin, name);
-  if (key.empty() && layer.kind.starts_with("Depthwise") && name == "depthwise_kernel") {
-    key = find_by_name(layer.origin, "kernel");
-  }
   if (key.empty() && layer.kind == "LayerScale") {  // Keras 3 numbers a weight without a name: "variable_7".
-    const auto unnamed = by_part_.lower_bound({layer.origin.anchor, "variable"});
-    if (unnamed != by_part_.end()) key = find_by_name(layer.origin, unnamed->first.second);
+    const auto unnamed = exact_.lower_bound({layer.origin.anchor, "variable"});
+    if (unnamed != exact_.end()) key = find_by_name(layer.origin, unnamed->first.second);
   }
   const auto found = weights_.find(key);
   if (found == weights_.end()) throw invalid_argument("weight {} is missing", is_positional_ ? position : own_name);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,13 +25,26 @@ class WeightFinder {
   void expect_all_taken() const;
 
  private:
-  std::string find_by_name(const LayerOrigin& origin, const std::string& name) const;
+  /// A weight's name, and the form of it that a layer is matched with.
+  struct Spelling {
+    std::string name;
+    std::vector<std::string> parts;
+  };
+  /// The spellings that have a part and end in a weight's name.
+  using Index = std::map<std::pair<std::string, std::string>, std::vector<std::shared_ptr<const Spelling>>>;
+
+  std::string find_in(const Index& index, const LayerOrigin& origin, const std::string& name) const;
+  std::string find_by_name(const LayerOrigin& origin, const std::string& name);
   std::string find_by_position(const LayerDef& layer, const std::string& name) const;
 
   Backend backend_;
   WeightTable weights_;
-  /// The names that have a part and end in a weight's name.
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> by_part_;
+  Index exact_;
+  /// With the number taken off one part: TensorFlow 1 made the scope `dense_1` for a layer `dense` that was built
+  /// again.
+  Index unnumbered_;
+  /// Names that were not matched exactly, and so cannot be those of a shared layer.
+  std::set<std::string> guessed_;
   std::map<std::string, Variable> taken_;
   bool is_positional_ = false;
 };

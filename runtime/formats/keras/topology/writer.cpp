@@ -76,12 +76,16 @@ void write_model_config(const LayerDef& model, json& config) {
 
 json layer_to_json(const LayerDef& layer) {
   json config = json::object();
+  const auto has_arguments = [&](const std::string& key) {
+    const auto next = layer.resolved.upper_bound(key);
+    return next != layer.resolved.end() && next->first.starts_with(key + '.');
+  };
   for (const auto& [key, setting] : layer.resolved) {
     const std::string object = key.substr(0, key.find('.'));
     if (object.ends_with("_initializer")) continue;
     if (object != key) {
       config[object]["config"][key.substr(object.size() + 1)] = setting_to_json(key, setting);
-    } else if (key.ends_with("_regularizer") || key.ends_with("_constraint")) {
+    } else if (key.ends_with("_regularizer") || key.ends_with("_constraint") || has_arguments(key)) {
       config[key] = {{"class_name", setting_to_json(key, setting)}, {"config", json::object()}};
     } else {
       config[key] = setting_to_json(key, setting);
