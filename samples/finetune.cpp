@@ -10,6 +10,7 @@
 
 #include "fragflow/fragflow.h"
 #include "samples/common/fashion_mnist.h"
+#include "samples/common/image_model.h"
 #include "samples/common/sample.h"
 
 namespace {
@@ -46,31 +47,46 @@ fs::path write_garments(const Backend& gpu, const fs::path& parent, int count) {
 }
 
 /// The shape of one image, as a batch.
-Shape image_shape(const Model& model) {
-  Shape shape = model.inputs().size() == 1 ? model.inputs()[0].shape.value_or(Shape{}) : Shape{};
-  if (shape.rank() != 4 || shape[0] >= 0 || *std::min_element(shape.begin() + 1, shape.end()) < 1) {
-    throw std::runtime_error{"the model must take a batch of any number of images, of a fixed size"};
+Shape image_shape(const samples::ImageModel& model) {
+  Shape shape = model.shape();
+  if (shape[0] > 1 || *std::min_element(shape.begin() + 1, shape.end()) < 1) {
+    throw std::runtime_error{"the model must take one image or any number of them, of a fixed size"};
   }
   shape[0] = 1;
   return shape;
 }
 
-Model make_head(const Backend& gpu, Shape features, int classes) {
+Dataset arranged_for(const samples::ImageModel& model, const Dataset& images) {
+  return {images.size, [=](const Backend& gpu, std::span<const int> indices) {
+            Batch batch = images.load(gpu, indices);
+            batch.inputs[0] = model.arranged(batch.inputs[0]);
+            return batch;
+          }};
+}
+
+Model make_head(const samples::ImageModel& base, int classes) {
+  const Backend gpu = base.model().backend();
+  Shape features = base.model().prepare({base.arranged(gpu.zeros(image_shape(base))).shape()})[0];
+  const int rows = base.has_channels_first() ? 2 : 1;
   std::vector<Layer> layers;
+  if (features.rank() == 4 && base.has_channels_first())
+    layers.push_back(Layer{"Permute", {{"dims", std::vector{2, 3, 1}}}});
   if (features.rank() == 4) {  // A coarse grid keeps where things are, which a global pool would lose.
-    const std::vector<int> cell{(features[1] + 3) / 4, (features[2] + 3) / 4};
+    const std::vector<int> cell{(features[rows] + 3) / 4, (features[rows + 1] + 3) / 4};
     layers.push_back(Layer{"AveragePooling2D", {{"pool_size", cell}}});
   }
-  // Nothing is known of the features' scale.
-  layers.insert(layers.end(),
-                {Layer{"BatchNormalization", {{"momentum", 0.9}}}, Layer{"Flatten"}, Layer{"Dropout", {{"rate", 0.2}}},
-                 Layer{"Dense", {{"name", "classes"}, {"units", classes}, {"activation", "softmax"}}}});
+  // Nothing is known of the features' scale, and a batch of one has no statistics.
+  layers.push_back(base.shape()[0] == 1 ? Layer{"LayerNormalization"}
+                                        : Layer{"BatchNormalization", {{"momentum", 0.9}}});
+  layers.insert(layers.end(), {Layer{"Flatten"}, Layer{"Dropout", {{"rate", 0.2}}},
+                               Layer{"Dense", {{"name", "classes"}, {"units", classes}, {"activation", "softmax"}}}});
   features[0] = -1;
   return sequential(gpu, {.name = "features", .shape = features}, layers);
 }
 
 void fine_tune(const Backend& gpu, const Settings& settings, const fs::path& output) {
-  const Model base = Model::load(gpu, settings.model).cut({settings.node});
+  const samples::ImageModel base{Model::load(gpu, settings.model).cut({settings.node})};
+  const int batch_size = base.shape()[0] == 1 ? 1 : settings.batch_size;
   const Shape image = image_shape(base);
   const fs::path folder =
       settings.images.empty() ? write_garments(gpu, output, settings.garments) : fs::path{settings.images};
@@ -78,15 +94,15 @@ void fine_tune(const Backend& gpu, const Settings& settings, const fs::path& out
                                                         .channels = image[3],
                                                         .low = static_cast<float>(settings.low),
                                                         .high = static_cast<float>(settings.high)});
-  const auto [training, validation] = split_dataset(dataset, 0.2);
+  const auto [training, validation] = split_dataset(arranged_for(base, dataset), 0.2);
   fmt::print("{} images of {} classes in {}\n", dataset.size, classes.size(), folder.string());
 
-  base.set_trainable(false);
-  const Model model = base.then(make_head(gpu, base.prepare({image})[0], static_cast<int>(classes.size())));
-  const int steps = settings.epochs * ((training.size - 1) / settings.batch_size + 1);
+  base.model().set_trainable(false);
+  const Model model = base.model().then(make_head(base, static_cast<int>(classes.size())));
+  const int steps = settings.epochs * ((training.size - 1) / batch_size + 1);
   FitOptions options{.losses = {sparse_categorical_crossentropy},
                      .metrics = {{"accuracy", accuracy}},
-                     .batch_size = settings.batch_size,
+                     .batch_size = batch_size,
                      .epochs = settings.epochs,
                      .optimizer = Adam{{.learning_rate = cosine_decay(0.002, steps)}},
                      .validation = validation};
@@ -115,14 +131,14 @@ void fine_tune(const Backend& gpu, const Settings& settings, const fs::path& out
 int main(int argc, char** argv) {
   Settings settings;
   const std::vector<samples::Flag> flags = {
-      {"--model", &settings.model, "A TensorFlow.js model that takes images"},
+      {"--model", &settings.model, "A model that takes images"},
       {"--node", &settings.node, "Where to cut it; `fragflow inspect --nodes` lists the places"},
       {"--low", &settings.low, "The value that the model takes for black"},
       {"--high", &settings.high, "The value that the model takes for white"},
       {"--images", &settings.images, "A folder with a subfolder of images for each class; by default Fashion-MNIST"},
       {"--garments", &settings.garments, "How many images of Fashion-MNIST to use"},
       {"--epochs", &settings.epochs, "Passes over the images"},
-      {"--batch-size", &settings.batch_size, "Images in a step"},
+      {"--batch-size", &settings.batch_size, "Images in a step, if the model takes more than one"},
       {"--unfreeze", &settings.unfreeze, "Then train the whole network for one more pass"},
       {"--min-accuracy", &settings.min_accuracy, "Fail below this percentage"},
   };

@@ -20,9 +20,15 @@ CLI::App& add_gpu_command(CLI::App& app, const std::string& name, const std::str
   return command;
 }
 
+void add_model_flags(CLI::App& command, RunCommand& run) {
+  command.add_option("model", run.model, "A .onnx, .tflite, .task or .json file, or a folder with a model.json")
+      ->required();
+  command.add_option("--signature", run.signature, "A signature of a TensorFlow Lite model")->type_name("KEY");
+}
+
 void add_run_flags(CLI::App& command, RunCommand& run) {
   using Range = std::array<float, 2>;
-  command.add_option("model", run.model, "A model's JSON file, or its folder")->required();
+  add_model_flags(command, run);
   command.add_option("--input", run.inputs, "An image or a .npy file; repeat it for each input")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
@@ -34,13 +40,14 @@ void add_run_flags(CLI::App& command, RunCommand& run) {
   command
       .add_option_function<Range>(
           "--range", [&](const Range& range) { run.range = range; },
-          "The values of black and white in the input images")
+          "The values of black and white in the input images, unless the model says")
       ->type_name("LOW HIGH");
   command
       .add_option_function<Range>(
           "--output-range", [&](const Range& range) { run.output_range = range; },
           "The same in the output images (0 1)")
       ->type_name("LOW HIGH");
+  command.add_option("--labels", run.labels, "The names of the classes, one to a line")->type_name("FILE");
   command.add_option("--top", run.top, "How many classes to print of an output that is a vector")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
@@ -73,9 +80,13 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   add_gpu_command(app, "info", "Show the devices, the driver and its limits", options).callback([&] {
     print_info(options, out);
   });
-  add_gpu_command(app, "ops", "List the kernels", options).callback([&] { print_ops(out); });
 
   std::string only;
+  CLI::App& ops = add_gpu_command(app, "ops", "List the kernels, and the ops that load from each format", options);
+  ops.add_option("--only", only, "List only these")
+      ->check(CLI::IsMember({"kernels", "onnx", "tflite", "tensorflow", "keras"}));
+  ops.callback([&] { print_ops(only, out); });
+
   CLI::App& selftest = add_gpu_command(app, "selftest", "Check every family of programs on this driver", options);
   selftest.add_option("--only", only, "Run only the checks with this in their name")->type_name("NAME");
   selftest.callback([&] { run_selftest(options, only, out); });
@@ -88,9 +99,9 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   RunCommand run;
   bool list_nodes = false;
   CLI::App& inspect = add_gpu_command(app, "inspect", "Show a model's inputs, outputs, ops and parameters", options);
-  inspect.add_option("model", run.model, "A model's JSON file, or its folder")->required();
+  add_model_flags(inspect, run);
   inspect.add_flag("--nodes", list_nodes, "List every node or layer");
-  inspect.callback([&] { inspect_model(Backend{options}, run.model, list_nodes, out); });
+  inspect.callback([&] { inspect_model(Backend{options}, run, list_nodes, out); });
   CLI::App& run_command = add_gpu_command(app, "run", "Run a model on images or arrays", options);
   add_run_flags(run_command, run);
   run_command.callback([&] { run_model(Backend{options}, run, out); });

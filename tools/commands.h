@@ -39,12 +39,11 @@ struct BenchCommand {
 /// `fragflow bench`: times the workloads whose names hold `only`, beside the device's ceilings.
 void run_bench(const BackendOptions& options, const BenchCommand& command, std::ostream& out);
 
-/// `fragflow inspect`: a model's inputs, outputs, ops and parameters.
-void inspect_model(const Backend& backend, const std::filesystem::path& path, bool list_nodes, std::ostream& out);
-
 /// The flags of `fragflow run`. A range is the values of black and of white.
 struct RunCommand {
   std::filesystem::path model;
+  std::optional<std::string> signature;
+  std::filesystem::path labels;
   std::vector<std::string> inputs;
   std::filesystem::path folder;
   std::vector<std::string> nodes;
@@ -54,10 +53,14 @@ struct RunCommand {
   bool profile = false;
 };
 
+/// `fragflow inspect`: a model's inputs, outputs, ops and parameters. It takes only the flags that name the model.
+void inspect_model(const Backend& backend, const RunCommand& command, bool list_nodes, std::ostream& out);
+
 /// `fragflow run`: runs a model on files.
 void run_model(const Backend& backend, const RunCommand& command, std::ostream& out);
 
-/// `fragflow ops`: the kernels, as a Markdown table.
-void print_ops(std::ostream& out);
+/// `fragflow ops`: the kernels, as a Markdown table, and then the ops that load from each format. With `only`, it
+/// prints just "kernels", or the ops of one format, one to a line.
+void print_ops(const std::string& only, std::ostream& out);
 
 }  // namespace fragflow::tools

@@ -6,10 +6,11 @@
 #include "base/errors.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/image.h"
-#include "fragflow/indexing.h"
 #include "fragflow/io.h"
 #include "fragflow/model.h"
 #include "fragflow/shaping.h"
+#include "runtime/executor/executor.h"
+#include "tools/classes.h"
 #include "tools/commands.h"
 
 namespace fragflow::tools {
@@ -20,25 +21,58 @@ namespace fs = std::filesystem;
 bool is_channel_count(int length) { return length == 1 || length == 3 || length == 4; }
 
 /// Whether the last three axes can only be channels, height and width.
-bool has_channels_first(const Shape& shape) { return is_channel_count(shape[-3]) && shape[-1] > 4; }
+bool has_channels_first(const Shape& shape) { return is_channel_count(shape[-3]) && (shape[-1] > 4 || shape[-1] < 0); }
 
-Tensor load_model_image(const Backend& backend, const fs::path& file, const TensorSpec& input,
-                        const RunCommand& command) {
-  const Shape declared = input.shape.value_or(Shape{-1, -1, -1, 3});
+/// What the file says of an input's values, with `--range` in place of its means.
+InputValues values_of_input(const Model& model, const TensorSpec& input, const RunCommand& command) {
+  const auto& known = Executor::of(model).model().input_values;
+  InputValues values = known.contains(input.name) ? known.at(input.name) : InputValues{};
+  if (!command.range) return values;
+  const auto [black, white] = *command.range;
+  if (black == white) throw invalid_argument("--range is {} {}, expected two different values", black, white);
+  // The whole range of a quantised input's type means its stored integers, and any other range what they stand for.
+  if (black == static_cast<float>(values.least) && white == static_cast<float>(values.most)) {
+    values.scale = 0;
+    values.zero_point = 0;
+  }
+  values.deviations = {255 / (white - black)};
+  values.means = {-black * values.deviations[0]};
+  return values;
+}
+
+/// `[height, width, channels]`, in the values that the input takes.
+Tensor load_normalized_image(const Backend& backend, const fs::path& file, int channels,
+                             const InputNormalization& pixels) {
+  const int count = static_cast<int>(pixels.mean.size());
+  if (count == 1) {
+    return load_image(backend, file,
+                      {channels, -pixels.mean[0] / pixels.deviation[0], (255 - pixels.mean[0]) / pixels.deviation[0]});
+  }
+  if (count != channels)
+    throw invalid_argument("the model has {} means for {} channels: give --range", count, channels);
+  return (load_image(backend, file, {channels, 0, 255}) - backend.tensor({count}, pixels.mean)) /
+         backend.tensor({count}, pixels.deviation);
+}
+
+Tensor load_model_image(const Model& model, const fs::path& file, const TensorSpec& input, const RunCommand& command) {
+  const Shape declared = input.shape.value_or(Shape{-1, -1, -1, -1});
   if (declared.rank() != 3 && declared.rank() != 4) {
     throw invalid_argument("input {} has shape {}, which is no image's: give it as .npy", input.name, declared);
   }
-  if (!command.range && input.dtype == DType::float32) {
+  const InputValues values = values_of_input(model, input, command);
+  const std::optional<InputNormalization> pixels = values.from_pixels();
+  if (!pixels && (input.dtype == DType::float32 || values.scale != 0)) {
     throw invalid_argument("input {} is an image, so say which values the model expects, as in --range 0 1",
                            input.name);
   }
-  const auto [low, high] = command.range.value_or(std::array{0.0F, 255.0F});
-  const bool channels_first = has_channels_first(declared);
+  const bool says_nothing = declared[-3] < 0 && declared[-1] < 0;
+  const bool channels_first = says_nothing ? model.format() == ModelFormat::onnx : has_channels_first(declared);
   const int channels = declared[channels_first ? -3 : -1];
   if (channels == 0 || channels > 4) {
     throw invalid_argument("input {} has {} channels, more than an image: give it as .npy", input.name, channels);
   }
-  Tensor image = load_image(backend, file, {.channels = channels < 0 ? 3 : channels, .low = low, .high = high});
+  Tensor image = load_normalized_image(model.backend(), file, channels < 0 ? 3 : channels,
+                                       pixels.value_or(InputNormalization{{0}, {1}}));
   Extent2 size;
   for (int axis = 0; axis < 2; ++axis) {
     const int length = declared[axis - (channels_first ? 2 : 3)];
@@ -47,6 +81,8 @@ Tensor load_model_image(const Backend& backend, const fs::path& file, const Tens
   if (size != Extent2{image.shape()[0], image.shape()[1]})
     image = resize_bilinear(image, size, {.half_pixel_centers = true});
   if (channels_first) image = transpose(image, {2, 0, 1});
+  if (values.least < values.most)
+    image = clip(image, static_cast<float>(values.least), static_cast<float>(values.most));
   if (input.dtype != DType::float32) image = cast(round(image), input.dtype);
   return declared.rank() == 4 ? expand_dims(image) : image;
 }
@@ -75,7 +111,7 @@ NamedTensors load_model_inputs(const Model& model, const RunCommand& command) {
   for (const std::string& argument : command.inputs) {
     const auto [input, file] = match_input(model, argument, inputs);
     if (file.extension() != ".npy" && file.extension() != ".NPY") {
-      inputs[input.name] = load_model_image(model.backend(), file, input, command);
+      inputs[input.name] = load_model_image(model, file, input, command);
       continue;
     }
     Tensor array = load_npy(model.backend(), file);
@@ -106,13 +142,9 @@ Tensor as_picture(const Tensor& output) {
   return is_channel_count(shape[2]) && std::min(shape[0], shape[1]) >= kLeastSide ? picture : Tensor{};
 }
 
-void print_top_classes(const Tensor& output, int count, std::ostream& out) {
-  if (output.rank() == 0 || output.dtype() != DType::float32 || output.shape()[-1] < 2) return;
-  if (output.elements() != output.shape()[-1]) return;
-  const TopKResult top = top_k(reshape(output, {-1}), std::min(count, output.shape()[-1]));
-  const std::vector<float> scores = top.values.to_vector();
-  const std::vector<std::int32_t> classes = top.indices.to_vector<std::int32_t>();
-  for (std::size_t i = 0; i < scores.size(); ++i) out << fmt::format("  class {}: {:.6g}\n", classes[i], scores[i]);
+Model load_named_model(const Backend& backend, const RunCommand& command) {
+  const Model model = Model::load(backend, command.model);
+  return command.signature ? model.signature(*command.signature) : model;
 }
 
 void print_profile(const std::vector<ProgramTime>& programs, std::ostream& out) {
@@ -132,8 +164,8 @@ void print_profile(const std::vector<ProgramTime>& programs, std::ostream& out) 
 
 }  // namespace
 
-void inspect_model(const Backend& backend, const fs::path& path, bool list_nodes, std::ostream& out) {
-  const Model model = Model::load(backend, path);
+void inspect_model(const Backend& backend, const RunCommand& command, bool list_nodes, std::ostream& out) {
+  const Model model = load_named_model(backend, command);
   out << model.summary();
   if (!list_nodes) return;
   out << "Nodes:\n";
@@ -141,14 +173,16 @@ void inspect_model(const Backend& backend, const fs::path& path, bool list_nodes
 }
 
 void run_model(const Backend& backend, const RunCommand& command, std::ostream& out) {
-  const Model model = Model::load(backend, command.model);
+  const Model model = load_named_model(backend, command);
   const NamedTensors inputs = load_model_inputs(model, command);
   const RunOptions options{.outputs = command.nodes};
   const auto [black, white] = command.output_range.value_or(std::array{0.0F, 1.0F});
   std::set<std::string> stems;
-  for (const auto& [name, output] : model.run(inputs, options)) {
+  const NamedTensors outputs = model.run(inputs, options);
+  const ClassPrinter classes{model, outputs, command.labels};
+  for (const auto& [name, output] : outputs) {
     out << fmt::format("{}: {} {}\n", name, output.dtype(), output.shape());
-    if (command.top > 0) print_top_classes(output, command.top, out);
+    if (command.top > 0) classes.print(name, output, command.top, out);
     if (command.folder.empty()) continue;
     const std::string stem = (command.folder / output_file_stem(name, stems)).string();
     save_npy(stem + ".npy", output);

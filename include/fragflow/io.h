@@ -38,6 +38,9 @@ struct SaveImageOptions {
 /// Writes `[height, width]`, `[height, width, channels]` or a batch of one as PNG, JPEG or BMP, by the extension.
 void save_image(const std::filesystem::path& path, const Tensor& image, const SaveImageOptions& options = {});
 
+/// Reads the names of classes, one to a line. Lines such as `12 stop sign` go to their numbers, with "" in any gaps.
+std::vector<std::string> load_labels(const std::filesystem::path& path);
+
 /// Reads every tensor of a safetensors file, converted as by `load_npy`.
 std::map<std::string, Tensor> load_safetensors(const Backend& backend, const std::filesystem::path& path);
 /// Writes named tensors as a safetensors file.

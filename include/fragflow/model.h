@@ -34,8 +34,20 @@ using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 /// The contents of a model's weight files, by the paths in its manifest.
 using Shards = std::map<std::string, std::span<const std::byte>, std::less<>>;
 
-/// TensorFlow.js's two formats.
-enum class ModelFormat { graph, layers };
+/// TensorFlow.js's two formats, ONNX and TensorFlow Lite.
+enum class ModelFormat { graph, layers, onnx, tflite };
+
+/// Options of `Model::load` from memory.
+struct LoadModelOptions {
+  std::string member{};  ///< The model to take from a `.task` bundle that has several.
+  Shards files{};        ///< The files that the model names: ONNX's external data, or shards.
+};
+
+/// An image input takes `(pixel - mean) / deviation` for pixels of 0 to 255, rounded if it is of integers.
+struct InputNormalization {
+  std::vector<float> mean;       ///< One value, or one for each channel.
+  std::vector<float> deviation;  ///< As many.
+};
 
 /// Options of `Model::run`.
 struct RunOptions {
@@ -49,12 +61,15 @@ struct RunOptions {
 /// Running one inside `value_and_grad` differentiates through it, whatever its format.
 class Model {
  public:
-  /// Loads a TensorFlow.js graph model or layers model from its JSON file, or from a folder with a `model.json`.
+  /// Loads a file of ONNX, TensorFlow Lite or TensorFlow.js, or a folder with a `model.json`. The content tells the
+  /// format. A `.task` bundle gives its only model, and `bundle.task/detector.tflite` picks one of several.
   static Model load(const Backend& backend, const std::filesystem::path& path);
-  /// Loads one from memory, which may be freed afterwards.
+  /// Loads any of those files from memory, which may be freed afterwards.
+  static Model load(const Backend& backend, std::span<const std::byte> file, const LoadModelOptions& options = {});
+  /// The same for a JSON file and its shards.
   static Model load(const Backend& backend, std::string_view json, const Shards& shards);
 
-  /// Whether it is made of layers or of ops. `save` keeps that, unless TensorFlow.js lacks one of the layers.
+  /// `onnx` or `tflite` if a part of it comes from such a file. Otherwise, whether it is made of layers or of ops.
   ModelFormat format() const;
   /// The backend that holds the weights.
   Backend backend() const;
@@ -67,6 +82,15 @@ class Model {
   /// Text that lists the inputs, outputs, parameters, and layers or ops.
   std::string summary() const;
 
+  /// The keys of a TensorFlow Lite file's signatures. A model from `signature`, `cut` or `then` has none.
+  std::vector<std::string> signatures() const;
+  /// A model that runs one of those, under the signature's names. It shares the variables and the state, as `cut` does.
+  Model signature(std::string_view key) const;
+  /// The names of an output's classes, from the file's metadata. Empty if that has none.
+  std::vector<std::string> labels(std::string_view output) const;
+  /// What an input takes for an image's pixels, if the file says.
+  std::optional<InputNormalization> normalization(std::string_view input) const;
+
   /// Runs the model on one tensor for each input. Sizes may change from call to call.
   Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
   /// The same by name. Inputs that the outputs do not depend on may be left out.
@@ -75,12 +99,12 @@ class Model {
   Tensor operator()(const Tensor& input, const RunOptions& options = {}) const;
   /// Compiles ahead what `run` needs for inputs of these shapes, by running on zeros, and gives the outputs' shapes.
   std::vector<Shape> prepare(const std::vector<Shape>& input_shapes, const RunOptions& options = {}) const;
-  /// Zeroes the states that stateful recurrent layers carry from one run to the next.
+  /// Puts back the state that is carried from one run to the next, as by stateful recurrent layers, to how it started.
   void reset_states() const;
 
   /// Every weight that is a `Variable`, under its node's name or as `layer/kernel`. Assigning to one changes the model.
   std::vector<Variable> variables() const;
-  /// The parameters that are not frozen. A layers model starts as its file says; a graph model starts frozen.
+  /// The parameters that are not frozen. A layers model starts as its file says; any other starts frozen.
   std::vector<Variable> trainable_variables() const;
   /// Freezes or unfreezes the weights whose names start with `prefix`. It is an error if a prefix matches none.
   void set_trainable(bool trainable, std::string_view prefix = {}) const;
@@ -91,8 +115,9 @@ class Model {
   /// A model that feeds this one's outputs to `head`, sharing the variables of both. It is a layers model if both are.
   Model then(const Model& head) const;
 
-  /// Writes a JSON file and its weights in TensorFlow.js's format, atomically. A path that does not end in `.json` is
-  /// a folder for a `model.json`.
+  /// Writes a JSON file and its weights, atomically: in TensorFlow.js's format, or in fragflow's own for `onnx` and
+  /// `tflite`. A path that does not end in `.json` is a folder for a `model.json`. One that ends in `.onnx` gets the
+  /// ONNX file that the model was loaded from, with its weights as they are now.
   void save(const std::filesystem::path& path) const;
 
   /// Whether both refer to the same model.

@@ -1,12 +1,14 @@
 #include "fragflow/model.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/shapes.h"
 #include "fragflow/elementwise.h"
 #include "runtime/backend/seeds.h"
 #include "runtime/executor/executor.h"
+#include "runtime/formats/recipe.h"
 
 namespace fragflow {
 namespace {
@@ -48,6 +50,22 @@ std::string describe_ops(const ModelGraph& model) {
   return text;
 }
 
+/// What a file says besides its graph.
+std::string describe_metadata(const Model& model) {
+  std::string text;
+  for (const TensorSpec& input : model.inputs()) {
+    if (const auto pixels = model.normalization(input.name)) {
+      text += fmt::format("Pixels of {}: (pixel - {:g}) / {:g}\n", input.name, fmt::join(pixels->mean, ","),
+                          fmt::join(pixels->deviation, ","));
+    }
+  }
+  for (const auto& [output, labels] : Executor::of(model).model().labels) {
+    text += fmt::format("Labels of {}: {}\n", output, labels->size());
+  }
+  if (!model.signatures().empty()) text += fmt::format("Signatures: {}\n", fmt::join(model.signatures(), ", "));
+  return text;
+}
+
 std::int64_t count_values(const std::vector<Variable>& variables) {
   std::int64_t count = 0;
   for (const Variable& variable : variables) count += variable.value().elements();
@@ -67,7 +85,11 @@ std::vector<Variable> variables_where(const ModelGraph& model, bool (*wanted)(co
 
 }  // namespace
 
-ModelFormat Model::format() const { return executor_->model().architecture ? ModelFormat::layers : ModelFormat::graph; }
+ModelFormat Model::format() const {
+  const ModelGraph& model = executor_->model();
+  if (model.recipe) return model.recipe->format;
+  return model.architecture ? ModelFormat::layers : ModelFormat::graph;
+}
 
 Backend Model::backend() const { return executor_->model().backend; }
 
@@ -89,11 +111,49 @@ std::vector<std::string> Model::nodes() const {
 
 std::string Model::summary() const {
   const ModelGraph& model = executor_->model();
-  return fmt::format("Format: {} model\n{}{}{}Parameters: {} ({} trainable)\n", model.architecture ? "layers" : "graph",
+  constexpr std::array kFormats{"graph", "layers", "ONNX", "TensorFlow Lite"};
+  return fmt::format("Format: {} model\n{}{}{}{}Parameters: {} ({} trainable)\n", kFormats[static_cast<int>(format())],
                      describe_specs("Inputs", model.inputs, model.input_aliases),
-                     describe_specs("Outputs", model.outputs, model.output_aliases),
+                     describe_specs("Outputs", model.outputs, model.output_aliases), describe_metadata(*this),
                      model.architecture ? model.architecture->describe(model) : describe_ops(model),
                      count_values(variables()), count_values(trainable_variables()));
+}
+
+std::vector<std::string> Model::signatures() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, signature] : executor_->model().signatures) keys.push_back(key);
+  return keys;
+}
+
+Model Model::signature(std::string_view key) const {
+  const ModelGraph& model = executor_->model();
+  const Backend::Scope scope{model.backend};
+  const auto found = model.signatures.find(key);
+  if (found == model.signatures.end()) {
+    throw invalid_argument("the model has no signature {}; it has {}", key,
+                           model.signatures.empty() ? "none" : fmt::to_string(fmt::join(signatures(), ", ")));
+  }
+  std::set<const std::string*> unfrozen;
+  for (const Weight& weight : model.weights) {
+    if (!weight.frozen) unfrozen.insert(&weight.variable.name());
+  }
+  ModelGraph signature = *found->second;
+  for (Weight& weight : signature.weights) weight.frozen = !unfrozen.contains(&weight.variable.name());
+  signature.recipe = recipe_after(Recipe::Signature{found->first}, {&model});
+  return Executor::make_model(std::move(signature));
+}
+
+std::vector<std::string> Model::labels(std::string_view output) const {
+  const ModelGraph& model = executor_->model();
+  if (const auto found = model.labels.find(output); found != model.labels.end()) return *found->second;
+  model.find(output);  // It throws for an unknown name.
+  return {};
+}
+
+std::optional<InputNormalization> Model::normalization(std::string_view input) const {
+  const ModelGraph& model = executor_->model();
+  const auto found = model.input_values.find(model.inputs[input_position(model, input)].name);
+  return found == model.input_values.end() ? std::nullopt : found->second.from_pixels();
 }
 
 Tensors Model::run(const Tensors& inputs, const RunOptions& options) const {
@@ -154,9 +214,9 @@ std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const 
 
 void Model::reset_states() const {
   const Backend::Scope scope{backend()};
-  for (const Weight& weight : executor_->model().weights) {
-    if (weight.transient)
-      weight.variable.assign(weight.initial.defined() ? weight.initial : zeros_like(weight.variable));
+  for (const Weight* weight : weights_with_signatures(executor_->model())) {
+    if (weight->transient)
+      weight->variable.assign(weight->initial.defined() ? weight->initial : zeros_like(weight->variable));
   }
 }
 
@@ -177,7 +237,9 @@ Model Model::cut(const std::vector<std::string>& outputs) const {
   const ModelGraph& model = executor_->model();
   const Backend::Scope scope{model.backend};
   if (outputs.empty()) throw invalid_argument("cut got no outputs, expected at least 1");
-  return Executor::make_model(model.architecture ? model.architecture->cut(model, outputs) : cut_model(model, outputs));
+  ModelGraph cut = model.architecture ? model.architecture->cut(model, outputs) : cut_model(model, outputs);
+  cut.recipe = recipe_after(Recipe::Cut{outputs}, {&model});
+  return Executor::make_model(std::move(cut));
 }
 
 Model Model::then(const Model& head) const {
@@ -189,8 +251,10 @@ Model Model::then(const Model& head) const {
     throw invalid_argument("the head takes {} inputs, but the model gives {}", next.inputs.size(),
                            model.outputs.size());
   }
-  return Executor::make_model(model.architecture && next.architecture ? model.architecture->join(model, next)
-                                                                      : join_models(model, next));
+  ModelGraph joined =
+      model.architecture && next.architecture ? model.architecture->join(model, next) : join_models(model, next);
+  joined.recipe = recipe_after(Recipe::Join{}, {&model, &next});
+  return Executor::make_model(std::move(joined));
 }
 
 }  // namespace fragflow

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <random>
@@ -14,16 +15,14 @@ namespace {
 
 std::error_code last_system_error() { return {errno, std::generic_category()}; }
 
-}  // namespace
-
-std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes) {
+std::string read_up_to(const std::filesystem::path& path, std::uintmax_t count, std::int64_t max_bytes) {
   const auto unreadable = [&](std::error_code cause) {
     const bool is_special = cause == std::errc::not_supported;
     return invalid_argument("{}: cannot read it: {}", path.string(),
                             is_special ? "Not a regular file" : cause.message());
   };
   std::error_code cause;
-  const std::uintmax_t size = std::filesystem::file_size(path, cause);
+  const std::uintmax_t size = std::min(std::filesystem::file_size(path, cause), count);
   if (cause) throw unreadable(cause);
   if (size > static_cast<std::uintmax_t>(max_bytes)) {
     throw resource_exhausted("{}: it has {} bytes, and the limit is {}", path.string(), size, max_bytes);
@@ -35,6 +34,16 @@ std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes)
     throw unreadable(std::make_error_code(std::errc::io_error));
   }
   return bytes;
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes) {
+  return read_up_to(path, UINTMAX_MAX, max_bytes);
+}
+
+std::string read_file_start(const std::filesystem::path& path, std::size_t count) {
+  return read_up_to(path, count, kMaxFileBytes);
 }
 
 AtomicFile::AtomicFile(std::filesystem::path path) : path_{std::move(path)} {

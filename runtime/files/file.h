@@ -18,6 +18,9 @@ inline constexpr std::int64_t kMaxFileBytes = (std::int64_t{1} << 33) + (1 << 20
 /// A whole regular file. One of more than `max_bytes` is refused unread, as `resource_exhausted`.
 std::string read_file(const std::filesystem::path& path, std::int64_t max_bytes = kMaxFileBytes);
 
+/// The first bytes of one, or all if it has fewer.
+std::string read_file_start(const std::filesystem::path& path, std::size_t count);
+
 /// Calls `parse` on a file's bytes, and puts the path in front of its errors.
 template <typename Parse>
 auto parse_file(const std::filesystem::path& path, Parse parse, std::int64_t max_bytes = kMaxFileBytes) {

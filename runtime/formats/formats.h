@@ -5,12 +5,16 @@
 #include "runtime/formats/tfjs/weights.h"
 #include "runtime/graph/model_graph.h"
 
-// Where a format plugs into `Model`, which reads and writes the files and their weights manifest, and puts the file's
-// name in front of errors. A format turns the rest of the JSON document into a `ModelGraph`, and back.
+// TensorFlow.js's two formats, each of which turns a JSON document into a `ModelGraph`, and back. `Model` reads and
+// writes the files, and puts the file's name in front of errors.
 //
 // A model that has an `Architecture` saves through that. Any other saves as a graph model, as it runs in inference.
 
 namespace fragflow {
+
+/// Either format.
+ModelGraph load_tfjs_model(const Backend& backend, const nlohmann::json& document, const ShardSource& shards);
+WeightList save_tfjs_model(const ModelGraph& model, nlohmann::json& document);
 
 /// For a document whose `modelTopology` has a `node` list.
 ModelGraph load_graph_model(const Backend& backend, const nlohmann::json& document, WeightTable weights);

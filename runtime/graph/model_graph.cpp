@@ -13,6 +13,9 @@ namespace {
 
 ModelGraph without_outputs(ModelGraph model) {
   model.architecture = nullptr;
+  model.recipe = nullptr;
+  model.signatures.clear();
+  model.labels.clear();
   model.graph.results.clear();
   model.outputs.clear();
   model.output_aliases.clear();
@@ -21,6 +24,20 @@ ModelGraph without_outputs(ModelGraph model) {
 }
 
 }  // namespace
+
+std::optional<InputNormalization> InputValues::from_pixels() const {
+  if (means.empty()) {
+    if (scale == 0 || most - least != 255) return {};
+    return InputNormalization{{static_cast<float>(-least)}, {1}};
+  }
+  InputNormalization normalization;
+  for (std::size_t i = 0; i < std::max(means.size(), deviations.size()); ++i) {
+    const float step = deviations[i % deviations.size()] * (scale == 0 ? 1 : scale);
+    normalization.mean.push_back(means[i % means.size()] - static_cast<float>(zero_point) * step);
+    normalization.deviation.push_back(step);
+  }
+  return normalization;
+}
 
 void ModelGraph::add_output(const TensorSpec& spec, Edge edge) {
   graph.results.push_back(edge);
@@ -55,6 +72,19 @@ std::pair<std::string_view, int> split_edge_name(std::string_view name) {
   return {name.substr(0, colon), output};
 }
 
+std::vector<const Weight*> weights_with_signatures(const ModelGraph& model) {
+  std::vector<const Weight*> weights;
+  std::set<const std::string*> seen;
+  const auto add = [&](const ModelGraph& part) {
+    for (const Weight& weight : part.weights) {
+      if (seen.insert(&weight.variable.name()).second) weights.push_back(&weight);
+    }
+  };
+  add(model);
+  for (const auto& [key, signature] : model.signatures) add(*signature);
+  return weights;
+}
+
 ModelGraph prune_model(ModelGraph model) {
   Graph& graph = model.graph;
   const std::vector<int> arguments = std::exchange(graph.arguments, {});
@@ -83,8 +113,10 @@ ModelGraph cut_model(const ModelGraph& model, const std::vector<std::string>& ou
   for (const std::string& name : outputs) {
     const Edge edge = model.find(name);
     const auto declared = std::ranges::find(model.graph.results, edge);
-    TensorSpec spec{.name = name.ends_with(":0") ? name.substr(0, name.size() - 2) : name};
+    const bool has_suffix = name.ends_with(":0") && !model.names.contains(name);
+    TensorSpec spec{.name = has_suffix ? name.substr(0, name.size() - 2) : name};
     if (declared != model.graph.results.end()) spec = model.outputs[declared - model.graph.results.begin()];
+    if (const auto labels = model.labels.find(spec.name); labels != model.labels.end()) cut.labels.insert(*labels);
     cut.add_output(spec, edge);
   }
   return prune_model(std::move(cut));
@@ -118,6 +150,9 @@ ModelGraph join_models(const ModelGraph& base, const ModelGraph& head) {
   for (std::size_t i = 0; i < head.outputs.size(); ++i) {
     TensorSpec spec = head.outputs[i];
     spec.name = renamed(spec.name);
+    if (const auto labels = head.labels.find(head.outputs[i].name); labels != head.labels.end()) {
+      joined.labels[spec.name] = labels->second;
+    }
     joined.add_output(spec, moved(head.graph.results[i]));
   }
   for (const Edge& mask : head.output_masks) joined.output_masks.push_back(moved(mask));

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -17,6 +18,7 @@
 namespace fragflow {
 
 class Architecture;
+struct Recipe;
 
 /// What a model knows of a variable that its graph reads or updates.
 struct Weight {
@@ -38,6 +40,23 @@ struct Weight {
   bool penalizes_frozen = true;
   /// If set, gives what replaces the value after each training step.
   std::function<Tensor(const Tensor& value)> constraint{};
+};
+
+/// What a file says of an input's values.
+struct InputValues {
+  /// The value is (pixel - mean) / deviation, for pixels of 0 to 255. Each list has one number, or one for each
+  /// channel. Both are empty if the file does not say.
+  std::vector<float> means{};
+  std::vector<float> deviations{};
+  /// The model takes round(value / scale) + zero_point. The scale is 0 if the input is not quantised.
+  float scale = 0;
+  int zero_point = 0;
+  /// The range of a narrow integer's type. Both are 0 for any other.
+  int least = 0;
+  int most = 0;
+
+  /// The way from pixels to what the model takes. Without means, 8 bits go from black to white.
+  std::optional<InputNormalization> from_pixels() const;
 };
 
 using NameMap = std::map<std::string, std::string, std::less<>>;
@@ -67,6 +86,13 @@ struct ModelGraph {
   std::string metadata{};
   /// The layers that the graph was made from, or null.
   std::shared_ptr<const Architecture> architecture{};
+  /// How it was made, if a part of it comes from ONNX or TensorFlow Lite. Or else null.
+  std::shared_ptr<const Recipe> recipe{};
+  /// The file's other entry points by their keys, which share its variables.
+  std::map<std::string, std::shared_ptr<const ModelGraph>, std::less<>> signatures{};
+  /// What the file says of some inputs and outputs, by their names.
+  std::map<std::string, InputValues, std::less<>> input_values{};
+  std::map<std::string, std::shared_ptr<const std::vector<std::string>>, std::less<>> labels{};
 
   /// Adds an output of the model.
   void add_output(const TensorSpec& spec, Edge edge);
@@ -76,6 +102,9 @@ struct ModelGraph {
 
 /// `node:2` as `node` and 2. Without such a suffix, the output is 0.
 std::pair<std::string_view, int> split_edge_name(std::string_view name);
+
+/// The weights of the model and then of its signatures, with each variable once.
+std::vector<const Weight*> weights_with_signatures(const ModelGraph& model);
 
 /// The model less the nodes, inputs and weights that its outputs do not depend on.
 ModelGraph prune_model(ModelGraph model);

@@ -8,10 +8,25 @@
 #include "fragflow/io.h"
 
 namespace samples {
+namespace {
+
+/// The font has only ASCII.
+std::string printable(std::string text) {
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
+}
+
+}  // namespace
 
 Canvas::Canvas(int width, int height) : width_{width}, height_{height}, values_(std::size_t{3} * width * height) {
   fill(0, 0, width, height, {0.13F, 0.14F, 0.17F});
 }
+
+Canvas::Canvas(const fragflow::Tensor& picture)
+    : width_{picture.shape()[1]}, height_{picture.shape()[0]}, values_{picture.to_vector()} {}
+
+int Canvas::text_width(const std::string& text) { return stb_easy_font_width(printable(text).data()) * kLine / 12; }
 
 void Canvas::draw_picture(int x, int y, std::span<const float> levels, int width, int scale) {
   for (int i = 0; i < std::ssize(levels); ++i) {
@@ -28,8 +43,7 @@ void Canvas::draw_text(int x, int y, std::string text, const Color& color) {
   };
   constexpr std::size_t kRectanglesPerLetter = 16;
   const auto scaled = [](float at) { return static_cast<int>(at) * kLine / 12; };
-  std::replace_if(
-      text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  text = printable(std::move(text));
   std::vector<std::array<Corner, 4>> rectangles(kRectanglesPerLetter * text.size());
   rectangles.resize(stb_easy_font_print(0, 0, text.data(), nullptr, rectangles.data(),
                                         static_cast<int>(std::span{rectangles}.size_bytes())));

@@ -21,6 +21,10 @@ class Canvas {
   static constexpr int kLine = 24;
 
   Canvas(int width, int height);
+  /// One that starts as a picture: float32 `[height, width, 3]`.
+  explicit Canvas(const fragflow::Tensor& picture);
+
+  static int text_width(const std::string& text);
 
   /// Draws rows of `width` grey levels from 0 to 1, each as a square of `scale` pixels.
   void draw_picture(int x, int y, std::span<const float> levels, int width, int scale);

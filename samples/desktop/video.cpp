@@ -17,6 +17,7 @@
 #include "fragflow/fragflow.h"
 #include "samples/common/canvas.h"
 #include "samples/common/fashion_mnist.h"
+#include "samples/common/image_model.h"
 #include "samples/desktop/window.h"
 
 namespace {
@@ -106,18 +107,19 @@ Tensor with_blurred_background(const Tensor& image, const Tensor& mask) {
 }
 
 /// The model takes RGB from 0 to 1. It gives an RGB picture, or a mask with the foreground in its last channel.
-Filter model_filter(const Model& model) {
-  const std::optional<Shape> shape = model.inputs().at(0).shape;
+Filter model_filter(const samples::ImageModel& model) {
+  const Backend gpu = model.model().backend();
+  const Shape& shape = model.shape();
   FromTextureOptions options;
-  if (shape && shape->rank() == 4 && (*shape)[1] > 0 && (*shape)[2] > 0) options.size = {{(*shape)[1], (*shape)[2]}};
+  if (shape[1] > 0 && shape[2] > 0) options.size = {{shape[1], shape[2]}};
   return [=](const GlTexture& frame) {
-    Tensor output = model(expand_dims(from_texture(model.backend(), frame, options)));
-    if (output.rank() != 4 || output.shape()[3] > 3) {
+    Tensor output = model(expand_dims(from_texture(gpu, frame, options)));
+    if (output.shape()[3] > 3) {
       throw std::runtime_error{"the model gives " + to_string(output.shape()) + ", expected a picture or a mask"};
     }
     if (output.shape()[3] == 3) return output;
     const Tensor mask = slice(output, {0, 0, 0, output.shape()[3] - 1});
-    return with_blurred_background(expand_dims(from_texture(model.backend(), frame)), mask);
+    return with_blurred_background(expand_dims(from_texture(gpu, frame)), mask);
   };
 }
 
@@ -148,7 +150,7 @@ void play(const samples::Setup& setup, const Settings& settings) {
   auto picture = picture_surface(settings.picture.empty() ? garment_sheet(gpu) : load_image(gpu, settings.picture));
   window.on_drop = [&](const std::filesystem::path& path) { picture = picture_surface(load_image(gpu, path)); };
   const Filter filter = settings.model.empty() ? learnt_upscaler(gpu, picture->texture(), settings.steps)
-                                               : model_filter(Model::load(gpu, settings.model));
+                                               : model_filter(samples::ImageModel{Model::load(gpu, settings.model)});
 
   int frames = 0;
   Statistics first;
@@ -178,7 +180,7 @@ void play(const samples::Setup& setup, const Settings& settings) {
 int main(int argc, char** argv) {
   Settings settings;
   const std::vector<samples::Flag> flags = settings.window.flags({
-      {"--model", &settings.model, "A TensorFlow.js segmenter or upscaler"},
+      {"--model", &settings.model, "A segmenter or upscaler"},
       {"--picture", &settings.picture, "A PNG, JPEG or BMP file to move over"},
       {"--stdin", &settings.from_stdin, "Read raw RGB24 frames from standard input"},
       {"--width", &settings.width, "The width of a frame"},

@@ -1,6 +1,7 @@
 # Every target is instrumented by the flags that tests/fuzz/run sets; these also get libFuzzer's `main`.
-foreach(parser npy safetensors model batch)
-  add_executable(fuzz_${parser} ${parser}.cpp)
+foreach(parser npy safetensors model onnx tflite batch)
+  string(REGEX REPLACE "onnx|tflite" model_file source ${parser})
+  add_executable(fuzz_${parser} ${source}.cpp)
   target_link_libraries(fuzz_${parser} PRIVATE fragflow_objects)
   target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
 endforeach()

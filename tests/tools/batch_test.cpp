@@ -251,9 +251,9 @@ TEST_CASE("the command explains its misuse", "[command]") {
 
 TEST_CASE("the op table in the docs is what the command prints", "[command]") {
   const std::string page = read_file(source_dir() / "docs/ops.md");
-  const std::string table = run_fragflow({"ops"}).out;
+  const std::string table = run_fragflow({"ops", "--only", "kernels"}).out;
   const bool ends_with_table = page.ends_with("\n\n" + table);
-  INFO("To renew it: sed -i '/^| kernel |/,$d' docs/ops.md && build/fragflow ops >>docs/ops.md");
+  INFO("To renew it: sed -i '/^| kernel |/,$d' docs/ops.md && build/fragflow ops --only kernels >>docs/ops.md");
   CHECK(ends_with_table);
 }
 

@@ -20,14 +20,22 @@ ModelCache::FileStamp::FileStamp(const std::filesystem::path& file) : path{file}
   size = std::filesystem::file_size(file, ignored);
 }
 
-Model ModelCache::get(const Backend& backend, const std::filesystem::path& path) {
+Model ModelCache::get(const Backend& backend, const std::filesystem::path& path,
+                      const std::optional<std::string>& signature) {
+  Entry& entry = loaded(backend, path);
+  if (!signature) return entry.model;
+  if (!entry.signatures.contains(*signature)) entry.signatures.emplace(*signature, entry.model.signature(*signature));
+  return entry.signatures.at(*signature);
+}
+
+ModelCache::Entry& ModelCache::loaded(const Backend& backend, const std::filesystem::path& path) {
   const auto found =
       std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.path == path; });
   if (found != entries_.end()) {
     if (std::all_of(found->files.begin(), found->files.end(),
                     [](const FileStamp& file) { return file == FileStamp{file.path}; })) {
       entries_.splice(entries_.begin(), entries_, found);
-      return found->model;
+      return *found;
     }
     entries_.erase(found);
   }
@@ -35,7 +43,7 @@ Model ModelCache::get(const Backend& backend, const std::filesystem::path& path)
   std::vector<FileStamp> files;
   Model model = load_model_files(backend, path, [&](const std::filesystem::path& file) { files.emplace_back(file); });
   entries_.push_front({path, std::move(files), model});
-  return model;
+  return entries_.front();
 }
 
 bool ModelCache::release() { return !std::exchange(entries_, {}).empty(); }
@@ -57,8 +65,13 @@ NamedTensors named_tensors_field(const Backend& backend, Request& request, std::
   return tensors;
 }
 
+std::optional<std::string> signature_field(const Request& request) {
+  if (find_field(request.fields(), "signature") == nullptr) return {};
+  return string_field(request.fields(), "signature");
+}
+
 Job prepare_model_request(ModelCache& models, const Backend& backend, Request& request) {
-  const Model model = models.get(backend, string_field(request.fields(), "model"));
+  const Model model = models.get(backend, string_field(request.fields(), "model"), signature_field(request));
   model.reset_states();
   return [model, inputs = named_tensors_field(backend, request, "inputs", model.inputs())] {
     Outputs outputs{.names = std::vector<std::string>{}};

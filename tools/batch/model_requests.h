@@ -2,6 +2,9 @@
 
 #include <filesystem>
 #include <list>
+#include <map>
+#include <optional>
+#include <string>
 
 #include "fragflow/model.h"
 #include "tools/batch/request.h"
@@ -11,8 +14,8 @@ namespace fragflow::tools {
 /// The models of the last few requests.
 class ModelCache {
  public:
-  /// The model at `path`, which is loaded again if any of its files has changed.
-  Model get(const Backend& backend, const std::filesystem::path& path);
+  /// The model at `path`, or a signature of it. It is loaded again if any of its files has changed.
+  Model get(const Backend& backend, const std::filesystem::path& path, const std::optional<std::string>& signature);
   /// Frees them all. False if there were none.
   bool release();
 
@@ -29,7 +32,10 @@ class ModelCache {
     std::filesystem::path path;
     std::vector<FileStamp> files;
     Model model;
+    std::map<std::string, Model> signatures{};
   };
+
+  Entry& loaded(const Backend& backend, const std::filesystem::path& path);
 
   /// The latest first.
   std::list<Entry> entries_;
@@ -38,6 +44,8 @@ class ModelCache {
 /// Uploads a field of a request that holds tensors by name. Once it has all of `wanted`, any others are ignored.
 NamedTensors named_tensors_field(const Backend& backend, Request& request, std::string_view name,
                                  const std::vector<TensorSpec>& wanted);
+
+std::optional<std::string> signature_field(const Request& request);
 
 Job prepare_model_request(ModelCache& models, const Backend& backend, Request& request);
 /// Loads a model of its own, as training changes the weights.

@@ -151,8 +151,8 @@ class BatchServer {
   std::vector<RequestKind> kinds_ = {
       {{"kernel", "inputs", "attrs"}, prepare_kernel_request},
       {{"gradient", "inputs", "attrs", "dy"}, prepare_gradient_request},
-      {{"train", "model", "inputs", "targets"}, prepare_train_request},
-      {{"model", "inputs"}, std::bind_front(prepare_model_request, std::ref(models_))},
+      {{"train", "model", "inputs", "targets", "signature"}, prepare_train_request},
+      {{"model", "inputs", "signature"}, std::bind_front(prepare_model_request, std::ref(models_))},
   };
   /// Keeps the files of servers that share a folder apart.
   unsigned run_tag_ = std::random_device{}();

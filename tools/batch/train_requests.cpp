@@ -80,8 +80,9 @@ Job prepare_train_request(const Backend& backend, Request& request) {
   const Loss loss = loss_of_request(train);
   const Optimizer optimizer = optimizer_of_request(train);
 
-  const Model model = Model::load(backend, string_field(request.fields(), "model"));
-  if (model.format() == ModelFormat::graph) model.set_trainable(true);
+  Model model = Model::load(backend, string_field(request.fields(), "model"));
+  if (const auto signature = signature_field(request)) model = model.signature(*signature);
+  if (model.format() != ModelFormat::layers) model.set_trainable(true);
   const Batch batch{tensors_in_model_order(backend, request, "inputs", model.inputs()),
                     tensors_in_model_order(backend, request, "targets", model.outputs())};
   return [=, trainer = std::make_shared<Trainer>(model, std::vector{loss})] {

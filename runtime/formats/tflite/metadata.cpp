@@ -9,7 +9,7 @@
 namespace fragflow::tflite {
 namespace {
 
-void read_normalization(const Table& about, TfliteMetadata::Input& input) {
+void read_normalization(const Table& about, InputValues& input) {
   constexpr int kNormalization = 1;
   for (const Table& unit : about.tables(4)) {
     if (unit.scalar<std::uint8_t>(0) != kNormalization) continue;
@@ -57,7 +57,7 @@ TfliteMetadata read_tflite_metadata(std::string_view bytes) {
   const tflite::File file{bytes};
   TfliteMetadata metadata{.label_files = std::vector<std::string>(file.subgraphs[0].outputs.size())};
   for (const tflite::TensorInfo* tensor : file.subgraphs[0].inputs) {
-    TfliteMetadata::Input& input = metadata.inputs.emplace_back();
+    InputValues& input = metadata.inputs.emplace_back();
     if (tensor->type->dtype != DType::int32 || tensor->type->bits > 16) continue;
     input.least = static_cast<int>(tensor->type->least());
     input.most = static_cast<int>(tensor->type->most());
