@@ -13,7 +13,7 @@ constexpr ShaderPiece kStoreWarpPoint = R"glsl(
     }
 )glsl";
 
-constexpr ShaderPiece kWarpTaps = R"glsl(
+constexpr ShaderPiece kWarpTapsCode = R"glsl(
     // The four pixels around a point, in row-major order.
     struct Taps { ivec4 y; ivec4 x; vec4 weight; bvec4 inside; };
     Taps taps_around(ivec4 point, ivec2 size) {
@@ -112,7 +112,7 @@ SampleImageProgram::SampleImageProgram(const Shape& images, const Shape& points,
                     .inputs = {"images", "points", "fill"},
                     .output = {.shape = {points[0], points[1], points[2], images[3]}, .block = 1},
                     .constants = {{"taps", interpolation == Interpolation::nearest ? 1 : 4}},
-                    .pieces = {kWarpTaps, R"glsl(
+                    .pieces = {kWarpTapsCode, R"glsl(
     void main() {
       ivec4 at = block_origin();
       ivec4 point = points_texel(at.x, at.y, at.z, 0);
@@ -132,7 +132,7 @@ SampleTapsProgram::SampleTapsProgram(const Shape& images, int points, DType dtyp
                     .inputs = {{"points", Shape{points, 4}}},
                     .output = {.shape = {points, 4}, .dtype = dtype, .block = 1},
                     .uniforms = {{"size", {images[1], images[2]}}},
-                    .pieces = {kWarpTaps, dtype == DType::int32 ? kStoreTapIndices : kStoreTapWeights, R"glsl(
+                    .pieces = {kWarpTapsCode, dtype == DType::int32 ? kStoreTapIndices : kStoreTapWeights, R"glsl(
     void main() {
       ivec4 point = points_texel(block_origin().x, 0);
       store_taps(point.x, taps_around(point, $size));

@@ -2,6 +2,7 @@
 
 #include "fragflow/fragflow.h"
 #include "tests/models/model_support.h"
+#include "tests/ops/math_support.h"
 
 // The kernels have tests of their own. These check that each op hands them TensorFlow's inputs and attributes rightly.
 
@@ -59,8 +60,6 @@ constexpr HeldType kUint8Type{"DT_UINT8", DType::int32, 8, true};
 constexpr HeldType kInt16Type{"DT_INT16", DType::int32, 16};
 constexpr HeldType kUint32Type{"DT_UINT32", DType::int32, 32, true};
 constexpr HeldType kInt64Type{"DT_INT64", DType::int32, 64};
-constexpr int kLeastInt = std::numeric_limits<int>::min();
-constexpr int kMostInt = std::numeric_limits<int>::max();
 
 void check_examples(const std::vector<OpExample>& examples, bool as_constants = false) {
   for (const OpExample& example : examples) {

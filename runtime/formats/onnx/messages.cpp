@@ -164,7 +164,7 @@ OnnxAttribute parse_onnx_attribute(std::string_view message) {
     if (number == kString || number == kTensor || number == kGraph) attribute.bytes = field.bytes();
     if (number == kType) kind = field.integer();
     // Old files state no kind. Each has the number of its field less 1.
-    if (kind == 0 && number >= kFloat && number <= kStrings) kind = number - 1;
+    if (kind == 0 && number >= onnx_field::attribute::kFloat && number <= kStrings) kind = number - 1;
   });
   if (kind > 0 && kind < kStrings) attribute.kind = static_cast<OnnxAttribute::Kind>(kind);
   return attribute;
