@@ -40,29 +40,16 @@ Rows augmentation_rows() {
       {2, 3, 3, 2, 3, 3, 5, 6, 6});
   add({"RandomContrast", {{"factor", {-1, 1}}}}, {0, 0, 1, 3, 5, 7, 9, 11, 13});
   add({"RandomBrightness", {{"factor", only(0.25)}, {"value_range", {0, 8}}}}, {3, 4, 5, 6, 7, 8, 8, 8, 8});
+  add({"RandomInvert", {{"factor", {1, 1}}, {"value_range", {0, 10}}}}, {9, 8, 7, 6, 5, 4, 3, 2, 1});
+  const Array color = counting({1, 1, 1, 3});
+  rows.push_back(Row{{"RandomGrayscale", {{"factor", 1}}}, {color}, {Array{color.shape, 1.8149}}}.in_training());
   const Row cropped{
       {"RandomCrop", {{"height", 2}, {"width", 2}}}, {counting({1, 2, 4, 1})}, {array_of({1, 2, 2, 1}, {2, 3, 6, 7})}};
   rows.insert(rows.end(), {cropped.open({1, 2}, {}), cropped.channels_first()});
-  for (const char* kind : {"RandomFlip",
-                           "AugMix",
-                           "CutMix",
-                           "Equalization",
-                           "MixUp",
-                           "RandAugment",
-                           "RandomColorDegeneration",
-                           "RandomColorJitter",
-                           "RandomElasticTransform",
-                           "RandomErasing",
-                           "RandomGaussianBlur",
-                           "RandomGrayscale",
-                           "RandomHue",
-                           "RandomInvert",
-                           "RandomPerspective",
-                           "RandomPosterization",
-                           "RandomSaturation",
-                           "RandomSharpness",
-                           "RandomShear",
-                           "Solarization"}) {
+  for (const char* kind : {"RandomFlip", "AugMix", "CutMix", "Equalization", "MixUp", "RandAugment",
+                           "RandomColorDegeneration", "RandomColorJitter", "RandomElasticTransform", "RandomErasing",
+                           "RandomGaussianBlur", "RandomHue", "RandomPerspective", "RandomPosterization",
+                           "RandomSaturation", "RandomSharpness", "RandomShear", "Solarization"}) {
     rows.push_back({{kind}, {x}, {x}});
   }
   return rows;

@@ -67,6 +67,10 @@ bool has_flag(const LayerDef& layer, std::string_view key) {
   return found != layer.settings.end() && found->second == LayerSetting(true);
 }
 
+bool takes_masks_away(const LayerDef& layer) {
+  return layer.kind == "MultiHeadAttention" && has_flag(layer, "any_mask");
+}
+
 void reverse_direction(LayerDef& layer) {
   layer.settings.insert_or_assign("go_backwards", !has_flag(layer, "go_backwards"));
 }

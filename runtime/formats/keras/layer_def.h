@@ -115,6 +115,9 @@ std::string describe_layer(const LayerDef& layer);
 /// Whether a layer has this setting, and it is true.
 bool has_flag(const LayerDef& layer, std::string_view key);
 
+/// Whether later layers that read this one's operands find no masks on them, as after Keras 3's MultiHeadAttention.
+bool takes_masks_away(const LayerDef& layer);
+
 /// Makes a recurrent layer run the other way.
 void reverse_direction(LayerDef& layer);
 

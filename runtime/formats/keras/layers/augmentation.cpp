@@ -142,6 +142,22 @@ Flows lower_random_brightness(const LayerContext& l) {
   });
 }
 
+Flows lower_random_invert(const LayerContext& l) {
+  DrawRange chance = read_draw_range(l, "factor");
+  chance.low = std::max(chance.low, 0.0F);
+  return augmented(l, [chance, top = read_value_range(l).high](const Tensor& images) {
+    return where(DrawRange{}.draw(images) < chance.draw(images), top - images, images);
+  });
+}
+
+Flows lower_random_grayscale(const LayerContext& l) {
+  return augmented(l, [chance = l.settings.number("factor", 0.5)](const Tensor& images) {
+    if (images.shape()[3] != 3) throw invalid_argument("the images have {} channels, expected 3", images.shape()[3]);
+    const Tensors rgb = split(images, 3, 3);
+    return where(DrawRange{}.draw(images) < chance, rgb[0] * 0.2989 + rgb[1] * 0.587 + rgb[2] * 0.114, images);
+  });
+}
+
 // All images of a batch are cut at one place. At inference Keras 2 resizes them instead, and Keras 3 leaves them whole.
 Flows lower_random_crop(const LayerContext& l) {
   const DataFormat format = l.settings.data_format();
@@ -201,12 +217,14 @@ void add_augmentation_layers(LayerTable& table) {
   table["RandomCrop"] = {lower_random_crop};
   table["RandomContrast"] = {lower_random_contrast};
   table["RandomBrightness"] = {lower_random_brightness};
+  table["RandomInvert"] = {lower_random_invert};
+  table["RandomGrayscale"] = {lower_random_grayscale};
   table["RandomHeight"] = {std::bind_front(lower_random_stretch, 1)};
   table["RandomWidth"] = {std::bind_front(lower_random_stretch, 2)};
-  for (const char* kind : {"AugMix", "CutMix", "Equalization", "MixUp", "RandAugment", "RandomColorDegeneration",
-                           "RandomColorJitter", "RandomElasticTransform", "RandomErasing", "RandomGaussianBlur",
-                           "RandomGrayscale", "RandomHue", "RandomInvert", "RandomPerspective", "RandomPosterization",
-                           "RandomSaturation", "RandomSharpness", "RandomShear", "Solarization"}) {
+  for (const char* kind :
+       {"AugMix", "CutMix", "Equalization", "MixUp", "RandAugment", "RandomColorDegeneration", "RandomColorJitter",
+        "RandomElasticTransform", "RandomErasing", "RandomGaussianBlur", "RandomHue", "RandomPerspective",
+        "RandomPosterization", "RandomSaturation", "RandomSharpness", "RandomShear", "Solarization"}) {
     table[kind] = {lower_inference_only};
   }
 }

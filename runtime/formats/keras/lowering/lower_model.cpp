@@ -64,6 +64,9 @@ std::vector<Flows> lower_calls(const LayerContext& context) {
       for (const Link& link : call.inputs) operands.push_back(result(link));
       if (call.mask && !operands.empty()) operands[0].mask = cast(result(*call.mask).values, DType::boolean);
       results[i] = context.part(call.layer, std::move(operands), call.training, call.arguments).run();
+      if (takes_masks_away(layer)) {
+        for (const Link& link : call.inputs) results[link.call][link.output].mask = {};
+      }
     }
     call.shapes.clear();
     for (const Flow& flow : results[i]) call.shapes.push_back(flow.values.shape());

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/formats/keras/topology/keras_json.h"
 
@@ -39,6 +41,7 @@ bool is_mask_of(const LayerDef& model, const LayerCall& maker, const Link& mask)
 }  // namespace
 
 void drop_implied_masks(LayerDef& model) {
+  if (std::ranges::any_of(model.parts, takes_masks_away)) return;
   // For each call, the one that decides the mask of its first result.
   std::vector<int> makers;
   bool has_dropped = false;

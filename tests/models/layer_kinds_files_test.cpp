@@ -1,0 +1,66 @@
+#include <string>
+
+#include "tests/models/keras_text.h"
+
+// What layers make of the names and the habits of each version of Keras.
+
+namespace fragflow::test {
+namespace {
+
+/// A `Masking` m, and attention a, which gives 6 times the mean of the steps that it sees.
+KerasText averaging_attention(int version, bool is_positional) {
+  KerasText text{version, "[null,3,1]"};
+  text.layer("Masking", "m", "", "@x");
+  const char* config = "'num_heads':1,'key_dim':1,'use_bias':false";
+  text.layer("MultiHeadAttention", "a", config, "@m", "'value':@m");
+  const auto add = [&](const std::string& name, const std::string& attribute, float value) {
+    text.weight(is_positional ? "layers/multi_head_attention/" + attribute + "/vars/0" : "a/" + name + "/kernel",
+                {1, 1, 1}, {value});
+  };
+  add("query", "query_dense", 0);
+  add("key", "_key_dense", 5);
+  add("value", "value_dense", 2);
+  add("attention_output", "output_dense", 3);
+  return text;
+}
+
+Tensor steps_with_a_gap() { return gpu().tensor({1, 3, 1}, {1.0F, 0.0F, 3.0F}); }
+
+}  // namespace
+
+TEST_CASE("attention finds its weights by name and by position", "[model][layer-kinds]") {
+  CHECK(keras_gives(averaging_attention(2, false), steps_with_a_gap(), {1, 3, 1}, {12, 8, 12}));
+  CHECK(keras_gives(averaging_attention(3, false), steps_with_a_gap(), {1, 3, 1}, {12, 8, 12}));
+  CHECK(keras_gives(averaging_attention(3, true), steps_with_a_gap(), {1, 3, 1}, {12, 8, 12}));
+}
+
+TEST_CASE("only in Keras 3 does attention take the masks off its operands", "[model][layer-kinds]") {
+  for (const int version : {2, 3}) {
+    KerasText text = averaging_attention(version, false);
+    text.layer("Add", "sum", "", version == 2 ? "@m,@a" : "[@m,@a]").layer("GlobalAveragePooling1D", "y", "", "@sum");
+    CHECK(keras_gives(text, steps_with_a_gap(), {1, 1}, {version == 2 ? 14.0 : 12.0}));
+  }
+}
+
+TEST_CASE("a .keras file has LoRA's product in the kernel", "[model][layer-kinds]") {
+  KerasText text{3, "[null,3,1]"};
+  text.layer("Dense", "y", "'units':1,'lora_rank':1", "@x");
+  text.weight("layers/dense/vars/0", {1, 1}, {2}).weight("layers/dense/vars/1", {1}, {1});
+  CHECK(keras_gives(text, steps_with_a_gap(), {1, 3, 1}, {3, 1, 7}));
+}
+
+TEST_CASE("a Pipeline runs its layers, and a LayerScale finds a numbered weight", "[model][layer-kinds]") {
+  KerasText text{3, "[null,3,1]"};
+  text.layer("Pipeline", "p", "'layers':[{'class_name':'Rescaling','config':{'name':'r','scale':2}}]", "@x");
+  text.layer("LayerScale", "y", "'init_values':1,'projection_dim':1", "@p").weight("y/variable_7", {1}, {5});
+  CHECK(keras_gives(text, steps_with_a_gap(), {1, 3, 1}, {10, 0, 30}));
+}
+
+TEST_CASE("Keras 3's RandomCrop crops only in training", "[model][layer-kinds]") {
+  const Model model = KerasText{3, "[null,1,3,1]"}.layer("RandomCrop", "y", "'height':1,'width':2", "@x").load();
+  const Tensor x = gpu().full({1, 1, 3, 1}, 4);
+  CHECK(matches(model(x), {1, 1, 3, 1}, {4, 4, 4}));
+  CHECK(matches(model(x, {.training = true}), {1, 1, 2, 1}, {4, 4}));
+}
+
+}  // namespace fragflow::test
