@@ -87,7 +87,7 @@ void detect(const Backend& gpu, const Settings& settings, const std::filesystem:
         fmt::format("{} {:.0f}%", is_named ? labels[number] : fmt::format("class {}", number), 100 * scores[i]);
     fmt::print("{} from ({}, {}) to ({}, {})\n", title, pixel(1, width), pixel(0, height), pixel(3, width),
                pixel(2, height));
-    draw_box(canvas, pixel(1, width), pixel(0, height), pixel(3, width), pixel(2, height), title, number);
+    draw_box(canvas, pixel(1, width), pixel(0, height), pixel(3, width), pixel(2, height), title, i);
   }
   canvas.save(gpu, output / "detected.png");
 }

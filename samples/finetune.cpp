@@ -24,6 +24,7 @@ struct Settings {
   std::string node = "StatefulPartitionedCall/model_1/add_2/add";
   double low = -1;
   double high = 1;
+  int side = 96;
   std::string images;
   int garments = 1000;
   int epochs = 2;
@@ -47,26 +48,26 @@ fs::path write_garments(const Backend& gpu, const fs::path& parent, int count) {
 }
 
 /// The shape of one image, as a batch.
-Shape image_shape(const samples::ImageModel& model) {
-  Shape shape = model.shape();
-  if (shape[0] > 1 || *std::min_element(shape.begin() + 1, shape.end()) < 1) {
-    throw std::runtime_error{"the model must take one image or any number of them, of a fixed size"};
-  }
-  shape[0] = 1;
-  return shape;
+Shape image_shape(const samples::ImageModel& model, int side) {
+  const Shape& shape = model.shape();
+  if (shape[0] > 1) throw std::runtime_error{"the model must take one image, or any number of them"};
+  return {1, shape[1] < 0 ? side : shape[1], shape[2] < 0 ? side : shape[2], shape[3] < 0 ? 3 : shape[3]};
 }
 
-Dataset arranged_for(const samples::ImageModel& model, const Dataset& images) {
+/// Images from 0 to 1, as the model takes them.
+Dataset inputs_for(const samples::ImageModel& model, const Dataset& images, const Settings& settings) {
+  const bool file_says = model.model().normalization(model.model().inputs()[0].name).has_value();
   return {images.size, [=](const Backend& gpu, std::span<const int> indices) {
             Batch batch = images.load(gpu, indices);
-            batch.inputs[0] = model.arranged(batch.inputs[0]);
+            Tensor& x = batch.inputs[0];
+            x = file_says ? model.input_for(x) : model.arranged(x * (settings.high - settings.low) + settings.low);
             return batch;
           }};
 }
 
-Model make_head(const samples::ImageModel& base, int classes) {
+Model make_head(const samples::ImageModel& base, const Shape& image, int classes) {
   const Backend gpu = base.model().backend();
-  Shape features = base.model().prepare({base.arranged(gpu.zeros(image_shape(base))).shape()})[0];
+  Shape features = base.model().prepare({base.arranged(gpu.zeros(image)).shape()})[0];
   const int rows = base.has_channels_first() ? 2 : 1;
   std::vector<Layer> layers;
   if (features.rank() == 4 && base.has_channels_first())
@@ -87,18 +88,15 @@ Model make_head(const samples::ImageModel& base, int classes) {
 void fine_tune(const Backend& gpu, const Settings& settings, const fs::path& output) {
   const samples::ImageModel base{Model::load(gpu, settings.model).cut({settings.node})};
   const int batch_size = base.shape()[0] == 1 ? 1 : settings.batch_size;
-  const Shape image = image_shape(base);
+  const Shape image = image_shape(base, settings.side);
   const fs::path folder =
       settings.images.empty() ? write_garments(gpu, output, settings.garments) : fs::path{settings.images};
-  const auto [dataset, classes] = image_folder(folder, {.size = {image[1], image[2]},
-                                                        .channels = image[3],
-                                                        .low = static_cast<float>(settings.low),
-                                                        .high = static_cast<float>(settings.high)});
-  const auto [training, validation] = split_dataset(arranged_for(base, dataset), 0.2);
+  const auto [dataset, classes] = image_folder(folder, {.size = {image[1], image[2]}, .channels = image[3]});
+  const auto [training, validation] = split_dataset(inputs_for(base, dataset, settings), 0.2);
   fmt::print("{} images of {} classes in {}\n", dataset.size, classes.size(), folder.string());
 
   base.model().set_trainable(false);
-  const Model model = base.model().then(make_head(base, static_cast<int>(classes.size())));
+  const Model model = base.model().then(make_head(base, image, static_cast<int>(classes.size())));
   const int steps = settings.epochs * ((training.size - 1) / batch_size + 1);
   FitOptions options{.losses = {sparse_categorical_crossentropy},
                      .metrics = {{"accuracy", accuracy}},
@@ -133,8 +131,9 @@ int main(int argc, char** argv) {
   const std::vector<samples::Flag> flags = {
       {"--model", &settings.model, "A model that takes images"},
       {"--node", &settings.node, "Where to cut it; `fragflow inspect --nodes` lists the places"},
-      {"--low", &settings.low, "The value that the model takes for black"},
+      {"--low", &settings.low, "The value that the model takes for black, unless its file says"},
       {"--high", &settings.high, "The value that the model takes for white"},
+      {"--side", &settings.side, "The height and width of the images, if the model takes any"},
       {"--images", &settings.images, "A folder with a subfolder of images for each class; by default Fashion-MNIST"},
       {"--garments", &settings.garments, "How many images of Fashion-MNIST to use"},
       {"--epochs", &settings.epochs, "Passes over the images"},
