@@ -8,15 +8,11 @@
 
 #include "base/errors.h"
 #include "base/shapes.h"
-#include "fragflow/shaping.h"
+#include "runtime/backend/storage.h"
 #include "runtime/files/elements.h"
 
 namespace fragflow::tflite {
 namespace {
-
-/// A large constant is decoded in slabs, so that the host never holds all its floats.
-constexpr std::int64_t kLeastSlabElements = 1 << 22;
-constexpr int kMostSlabs = 12;
 
 template <typename Stored>
 Stored stored_at(const char* bytes, std::int64_t index) {
@@ -168,15 +164,12 @@ HostTensor decode_constant(const TensorInfo& tensor) { return Decoder{tensor, {}
 
 Tensor upload_constant(const Backend& backend, const TensorInfo& tensor, const std::vector<int>& order) {
   Decoder decoder{tensor, order};
-  const Shape& shape = decoder.shape();
-  if (shape.elements() <= kLeastSlabElements) return decoder.next(shape).upload(backend);
-  const int width = shape[-1];
-  const auto rows = static_cast<int>(shape.elements() / width);
-  const int step = std::max(ceil_div(rows, kMostSlabs), static_cast<int>(kLeastSlabElements / width));
-  Tensors slabs;
-  for (int left = rows; left > 0; left -= step)
-    slabs.push_back(decoder.next({std::min(left, step), width}).upload(backend));
-  return reshape(concat(slabs), shape);
+  HostTensor part;
+  const auto next_words = [&](std::size_t words) -> const void* {
+    part = decoder.next({static_cast<int>(tensor.dtype() == DType::complex64 ? words / 2 : words)});
+    return part.floats.empty() ? static_cast<const void*>(part.ints.data()) : part.floats.data();
+  };
+  return upload_streamed(backend, decoder.shape(), tensor.dtype(), next_words, Width::full);
 }
 
 }  // namespace fragflow::tflite
