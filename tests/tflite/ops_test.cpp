@@ -135,6 +135,44 @@ TEST_CASE("TensorFlow Lite's LSTM follows its definition, from one run to the ne
   }
 }
 
+TEST_CASE("TensorFlow Lite's bidirectional LSTM is two LSTMs, one on reversed steps", "[tflite]") {
+  File file;
+  Subgraph& g = file.subgraph();
+  const int x = g.input(f32, {4, 2, 2});
+  const auto reversed = [&](int steps) { return g.op("REVERSE_V2", {steps, g.ints({0})}); };
+  Ints both{x};
+  Ints halves;
+  for (const int input : {x, reversed(x)}) {
+    Ints one(20, -1);
+    one[0] = input;
+    for (const int i : {1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 14, 15}) {
+      one[i] = g.weight(random_floats(i < 5 ? Shape{3, 2} : i < 9 ? Shape{3, 3} : Shape{3}, g.tensors.size()));
+    }
+    for (const int i : {18, 19}) one[i] = g.state({2, 3});
+    both.insert(both.end(), one.begin() + 1, one.begin() + 18);
+    halves.push_back(g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", one, {Kind::unidirectional_lstm, {{0, 4}, {3, 1}}}));
+  }
+  for (int i = 0; i < 4; ++i) both.push_back(g.state({2, 3}));
+  both.resize(48, -1);
+  g.outputs = {g.tensor(f32), g.tensor(f32), halves[0], reversed(halves[1])};
+  g.add("BIDIRECTIONAL_SEQUENCE_LSTM", both, {g.outputs[0], g.outputs[1]}, {Kind::bidirectional_lstm, {{0, 4}}});
+  const Tensors results = file.model().run(Tensors{random_floats({4, 2, 2}, 1)});
+  CHECK(matches(results[0], Array{results[2]}));
+  CHECK(matches(results[1], Array{results[3]}));
+}
+
+TEST_CASE("TensorFlow Lite's own maths follows its definitions", "[tflite]") {
+  const Tensor x = gpu().tensor({2, 2}, Floats{3, 4, 0, 0});
+  CHECK(matches(run_op("L2_NORMALIZATION", {x})[0], {2, 2}, {0.6, 0.8, 0, 0}));
+  CHECK(matches(run_op("SOFTMAX", {x}, {Kind::softmax, {{0, std::log(3.0F)}}})[0], {2, 2}, {0.25, 0.75, 0.5, 0.5}));
+  CHECK(matches(run_op("L2_POOL_2D", {reshape(x, {1, 2, 2, 1})}, {Kind::pool_2d, {{1, 2}, {2, 2}, {3, 2}, {4, 2}}})[0],
+                {1, 1, 1, 1}, {2.5}));
+  CHECK(matches(real(run_op("RFFT2D", {counting({3, 2}), int_list({2, 2})}, {}, {c64})[0]), {2, 2}, {6, -2, -4, 0}));
+  CHECK(matches(run_op("FULLY_CONNECTED", {counting({1, 4}), x})[0], {2, 2}, {4, 0, 18, 0}));
+  CHECK(run_op("FULLY_CONNECTED", {counting({1, 2, 2}), x}, {Kind::fully_connected, {{2, 1}}})[0].shape() ==
+        Shape{1, 2, 2});
+}
+
 TEST_CASE("TensorFlow Lite's RNN and SVDF remember earlier runs", "[tflite]") {
   File file;
   Subgraph& g = file.subgraph();

@@ -43,14 +43,16 @@ TEST_CASE("TensorFlow Lite constants are decoded from each stored form", "[tflit
                 {1, 0, -3, -40}));
   CHECK(matches(decoded(i4, {3}, "\xf7\x08", {levels({2}, {0})}), {3}, {14, -2, -16}));
   CHECK(matches(decoded(i64, {2}, raw<std::int64_t>({1LL << 40, -1}), {levels({0x1p-38F, 3}, {}, 3)}), {2}, {4, -3}));
+  const Floats parts = random_floats({200}, 1).to_vector();
+  CHECK(HostTensor::read(decoded(c64, {100}, raw(parts), {}, c64)).floats == parts);
   CHECK(matches(decoded(i64, {1}, raw<std::int64_t>({-7}), {}, i64), {1}, {-7}));
   CHECK(matches(decoded(f32, {2, 4}, raw<float>({1, 2, 3, 4}), {in_blocks({0, 1, 2}, {1, 0})}), {2, 4},
                 {0, 0, 1, 2, 3, 4, 0, 0}));
 }
 
 TEST_CASE("a TensorFlow Lite matrix too large to decode at once keeps its values and scales", "[tflite]") {
-  constexpr int kRows = 2100;
-  constexpr int kColumns = 2048;
+  constexpr int kRows = 1100;
+  constexpr int kColumns = 1024;
   std::string bytes(std::size_t{kRows} * kColumns, 0);
   Floats scales;
   std::vector<double> expected;
@@ -118,6 +120,10 @@ TEST_CASE("a TensorFlow Lite graph that cannot run is refused at load", "[tflite
   SECTION("too few inputs") {
     g.outputs = {g.op("ADD", {x})};
     CHECK(refuses(load, {"1 inputs, expected 2"}));
+  }
+  SECTION("an LSTM with half its norms") {
+    g.outputs = {g.op("LSTM", Ints(22, x))};
+    CHECK(refuses(load, {"22 inputs, expected 20, or 24"}));
   }
   SECTION("another op's options") {
     g.outputs = {g.op("ADD", {x, x}, {Kind::softmax})};

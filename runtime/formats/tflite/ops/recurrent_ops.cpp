@@ -125,6 +125,8 @@ class Lstm {
 };
 
 Op lstm_op(const Operator& op, const Table& options, Steps steps) {
+  const std::size_t count = op.inputs.size();
+  if (count != 20 && count != 24) throw invalid_argument("it has {} inputs, expected 20, or 24 with norms", count);
   return [lstm = Lstm{op, options, {1, 18, 20}}, steps](Inputs& in) {
     Tensors results = lstm.run(in, lstm.through_gates(in, steps_first(in[0], steps), 1));
     results[2] = steps_restored(results[2], steps);
