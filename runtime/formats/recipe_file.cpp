@@ -30,7 +30,7 @@ void check_recipe_steps(std::size_t steps) {
 }
 
 /// A name as JSON holds it, which has only UTF-8.
-std::string as_stored(const std::string& name) { return parse_json(dump_json(name)).get<std::string>(); }
+std::string name_in_json(const std::string& name) { return parse_json(dump_json(name)).get<std::string>(); }
 
 /// Each variable that lasts, by its name, with "#" and a number if an earlier one has that name.
 std::map<std::string, Variable> variables_by_key(const ModelGraph& model) {
@@ -38,7 +38,7 @@ std::map<std::string, Variable> variables_by_key(const ModelGraph& model) {
   std::map<std::string, int> uses;
   for (const Weight* weight : weights_with_signatures(model)) {
     if (weight->transient) continue;
-    const std::string name = as_stored(weight->name);
+    const std::string name = name_in_json(weight->name);
     std::string key = name;
     while (!variables.try_emplace(key, weight->variable).second) key = fmt::format("{}#{}", name, ++uses[name]);
   }
@@ -116,7 +116,8 @@ class RecipeWriter {
   static json fields_of(const Recipe::Join&) { return {{"kind", "then"}}; }
 
   static const std::string& exact(const std::string& name) {
-    if (as_stored(name) != name) throw unimplemented("the name {} cannot be saved: it is not UTF-8", dump_json(name));
+    if (name_in_json(name) != name)
+      throw unimplemented("the name {} cannot be saved: it is not UTF-8", dump_json(name));
     return name;
   }
 
@@ -157,7 +158,7 @@ class RecipeReader {
     ModelGraph model = Executor::of(models_.back()).model();
     models_.clear();
     const auto trainable = document.at("trainable").get<std::set<std::string>>();
-    for (Weight& weight : model.weights) weight.frozen = !trainable.contains(as_stored(weight.name));
+    for (Weight& weight : model.weights) weight.frozen = !trainable.contains(name_in_json(weight.name));
     assign_variables(model, document.at("variables").get_ref<const json::object_t&>());
     return Executor::make_model(std::move(model));
   }
