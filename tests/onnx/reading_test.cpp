@@ -65,6 +65,14 @@ TEST_CASE("ONNX tensors are read from typed fields, packed or not", "[onnx]") {
   CHECK(onnx_stored(onnx_header("w", OnnxType::float32, {0, 3})).shape() == Shape{0, 3});
 }
 
+TEST_CASE("a large ONNX tensor is decoded in parts that end within its rows", "[onnx]") {
+  std::string raw(std::size_t{1003} * 1049, '\0');
+  std::vector<int> expected(raw.size());
+  for (std::size_t i = 0; i < raw.size(); ++i) raw[i] = static_cast<char>(expected[i] = static_cast<int>(i % 127));
+  const Tensor read = onnx_stored(onnx_with(OnnxType::int8, {1003, 1049}, proto_field(9, raw)));
+  CHECK((read.to_vector<int>() == expected));
+}
+
 TEST_CASE("an ONNX Constant node holds a tensor or numbers", "[onnx]") {
   const auto constant = [](const OnnxTestAttr& value) { return run_onnx("Constant", {}, {value})[0]; };
   CHECK(matches(constant({"value", onnx_floats("", {1, 2}, {3, 4})}), {1, 2}, {3, 4}));
@@ -179,9 +187,9 @@ TEST_CASE("ONNX subgraphs and functions may not nest or expand without bound", "
 }
 
 TEST_CASE("every truncation of an ONNX file is recognised, and refused", "[onnx]") {
-  const std::string imports = OnnxBuilder{}.bytes().substr(4);
   const std::string whole = onnx_passing("Identity").initializer(onnx_floats("w", {2}, {1, 2})).bytes();
-  for (std::size_t size = 2; size < whole.size() - imports.size() + 4; ++size) {
+  // The opsets come last, and the graph needs only the first.
+  for (std::size_t size = 2; size < whole.rfind(proto_field(8, proto_field(2, 21))) + 4; ++size) {
     const std::string part = whole.substr(0, size);
     CHECK(is_onnx(part));
     CHECK(refuses([&] { load_onnx_bytes(part); }, {"truncated"}));
