@@ -154,6 +154,20 @@ TEST_CASE("ONNX sequences are values, whether a position is known before a run o
   CHECK(refuses([&] { model.run(Tensors{gpu().zeros({2}), gpu().scalar(-2)}); }, {"position is -2", "1 items"}));
 }
 
+TEST_CASE("an ONNX sequence is refused where a tensor must be", "[onnx]") {
+  const auto run = [](std::string_view op, const OnnxNames& inputs) {
+    OnnxBuilder{}
+        .input("x")
+        .node("SequenceConstruct", {"x"}, {"s"})
+        .node(op, inputs, {"y"})
+        .output("y")
+        .load()(gpu().zeros({2}));
+  };
+  CHECK(refuses([&] { run("Shape", {"s"}); }, {"node y (Shape)", "input 0 is a sequence"}));
+  CHECK(refuses([&] { run("SequenceAt", {"s", "s"}); }, {"input 1 is a sequence"}));
+  CHECK(refuses([&] { run("SequenceLength", {"x"}); }, {"input 0 is a tensor"}));
+}
+
 TEST_CASE("an ONNX file's functions take attributes, defaults and each other", "[onnx]") {
   const OnnxBuilder leaky =
       OnnxBuilder{}.input("x").node("LeakyRelu", {"x"}, {"y"}, {OnnxTestAttr::reference("alpha", "slope")}).output("y");

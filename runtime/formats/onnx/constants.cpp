@@ -29,8 +29,8 @@ class OnnxConstantPlanner {
   explicit OnnxConstantPlanner(std::vector<OnnxValue>& values) : values_{values}, facts_(values.size()) {
     for (std::size_t id = 0; id < values.size(); ++id) {
       if (!values[id].constant || dtype_of(values[id].type) != DType::float32) continue;
-      facts_[id].weight_elements =
-          values[id].constant->tensor.shape.rank() > 0 ? values[id].constant->tensor.shape.elements() : 0;
+      const Shape& shape = values[id].constant->tensor.shape;
+      facts_[id].is_weight = shape.rank() > 0 && shape.elements() > 0;
     }
   }
 
@@ -41,9 +41,7 @@ class OnnxConstantPlanner {
       Facts given;
       if (moves_onnx_input(step, 0) || casts_onnx_input(step, 0)) {
         const auto end = step.key == "Concat" ? step.inputs.end() : step.inputs.begin() + 1;
-        if (std::all_of(step.inputs.begin(), end, [&](OnnxId id) { return is_weight(id); })) {
-          given.weight_elements = facts_[step.inputs[0]].weight_elements;
-        }
+        given.is_weight = std::all_of(step.inputs.begin(), end, [&](OnnxId id) { return is_weight(id); });
       } else if (is_onnx_op_among(step, {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum"})) {
         given.lacks_bias =
             !step.node.has_input(2) && std::ranges::any_of(step.inputs, [&](OnnxId id) { return is_weight(id); });
@@ -74,15 +72,15 @@ class OnnxConstantPlanner {
 
  private:
   struct Facts {
-    /// If it is float constants with axes, perhaps moved around, the size of the first. Otherwise 0.
-    std::int64_t weight_elements = 0;
+    /// Whether it is made of float constants with axes, which were at most moved around.
+    bool is_weight = false;
     /// Whether it is a product with a weight, to which no bias was added.
     bool lacks_bias = false;
     bool clamps_above = true;
     bool clamps_below = true;
   };
 
-  bool is_weight(OnnxId id) const { return id != kNoOnnxValue && facts_[id].weight_elements > 0; }
+  bool is_weight(OnnxId id) const { return id != kNoOnnxValue && facts_[id].is_weight; }
 
   bool trains(const OnnxStep& step, std::size_t input) const {
     if (moves_onnx_input(step, input) || casts_onnx_input(step, input)) {

@@ -116,6 +116,8 @@ class OnnxControlLowering {
     Graph test;
     Edges now = add_onnx_arguments(test, start.size());
     test.results = {add_op(test, "Condition", {now[0], now[limit], now[1]}, [](const OpInputs& in) {
+      if (std::ranges::any_of(in.tensors, is_object))
+        throw invalid_argument("the trip count or condition is a sequence");
       const bool goes_on = in.integer(0) < in.integer(1) && in.number(2) != 0;
       return in.constant({.dtype = DType::boolean, .ints = {goes_on ? 1 : 0}});
     })};

@@ -5,6 +5,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/formats/onnx/control_flow.h"
 #include "runtime/formats/onnx/network.h"
+#include "runtime/formats/onnx/ops/sequences.h"
 
 namespace fragflow {
 namespace {
@@ -126,7 +127,11 @@ class OnnxLowering {
     } else {
       filter = {};
     }
-    return [backend = model_.backend, op = step.op, filter, wanted = step.node.wanted](Tensors inputs) {
+    const bool takes_sequence = std::ranges::count(kOnnxSequenceReaders, step.key) > 0;
+    return [backend = model_.backend, op = step.op, filter, wanted = step.node.wanted, takes_sequence](Tensors inputs) {
+      for (std::size_t i = takes_sequence ? 1 : 0; i < inputs.size(); ++i) {
+        if (is_object(inputs[i])) throw invalid_argument("input {} is a sequence, expected a tensor", i);
+      }
       if (filter.axes) {
         Tensor& x = inputs[filter.input];
         if (const std::vector<int> axes = filter.axes(x.rank()); !axes.empty()) x = transpose(x, axes);

@@ -56,10 +56,10 @@ void parse_external_entry(std::string_view message, OnnxTensor& tensor) {
 }
 
 int onnx_numbers_field(OnnxType type) {
-  using namespace onnx_field::tensor;
-  if (type == OnnxType::uint32 || type == OnnxType::uint64) return kUint64s;
-  if (type == OnnxType::float32) return kFloats;
-  return type == OnnxType::float64 ? kDoubles : type == OnnxType::int64 ? kInt64s : kInt32s;
+  namespace of = onnx_field::tensor;
+  if (type == OnnxType::uint32 || type == OnnxType::uint64) return of::kUint64s;
+  if (type == OnnxType::float32) return of::kFloats;
+  return type == OnnxType::float64 ? of::kDoubles : type == OnnxType::int64 ? of::kInt64s : of::kInt32s;
 }
 
 Shape parse_declared_shape(std::string_view message) {
@@ -97,18 +97,18 @@ OnnxValueInfo parse_value_info(std::string_view message) {
 }
 
 void add_onnx_function(OnnxModelMessage& model, std::string_view message) {
-  using namespace onnx_field::function;
+  namespace of = onnx_field::function;
   OnnxViews key(3);
   OnnxFunction function{message.size()};
   for_each_field(message, [&](const ProtoField& field) {
-    if (field.number() == kDomain) key[0] = short_onnx_domain(field.bytes());
-    if (field.number() == kName) key[1] = field.bytes();
-    if (field.number() == kOverload) key[2] = field.bytes();
-    if (field.number() == kInput) add_onnx_entry(function.inputs, field.bytes());
-    if (field.number() == kOutput) add_onnx_entry(function.outputs, field.bytes());
-    if (field.number() == kDefault) add_onnx_entry(function.defaults, field.bytes());
-    if (field.number() == kNode) add_onnx_entry(function.nodes, field.bytes());
-    if (field.number() == kOpsetImport) add_onnx_opset(function.opsets, field.bytes());
+    if (field.number() == of::kDomain) key[0] = short_onnx_domain(field.bytes());
+    if (field.number() == of::kName) key[1] = field.bytes();
+    if (field.number() == of::kOverload) key[2] = field.bytes();
+    if (field.number() == of::kInput) add_onnx_entry(function.inputs, field.bytes());
+    if (field.number() == of::kOutput) add_onnx_entry(function.outputs, field.bytes());
+    if (field.number() == of::kDefault) add_onnx_entry(function.defaults, field.bytes());
+    if (field.number() == of::kNode) add_onnx_entry(function.nodes, field.bytes());
+    if (field.number() == of::kOpsetImport) add_onnx_opset(function.opsets, field.bytes());
   });
   if (!model.functions.emplace(key, std::move(function)).second) {
     throw invalid_argument("function {} is defined twice", key[1]);
@@ -118,7 +118,7 @@ void add_onnx_function(OnnxModelMessage& model, std::string_view message) {
 }  // namespace
 
 OnnxTensor parse_onnx_tensor(std::string_view message) {
-  using namespace onnx_field::tensor;
+  namespace of = onnx_field::tensor;
   OnnxTensor tensor{message};
   std::vector<int> dims;
   std::int64_t type = 0;
@@ -129,12 +129,12 @@ OnnxTensor parse_onnx_tensor(std::string_view message) {
     add_onnx_length(dims, length);
   };
   for_each_field(message, [&](const ProtoField& field) {
-    if (field.number() == kDims) field.for_each_number(ProtoField::Wire::varint, add_length);
-    if (field.number() == kType) type = field.integer();
-    if (field.number() == kRaw) tensor.raw = field.bytes();
-    if (field.number() == kExternal) parse_external_entry(field.bytes(), tensor);
-    if (field.number() == kLocation) is_external = field.integer() != 0;
-    if (field.number() == kSegment) throw unimplemented("the tensor is stored in segments, expected a whole one");
+    if (field.number() == of::kDims) field.for_each_number(ProtoField::Wire::varint, add_length);
+    if (field.number() == of::kType) type = field.integer();
+    if (field.number() == of::kRaw) tensor.raw = field.bytes();
+    if (field.number() == of::kExternal) parse_external_entry(field.bytes(), tensor);
+    if (field.number() == of::kLocation) is_external = field.integer() != 0;
+    if (field.number() == of::kSegment) throw unimplemented("the tensor is stored in segments, expected a whole one");
   });
   if (is_external && !tensor.location) throw invalid_argument("the external data has no location");
   if (!is_external) tensor.location.reset();
@@ -154,60 +154,60 @@ std::string_view onnx_tensor_name(std::string_view message) {
 }
 
 OnnxAttribute parse_onnx_attribute(std::string_view message) {
-  using namespace onnx_field::attribute;
+  namespace of = onnx_field::attribute;
   OnnxAttribute attribute{message};
   std::int64_t kind = 0;
   for_each_field(message, [&](const ProtoField& field) {
     const int number = field.number();
-    if (number == kName) attribute.name = field.bytes();
-    if (number == kReference) attribute.reference = field.bytes();
-    if (number == kString || number == kTensor || number == kGraph) attribute.bytes = field.bytes();
-    if (number == kType) kind = field.integer();
+    if (number == of::kName) attribute.name = field.bytes();
+    if (number == of::kReference) attribute.reference = field.bytes();
+    if (number == of::kString || number == of::kTensor || number == of::kGraph) attribute.bytes = field.bytes();
+    if (number == of::kType) kind = field.integer();
     // Old files state no kind. Each has the number of its field less 1.
-    if (kind == 0 && number >= onnx_field::attribute::kFloat && number <= kStrings) kind = number - 1;
+    if (kind == 0 && number >= of::kFloat && number <= of::kStrings) kind = number - 1;
   });
-  if (kind > 0 && kind < kStrings) attribute.kind = static_cast<OnnxAttribute::Kind>(kind);
+  if (kind > 0 && kind < of::kStrings) attribute.kind = static_cast<OnnxAttribute::Kind>(kind);
   return attribute;
 }
 
 OnnxNodeMessage parse_onnx_node(std::string_view message) {
-  using namespace onnx_field::node;
+  namespace of = onnx_field::node;
   OnnxNodeMessage node;
   for_each_field(message, [&](const ProtoField& field) {
-    if (field.number() == kName) node.name = field.bytes();
-    if (field.number() == kOp) node.op = field.bytes();
-    if (field.number() == kDomain) node.domain = short_onnx_domain(field.bytes());
-    if (field.number() == kOverload) node.overload = field.bytes();
-    if (field.number() == kInput) add_onnx_entry(node.inputs, field.bytes());
-    if (field.number() == kOutput) add_onnx_entry(node.outputs, field.bytes());
-    if (field.number() == kAttribute) add_onnx_entry(node.attributes, field.bytes());
+    if (field.number() == of::kName) node.name = field.bytes();
+    if (field.number() == of::kOp) node.op = field.bytes();
+    if (field.number() == of::kDomain) node.domain = short_onnx_domain(field.bytes());
+    if (field.number() == of::kOverload) node.overload = field.bytes();
+    if (field.number() == of::kInput) add_onnx_entry(node.inputs, field.bytes());
+    if (field.number() == of::kOutput) add_onnx_entry(node.outputs, field.bytes());
+    if (field.number() == of::kAttribute) add_onnx_entry(node.attributes, field.bytes());
   });
   return node;
 }
 
 OnnxGraphMessage parse_onnx_graph(std::string_view message) {
-  using namespace onnx_field::graph;
+  namespace of = onnx_field::graph;
   OnnxGraphMessage graph;
   for_each_field(message, [&](const ProtoField& field) {
-    if (field.number() == kInput) add_onnx_entry(graph.inputs, parse_value_info(field.bytes()));
-    if (field.number() == kOutput) add_onnx_entry(graph.outputs, parse_value_info(field.bytes()));
-    if (field.number() == kInitializer) add_onnx_entry(graph.initializers, field.bytes());
-    if (field.number() == kNode) add_onnx_entry(graph.nodes, field.bytes());
-    if (field.number() == kSparseInitializer)
+    if (field.number() == of::kInput) add_onnx_entry(graph.inputs, parse_value_info(field.bytes()));
+    if (field.number() == of::kOutput) add_onnx_entry(graph.outputs, parse_value_info(field.bytes()));
+    if (field.number() == of::kInitializer) add_onnx_entry(graph.initializers, field.bytes());
+    if (field.number() == of::kNode) add_onnx_entry(graph.nodes, field.bytes());
+    if (field.number() == of::kSparseInitializer)
       throw unimplemented("the graph has a sparse initializer, expected dense ones");
   });
   return graph;
 }
 
 OnnxModelMessage parse_onnx_model(std::string_view message) {
-  using namespace onnx_field::model;
+  namespace of = onnx_field::model;
   OnnxModelMessage model;
   for_each_field(message, [&](const ProtoField& field) {
-    if (field.number() == kGraph && !std::exchange(model.graph, field.bytes()).empty()) {
+    if (field.number() == of::kGraph && !std::exchange(model.graph, field.bytes()).empty()) {
       throw invalid_argument("the ONNX file has two graphs, expected one");
     }
-    if (field.number() == kOpsetImport) add_onnx_opset(model.opsets, field.bytes());
-    if (field.number() == kFunctions) add_onnx_function(model, field.bytes());
+    if (field.number() == of::kOpsetImport) add_onnx_opset(model.opsets, field.bytes());
+    if (field.number() == of::kFunctions) add_onnx_function(model, field.bytes());
   });
   if (model.graph.empty() || model.opsets.empty()) {
     throw invalid_argument("the ONNX file is truncated or damaged: it has no {}",

@@ -42,12 +42,12 @@ void add_proto_bytes(std::string& message, int number, std::string_view bytes) {
 }
 
 std::string onnx_tensor_message(std::string_view name, OnnxType type, const Shape& shape, std::string_view raw) {
-  using namespace onnx_field::tensor;
+  namespace of = onnx_field::tensor;
   std::string message;
-  for (const int length : shape) protozero::pbf_writer{message}.add_int64(kDims, length);
-  protozero::pbf_writer{message}.add_int32(kType, static_cast<int>(type));
-  add_proto_bytes(message, kName, name);
-  add_proto_bytes(message, kRaw, raw);
+  for (const int length : shape) protozero::pbf_writer{message}.add_int64(of::kDims, length);
+  protozero::pbf_writer{message}.add_int32(of::kType, static_cast<int>(type));
+  add_proto_bytes(message, of::kName, name);
+  add_proto_bytes(message, of::kRaw, raw);
   return message;
 }
 

@@ -100,7 +100,7 @@ void add_sequence_ops(OnnxTable& table) {
       .typed_by([](const OnnxNode& node) { return std::vector{node.get("dtype", OnnxType::float32)}; });
   table.add("SequenceConstruct", {1, OnnxRow::kMany}, [](const OpInputs& in) {
     for (int input = 0; input < in.size(); ++input) {
-      if (is_object(in[input])) throw invalid_argument("input {} is a sequence, expected a tensor", input);
+      if (!in.has(input)) throw invalid_argument("input {} is missing", input);
     }
     return make_onnx_sequence(in, in.tensors);
   });

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <string_view>
+
 #include "runtime/formats/common/op_inputs.h"
 
 // A sequence of tensors is an object that holds `Tensors`.
 
 namespace fragflow {
+
+/// The ops whose first input is a sequence. No other input of an op is one.
+inline constexpr std::string_view kOnnxSequenceReaders[] = {"ConcatFromSequence", "SequenceAt", "SequenceErase",
+                                                            "SequenceInsert", "SequenceLength"};
 
 Tensor make_onnx_sequence(const OpInputs& in, Tensors items);
 /// Throws if the input is no sequence.
