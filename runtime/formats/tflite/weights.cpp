@@ -1,6 +1,9 @@
 #include "runtime/formats/tflite/weights.h"
 
+#include <algorithm>
+
 #include "base/shapes.h"
+#include "runtime/formats/tfjs/weights.h"
 #include "runtime/formats/tflite/constants.h"
 
 namespace fragflow::tflite {
@@ -22,7 +25,8 @@ std::string UniqueNames::take(std::string_view wanted) {
 
 WeightStore::WeightStore(const Backend& backend, const File& file)
     : backend_{backend},
-      elements_left_{kElementsOfAnyFile + kMaxElementsOfByte * static_cast<std::int64_t>(file.size)} {}
+      most_elements_{std::min<std::int64_t>(kElementsOfAnyFile + kMaxElementsOfByte * file.size, kMaxWeightBytes / 4)} {
+}
 
 WeightStore::Read WeightStore::read(const Subgraph& graph, const TensorInfo& tensor, const Use& use) {
   try {
@@ -83,10 +87,9 @@ Tensor WeightStore::zeros_like(const TensorInfo& tensor) {
 }
 
 void WeightStore::spend(const Shape& shape) {
-  if ((elements_left_ -= shape.elements()) >= 0) return;
-  throw resource_exhausted(
-      "with shape {}, the constants are past the limit of {} values and {} for each byte of the file", shape,
-      kElementsOfAnyFile, kMaxElementsOfByte);
+  if ((elements_ += shape.elements()) <= most_elements_) return;
+  throw resource_exhausted("with shape {}, the constants are past this file's limit of {} values", shape,
+                           most_elements_);
 }
 
 }  // namespace fragflow::tflite

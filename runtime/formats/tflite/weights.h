@@ -64,7 +64,8 @@ class WeightStore {
   void spend(const Shape& shape);
 
   const Backend& backend_;
-  std::int64_t elements_left_;
+  std::int64_t most_elements_;
+  std::int64_t elements_ = 0;
   std::vector<Weight> weights_;
   UniqueNames names_;
   std::map<const TensorInfo*, Tensor> constants_;
