@@ -93,6 +93,7 @@ struct AdamOptions {
   float beta1 = 0.9F;                  ///< The decay of the gradient's mean.
   float beta2 = 0.999F;                ///< The decay of its scale.
   float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
+  bool corrects_first = false;         ///< Adds epsilon after the bias correction, as PyTorch does, not before.
 };
 
 /// Steps along the gradient's running mean, over its root mean square.
@@ -114,6 +115,7 @@ struct AdamWOptions {
   float beta1 = 0.9F;                  ///< The decay of the gradient's mean.
   float beta2 = 0.999F;                ///< The decay of its mean square.
   float epsilon = 1e-7F;               ///< Keeps the divisor above 0.
+  bool corrects_first = false;         ///< Adds epsilon after the bias correction, as PyTorch does, not before.
 };
 
 /// Adam with decoupled weight decay.

@@ -49,12 +49,13 @@ std::shared_ptr<OptimizerState> start_sgd(const SGDOptions& options) {
 std::shared_ptr<OptimizerState> start_adam(std::string name, const AdamWOptions& options) {
   const auto uniforms = [options](double rate, double t) {
     // Both means start at 0; this takes that bias out.
-    const double correction = std::sqrt(1 - std::pow(options.beta2, t)) / (1 - std::pow(options.beta1, t));
+    const double root_correction = std::sqrt(1 - std::pow(options.beta2, t));
+    const double correction = root_correction / (1 - std::pow(options.beta1, t));
     return RuleUniforms{{"rate", rate * correction},
                         {"decay", rate * options.weight_decay},
                         {"gain1", 1 - options.beta1},
                         {"gain2", 1 - options.beta2},
-                        {"epsilon", options.epsilon}};
+                        {"epsilon", options.epsilon * (options.corrects_first ? root_correction : 1)}};
   };
   return start_optimizer({.name = std::move(name),
                           .learning_rate = options.learning_rate,
@@ -158,7 +159,8 @@ std::shared_ptr<OptimizerState> start_adadelta(const AdadeltaOptions& options) {
 
 SGD::SGD(const SGDOptions& options) : Optimizer{start_sgd(options)} {}
 Adam::Adam(const AdamOptions& options)
-    : Optimizer{start_adam("Adam", {options.learning_rate, 0, options.beta1, options.beta2, options.epsilon})} {}
+    : Optimizer{start_adam(
+          "Adam", {options.learning_rate, 0, options.beta1, options.beta2, options.epsilon, options.corrects_first})} {}
 AdamW::AdamW(const AdamWOptions& options) : Optimizer{start_adam("AdamW", options)} {}
 Adamax::Adamax(const AdamOptions& options) : Optimizer{start_adamax(options)} {}
 RMSProp::RMSProp(const RMSPropOptions& options) : Optimizer{start_rmsprop(options)} {}

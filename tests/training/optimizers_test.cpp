@@ -44,6 +44,12 @@ std::vector<OptimizerCase> optimizer_cases() {
       {"Nesterov", SGD{{kTestRate, 0.9F, true}},
        [](WeightState& s, double g, double) { s.w -= kTestRate * (g + 0.9 * (s.m = 0.9 * s.m + g)); }},
       {"Adam", Adam{adam}, reference_adam},
+      {"Adam that corrects first", Adam{{kTestRate, 0.8F, 0.9F, kTestEpsilon, true}},
+       [](WeightState& s, double g, double t) {
+         s.m = 0.8 * s.m + 0.2 * g;
+         s.v = 0.9 * s.v + 0.1 * g * g;
+         s.w -= kTestRate * s.m / (1 - std::pow(0.8, t)) / (std::sqrt(s.v / (1 - std::pow(0.9, t))) + kTestEpsilon);
+       }},
       {"AdamW", AdamW{{kTestRate, 0.5F, 0.8F, 0.9F, kTestEpsilon}},
        [](WeightState& s, double g, double t) {
          s.w *= 1 - kTestRate * 0.5;
