@@ -40,7 +40,8 @@ std::vector<const ElementwiseOp*> forward_rows() {
   std::vector<const ElementwiseOp*> rows;
   for (const auto half : {arithmetic_ops(), activation_ops()}) {
     for (const ElementwiseOp& row : half) {
-      if (!row.name.ends_with("Grad")) rows.push_back(&row);
+      // Only formats that are saved in their own form use _BitCast.
+      if (!row.name.ends_with("Grad") && row.name != "_BitCast") rows.push_back(&row);
     }
   }
   return rows;

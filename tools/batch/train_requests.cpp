@@ -40,7 +40,7 @@ Loss loss_of_request(const nlohmann::json& train) {
   return find_train_choice(losses, train, "loss");
 }
 
-Optimizer optimizer_of_request(const nlohmann::json& train) {
+Optimizer optimizer_of_request(const nlohmann::json& train, ModelFormat format) {
   static const std::map<std::string, Optimizer (*)(double)> optimizers{
       {"sgd", [](double rate) -> Optimizer { return SGD{{.learning_rate = rate}}; }},
       {"momentum", [](double rate) -> Optimizer { return SGD{{.learning_rate = rate, .momentum = 0.9F}}; }},
@@ -51,7 +51,10 @@ Optimizer optimizer_of_request(const nlohmann::json& train) {
       {"adadelta", [](double rate) -> Optimizer { return Adadelta{{.learning_rate = rate}}; }}};
   float rate = 0;
   AttrReader{train}.required("learningRate", rate);
-  return find_train_choice(optimizers, train, "optimizer")(rate);
+  const Optimizer optimizer = find_train_choice(optimizers, train, "optimizer")(rate);
+  // ONNX models come from PyTorch, and train with its Adam. The other formats come from Keras.
+  const bool corrects_first = format == ModelFormat::onnx && train.at("optimizer") == "adam";
+  return corrects_first ? Adam{{.learning_rate = rate, .corrects_first = true}} : optimizer;
 }
 
 /// The tensors of a field, in the order of a model's inputs or outputs.
@@ -78,10 +81,10 @@ Job prepare_train_request(const Backend& backend, Request& request) {
   if (steps < 1 || steps > kMaxTrainSteps)
     throw invalid_argument("steps is {}, expected 1 to {}", steps, kMaxTrainSteps);
   const Loss loss = loss_of_request(train);
-  const Optimizer optimizer = optimizer_of_request(train);
 
   Model model = Model::load(backend, string_field(request.fields(), "model"));
   if (const auto signature = signature_field(request)) model = model.signature(*signature);
+  const Optimizer optimizer = optimizer_of_request(train, model.format());
   if (model.format() != ModelFormat::layers) model.set_trainable(true);
   const Batch batch{tensors_in_model_order(backend, request, "inputs", model.inputs()),
                     tensors_in_model_order(backend, request, "targets", model.outputs())};

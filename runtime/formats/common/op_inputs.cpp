@@ -3,7 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "base/errors.h"
+#include "runtime/core/expect.h"
+#include "runtime/graph/graph_ops.h"
 
 namespace fragflow {
 namespace {
@@ -20,7 +21,14 @@ int whole_input_number(double value, int index) {
 
 const Tensor& OpInputs::operator[](int index) const {
   if (!has(index)) throw invalid_argument("input {} is missing", index);
+  if (is_object(tensors[index])) throw invalid_argument("input {} is a tensor list, expected a tensor", index);
   return tensors[index];
+}
+
+Tensors OpInputs::range(int first, int last) const {
+  Tensors some;
+  for (int index = first; index < last; ++index) some.push_back((*this)[index]);
+  return some;
 }
 
 Operand OpInputs::operand(int index, int other) const {
@@ -35,7 +43,7 @@ Operand OpInputs::operand(int index, int other) const {
 double OpInputs::number(int index) const {
   const Shape& shape = (*this)[index].shape();
   if (shape.elements() != 1) throw invalid_argument("input {} has shape {}, expected one element", index, shape);
-  return host_values(tensors[index]).at(0);
+  return numbers(index)[0];
 }
 
 int OpInputs::integer(int index) const { return whole_input_number(number(index), index); }
@@ -55,10 +63,22 @@ std::vector<int> OpInputs::ints(int index, int count) const {
 }
 
 std::vector<double> OpInputs::numbers(int index) const {
-  const HostTensor& host = host_values((*this)[index]);
+  expect_dtype(fmt::format("input {}", index), (*this)[index], kReal);
+  const HostTensor& host = host_values(tensors[index]);
   std::vector<double> values(host.shape.elements());
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = host.at(i);
   return values;
+}
+
+Paddings OpInputs::paddings(int index) const {
+  const Shape& shape = (*this)[index].shape();
+  if (shape.rank() != 2 || shape[1] != 2) {
+    throw invalid_argument("input {} has shape {}, expected a pair for each axis", index, shape);
+  }
+  const std::vector<int> flat = ints(index);
+  Paddings pairs;
+  for (std::size_t i = 0; i < flat.size(); i += 2) pairs.push_back({flat[i], flat[i + 1]});
+  return pairs;
 }
 
 }  // namespace fragflow

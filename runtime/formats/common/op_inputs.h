@@ -1,8 +1,10 @@
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "fragflow/elementwise.h"
+#include "fragflow/shaping.h"
 #include "runtime/backend/host_tensor.h"
 
 namespace fragflow {
@@ -16,10 +18,13 @@ struct OpInputs {
   int size() const { return static_cast<int>(tensors.size()); }
   /// Whether an optional input is there. It takes any index.
   bool has(int index) const { return index < size() && tensors[index].defined(); }
-  /// Throws if it is absent.
+  /// Throws if it is absent, or is a list.
   const Tensor& operator[](int index) const;
   /// Undefined if it is absent.
   Tensor optional(int index) const { return has(index) ? tensors[index] : Tensor{}; }
+  /// Those from `first` up to, but without, `last`.
+  Tensors range(int first, int last) const;
+  Tensors all() const { return range(0, size()); }
   /// A number if the input is a scalar on the host that can pass for one beside input `other`.
   Operand operand(int index, int other) const;
 
@@ -30,9 +35,28 @@ struct OpInputs {
   /// The same, which must be `count` of them.
   std::vector<int> ints(int index, int count) const;
   std::vector<double> numbers(int index) const;
+  Paddings paddings(int index) const;
 
   /// A tensor that stays on the host, such as a shape.
   Tensor constant(HostTensor values) const { return host_tensor(std::move(values), backend); }
+};
+
+/// What a foreign op gives: a tensor, or several. One that nothing reads may be undefined.
+struct OpResults : Tensors {
+  using Tensors::vector;
+  OpResults(Tensors tensors) : Tensors{std::move(tensors)} {}
+  OpResults(Tensor tensor) : Tensors{std::move(tensor)} {}
+};
+
+/// How many inputs a node may list.
+struct Arity {
+  static constexpr int kMany = std::numeric_limits<int>::max();
+
+  Arity(int exactly) : least{exactly}, most{exactly} {}
+  Arity(int least, int most) : least{least}, most{most} {}
+
+  int least;
+  int most;
 };
 
 }  // namespace fragflow

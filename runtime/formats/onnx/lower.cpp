@@ -136,7 +136,7 @@ class OnnxLowering {
         Tensor& x = inputs[filter.input];
         if (const std::vector<int> axes = filter.axes(x.rank()); !axes.empty()) x = transpose(x, axes);
       }
-      Tensors outputs = op({backend, std::move(inputs)}).tensors;
+      Tensors outputs = op({backend, std::move(inputs)});
       outputs.resize(wanted.size());
       for (std::size_t i = 0; i < wanted.size(); ++i) {
         if (wanted[i] && !outputs[i].defined()) throw invalid_argument("the op has no output {}", i);

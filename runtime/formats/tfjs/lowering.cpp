@@ -332,7 +332,7 @@ class FunctionLowering {
                            outputs, takes_dead = node.op == "Merge"](Tensors values) -> Tensors {
       if (!takes_dead && !std::ranges::all_of(values, &Tensor::defined)) return Tensors(outputs);
       values.resize(operands);
-      Inputs in{backend, std::move(values)};
+      OpInputs in{backend, std::move(values)};
       return op(in);
     };
     for (const Edge& control : controls) {

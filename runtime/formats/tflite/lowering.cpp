@@ -17,9 +17,9 @@ void check_arity(const Operator& op, const OpRow& row) {
   const auto [least, most] = row.inputs;
   if (std::ssize(op.inputs) >= least && std::ssize(op.inputs) <= most) return;
   throw invalid_argument("it has {} inputs, expected {}", op.inputs.size(),
-                         least == most            ? fmt::format("{}", least)
-                         : most == GraphOp::kMany ? fmt::format("at least {}", least)
-                                                  : fmt::format("{} to {}", least, most));
+                         least == most          ? fmt::format("{}", least)
+                         : most == Arity::kMany ? fmt::format("at least {}", least)
+                                                : fmt::format("{} to {}", least, most));
 }
 
 /// Whether the result of an op that only moves values can have none that its type could not stand for.
@@ -43,7 +43,7 @@ Composite checked_function(const Backend& backend, const Operator& op, const OpR
   }
   return {op.name,
           [backend, function = std::move(function), declared, first = row.states.size()](Tensors inputs) -> Tensors {
-            Inputs in{backend, std::move(inputs)};
+            OpInputs in{backend, std::move(inputs)};
             Tensors results = function(in);
             expect_count("its outputs", declared.size(), results.size() - first);
             for (std::size_t i = 0; i < declared.size(); ++i) {

@@ -71,7 +71,7 @@ Flows lower_node_layer(const LayerContext& l) {
 
   const auto function = [op = row->second.bind(attrs),
                          backend = l.constant(HostTensor::scalar(0)).backend()](Tensors in) {
-    Inputs values{backend, std::move(in)};
+    OpInputs values{backend, std::move(in)};
     return Tensors{op(values)};
   };
   Tensors values;

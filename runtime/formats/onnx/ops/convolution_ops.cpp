@@ -232,7 +232,7 @@ Tensor OnnxConvolution::operator()(const Tensor& x, const Tensor& filter, const 
 }
 
 void add_convolution_ops(OnnxTable& table) {
-  const auto add = [&](std::string name, OnnxRow::Arity inputs, int bias, decltype(OnnxRow::make) make) {
+  const auto add = [&](std::string name, Arity inputs, int bias, decltype(OnnxRow::make) make) {
     table.add_with_attrs(std::move(name), inputs, std::move(make)).with_filter(convolution_filter(1)).trains({1, bias});
   };
   add("Conv", {2, 3}, 2, [](const OnnxNode& node) -> OnnxOp {

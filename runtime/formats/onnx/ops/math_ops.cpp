@@ -207,7 +207,7 @@ void add_onnx_arithmetic(OnnxTable& table) {
   table.add_with_attrs("Clip", {1, 3}, onnx_clip);
   table.add("Where", 3, [](const OpInputs& in) { return where(in[0], in[1], in[2]); }).typed_like(1);
 
-  const OnnxRow::Arity many{1, OnnxRow::kMany};
+  const Arity many{1, Arity::kMany};
   table.add_with_attrs("Max", many, std::bind_front(onnx_extreme, maximum));
   table.add_with_attrs("Min", many, std::bind_front(onnx_extreme, minimum));
   table.add("Sum", many, [](const OpInputs& in) { return fold_onnx_inputs(in, add); });

@@ -25,11 +25,11 @@ OnnxRow& OnnxRow::trains(std::vector<int> weights) {
   return *this;
 }
 
-OnnxRow& OnnxTable::add(std::string name, OnnxRow::Arity inputs, OnnxOp op) {
+OnnxRow& OnnxTable::add(std::string name, Arity inputs, OnnxOp op) {
   return add_with_attrs(std::move(name), inputs, [op = std::move(op)](const OnnxNode&) { return op; });
 }
 
-OnnxRow& OnnxTable::add_with_attrs(std::string name, OnnxRow::Arity inputs, decltype(OnnxRow::make) make) {
+OnnxRow& OnnxTable::add_with_attrs(std::string name, Arity inputs, decltype(OnnxRow::make) make) {
   return (*this)[std::move(name)] = {.inputs = inputs, .make = std::move(make)};
 }
 

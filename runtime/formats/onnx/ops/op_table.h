@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <map>
 #include <string>
 #include <string_view>
@@ -20,26 +19,10 @@
 
 namespace fragflow {
 
-/// What an op gives: a tensor, or several. One that the node does not want may be undefined, or left off the end.
-struct OnnxResults {
-  OnnxResults(Tensor one) : tensors{std::move(one)} {}
-  OnnxResults(Tensors all) : tensors{std::move(all)} {}
-  Tensors tensors;
-};
-
 /// An op with its attributes parsed. It is traced once its inputs' shapes are known, or run at once if it needs values.
-using OnnxOp = std::function<OnnxResults(const OpInputs& in)>;
+using OnnxOp = std::function<OpResults(const OpInputs& in)>;
 
 struct OnnxRow {
-  /// How many inputs a node may list. The loader checks that the first `least` are present.
-  struct Arity {
-    Arity(int exactly) : least{exactly}, most{exactly} {}
-    Arity(int least, int most) : least{least}, most{most} {}
-    int least;
-    int most;
-  };
-  static constexpr int kMany = std::numeric_limits<int>::max();
-
   /// An input that the op wants with its axes in another order, as a convolution does its filter. The op's function
   /// ALWAYS gets it in that order: the loader stores a weight so if all its readers agree, and else transposes it.
   struct Filter {
@@ -48,6 +31,7 @@ struct OnnxRow {
     std::function<std::vector<int>(int rank)> axes{};
   };
 
+  /// The loader checks that the first `least` are present.
   Arity inputs = 1;
   std::function<OnnxOp(const OnnxNode&)> make{};
   /// The outputs' element types, of which the last stands for all further ones. If unset, that of the first input.
@@ -68,8 +52,8 @@ struct OnnxRow {
 class OnnxTable : public std::map<std::string, OnnxRow, std::less<>> {
  public:
   /// Adds an op that has no attributes.
-  OnnxRow& add(std::string name, OnnxRow::Arity inputs, OnnxOp op);
-  OnnxRow& add_with_attrs(std::string name, OnnxRow::Arity inputs, decltype(OnnxRow::make) make);
+  OnnxRow& add(std::string name, Arity inputs, OnnxOp op);
+  OnnxRow& add_with_attrs(std::string name, Arity inputs, decltype(OnnxRow::make) make);
 };
 
 /// All ops but `Constant`, `If`, `Loop` and `Scan`, which the loader builds.

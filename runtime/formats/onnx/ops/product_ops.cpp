@@ -44,7 +44,7 @@ OnnxOp make_einsum(const OnnxNode& node) {
 void add_product_ops(OnnxTable& table) {
   table.add_with_attrs("Gemm", {2, 3}, make_gemm).trains({0, 1, 2});
   table.add("MatMul", 2, matrix_or_vector_product).trains({0, 1});
-  table.add_with_attrs("Einsum", {1, OnnxRow::kMany}, make_einsum).trains({0, 1, 2});
+  table.add_with_attrs("Einsum", {1, Arity::kMany}, make_einsum).trains({0, 1, 2});
 }
 
 }  // namespace fragflow

@@ -82,7 +82,7 @@ void add_requantizing(OnnxTable& table, const std::string& name, int operands, d
     return [scale, op = make(node), type = expect_onnx_quantized("the input", node.type(0))](const OpInputs& in) {
       OpInputs floats{in.backend};
       for (int index = 0; index < scale; index += 3) floats.tensors.push_back(dequantized_input(in, index));
-      return requantized(op(floats).tensors[0], in, scale, type);
+      return requantized(op(floats)[0], in, scale, type);
     };
   });
 }
@@ -95,9 +95,9 @@ decltype(OnnxRow::make) standard_onnx_op(const std::string& name) {
 OnnxOp pool_in_either_format(const std::string& name, const OnnxNode& node) {
   const DataFormat format = node.get("channels_last", false) ? DataFormat::channels_last : DataFormat::channels_first;
   return [format, pool = standard_onnx_op(name)(node)](const OpInputs& in) {
-    if (format == DataFormat::channels_first) return pool(in).tensors[0];
+    if (format == DataFormat::channels_first) return pool(in)[0];
     expect_min_rank("X", in[0].shape(), 3);
-    const Tensor y = pool({in.backend, {from_channels_last(in[0], DataFormat::channels_first)}}).tensors[0];
+    const Tensor y = pool({in.backend, {from_channels_last(in[0], DataFormat::channels_first)}})[0];
     return to_channels_last(y, DataFormat::channels_first);
   };
 }
@@ -132,7 +132,7 @@ void add_requantizing_ops(OnnxTable& table) {
       return concat(parts, axis);
     };
   };
-  table.add_with_attrs("com.microsoft.QLinearConcat", {5, OnnxRow::kMany}, join).typed_like(1);
+  table.add_with_attrs("com.microsoft.QLinearConcat", {5, Arity::kMany}, join).typed_like(1);
   const auto pick = [](const OnnxNode& node) -> OnnxOp {
     return [type = expect_onnx_quantized("X", node.type(1))](const OpInputs& in) {
       return requantized(where(in[0], dequantized_input(in, 1), dequantized_input(in, 4)), in, 7, type);

@@ -15,7 +15,7 @@ namespace {
 constexpr int kMaxSequenceItems = 1 << 20;
 
 Tensors& held_sequence(const OpInputs& in, int index) {
-  auto* items = std::any_cast<Tensors>(object_contents(in[index]));
+  auto* items = std::any_cast<Tensors>(object_contents(in.optional(index)));
   if (items == nullptr) throw invalid_argument("input {} is a tensor, expected a sequence", index);
   return *items;
 }
@@ -23,7 +23,7 @@ Tensors& held_sequence(const OpInputs& in, int index) {
 /// The first input's items, to make a changed sequence from. They are copied only if something else refers to them.
 Tensors taken_sequence(const OpInputs& in) {
   Tensors& items = held_sequence(in, 0);
-  if (is_sole_owner(in[0])) return std::move(items);
+  if (is_sole_owner(in.tensors[0])) return std::move(items);
   return items;
 }
 
@@ -84,7 +84,6 @@ Tensor make_onnx_sequence(const OpInputs& in, Tensors items) {
 const Tensors& onnx_sequence_input(const OpInputs& in, int index) { return held_sequence(in, index); }
 
 Tensor insert_in_onnx_sequence(const OpInputs& in) {
-  if (is_object(in[1])) throw invalid_argument("input 1 is a sequence, expected a tensor");
   const int position = sequence_position(in, 2, last_sequence_item(in) + 1);
   Tensors items = taken_sequence(in);
   items.insert(items.begin() + position, in[1]);
@@ -92,17 +91,14 @@ Tensor insert_in_onnx_sequence(const OpInputs& in) {
 }
 
 void add_sequence_ops(OnnxTable& table) {
-  table.add("Identity", 1, [](const OpInputs& in) { return in[0]; });
+  table.add("Identity", 1, [](const OpInputs& in) { return in.tensors[0]; });
   table.add_with_attrs("Dropout", {1, 3}, onnx_dropout_op).typed_by([](const OnnxNode& node) {
     return std::vector{node.type(0), node.opset < 10 ? node.type(0) : OnnxType::boolean};
   });
   table.add("SequenceEmpty", 0, [](const OpInputs& in) { return make_onnx_sequence(in, {}); })
       .typed_by([](const OnnxNode& node) { return std::vector{node.get("dtype", OnnxType::float32)}; });
-  table.add("SequenceConstruct", {1, OnnxRow::kMany}, [](const OpInputs& in) {
-    for (int input = 0; input < in.size(); ++input) {
-      if (!in.has(input)) throw invalid_argument("input {} is missing", input);
-    }
-    return make_onnx_sequence(in, in.tensors);
+  table.add("SequenceConstruct", {1, Arity::kMany}, [](const OpInputs& in) {
+    return make_onnx_sequence(in, in.all());
   });
   table.add("SequenceInsert", {2, 3}, insert_in_onnx_sequence);
   table.add("SequenceErase", {1, 2}, [](const OpInputs& in) {

@@ -347,7 +347,7 @@ void add_shaping_ops(OnnxTable& table) {
   table.add_with_attrs("Transpose", 1, [](const OnnxNode& node) -> OnnxOp {
     return [perm = node.get("perm", std::vector<int>{})](const OpInputs& in) { return transpose(in[0], perm); };
   });
-  table.add_with_attrs("Concat", {1, OnnxRow::kMany}, onnx_concat);
+  table.add_with_attrs("Concat", {1, Arity::kMany}, onnx_concat);
   table.add_with_attrs("Split", {1, 2}, onnx_split);
   table.add_with_attrs("Slice", {1, 5}, onnx_slice);
   table.add_with_attrs("Pad", {1, 4}, onnx_pad);

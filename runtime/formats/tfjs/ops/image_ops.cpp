@@ -9,7 +9,7 @@
 namespace fragflow {
 namespace {
 
-Extent2 image_size_input(const Inputs& in, int index) {
+Extent2 image_size_input(const OpInputs& in, int index) {
   const std::vector<int> size = in.ints(index, 2);
   return {size[0], size[1]};
 }
@@ -37,17 +37,18 @@ void add_resize_ops(OpTable& table) {
                                      {"ResizeNearestNeighbor", &resize_nearest_neighbor},
                                      {"ResizeBicubic", &resize_bicubic}}) {
     table.add_with_attrs(name, 2, [resize = resize](const Attrs& attrs) -> Op {
-      return [=, options = resize_attrs(attrs)](Inputs& in) { return resize(in[0], image_size_input(in, 1), options); };
+      return
+          [=, options = resize_attrs(attrs)](OpInputs& in) { return resize(in[0], image_size_input(in, 1), options); };
     });
   }
   table.add_with_attrs("ResizeBilinearGrad", 2, [](const Attrs& attrs) -> Op {
-    return [options = resize_attrs(attrs)](Inputs& in) {
+    return [options = resize_attrs(attrs)](OpInputs& in) {
       const Extent2 size{in[0].shape()[1], in[0].shape()[2]};
       return input_gradient([&](const Tensor& x) { return resize_bilinear(x, size, options); }, in[1], in[0]);
     };
   });
   table.add_with_attrs("ResizeNearestNeighborGrad", 2, [](const Attrs& attrs) -> Op {
-    return [options = resize_attrs(attrs)](Inputs& in) {
+    return [options = resize_attrs(attrs)](OpInputs& in) {
       const Shape& dy = in[0].shape();
       const Extent2 from = image_size_input(in, 1);
       return input_gradient(
@@ -62,7 +63,7 @@ void add_resize_ops(OpTable& table) {
 /// Each version adds an input: the overlap, the least score, then sigma. The second output is the scores or the count.
 Op suppression_op(bool gives_scores, const Attrs& attrs) {
   return [gives_scores, padded = attrs.get("pad_to_max_output_size", false),
-          overlap = attrs.get("iou_threshold", 0.5F)](Inputs& in) {
+          overlap = attrs.get("iou_threshold", 0.5F)](OpInputs& in) {
     NonMaxSuppressionOptions options{.max_output_size = in.integer(2), .iou_threshold = overlap};
     if (in.size() > 3) options.iou_threshold = static_cast<float>(in.number(3));
     if (in.size() > 4) options.score_threshold = static_cast<float>(in.number(4));
@@ -70,19 +71,19 @@ Op suppression_op(bool gives_scores, const Attrs& attrs) {
     const NonMaxSuppressionResult kept = non_max_suppression(in[0], in[1], options);
     const int count = kept.indices.shape()[0];
     const auto filled = [&](const Tensor& x) { return padded ? pad(x, {{0, options.max_output_size - count}}) : x; };
-    Outputs outputs{filled(kept.indices), in.host(HostTensor::scalar(count))};
+    OpResults outputs{filled(kept.indices), in.constant(HostTensor::scalar(count))};
     if (gives_scores) outputs.insert(outputs.begin() + 1, filled(kept.scores));
     return outputs;
   };
 }
 
 Op combined_suppression_op(const Attrs& attrs) {
-  return [pads = attrs.get("pad_per_class", false), clips = attrs.get("clip_boxes", true)](Inputs& in) {
+  return [pads = attrs.get("pad_per_class", false), clips = attrs.get("clip_boxes", true)](OpInputs& in) {
     const CombinedSuppressionResult kept =
         combined_non_max_suppression(in[0], in[1],
                                      {in.integer(2), in.integer(3), static_cast<float>(in.number(4)),
                                       static_cast<float>(in.number(5)), pads, clips});
-    return Outputs{kept.boxes, kept.scores, kept.classes, kept.valid_detections};
+    return OpResults{kept.boxes, kept.scores, kept.classes, kept.valid_detections};
   };
 }
 
@@ -92,13 +93,13 @@ void add_image_ops(OpTable& table) {
   add_resize_ops(table);
   table.add_with_attrs("CropAndResize", 4, [](const Attrs& attrs) -> Op {
     return [method = interpolation_named(attrs.get<std::string>("method", "bilinear")),
-            outside = attrs.get("extrapolation_value", 0.0F)](Inputs& in) {
+            outside = attrs.get("extrapolation_value", 0.0F)](OpInputs& in) {
       return crop_and_resize(cast(in[0], DType::float32), in[1], in[2], {image_size_input(in, 3), method, outside});
     };
   });
   table.add_with_attrs("ImageProjectiveTransformV3", {3, 4}, [](const Attrs& attrs) -> Op {
     return [method = interpolation_named(attrs.get<std::string>("interpolation")),
-            mode = fill_mode_named(attrs.get<std::string>("fill_mode", "CONSTANT"))](Inputs& in) {
+            mode = fill_mode_named(attrs.get<std::string>("fill_mode", "CONSTANT"))](OpInputs& in) {
       const auto fill = static_cast<float>(in.size() == 4 ? in.number(3) : 0);
       return transform(in[0], in[1], {method, mode, fill, image_size_input(in, 2)});
     };
@@ -111,7 +112,7 @@ void add_image_ops(OpTable& table) {
       "selected_indices", "selected_scores", "valid_outputs"};
   table.add_with_attrs("CombinedNonMaxSuppression", 6, combined_suppression_op).output_names = {
       "nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"};
-  table.add("AdjustContrastv2", 2, [](Inputs& in) {
+  table.add("AdjustContrastv2", 2, [](OpInputs& in) {
     const Tensor level = mean(in[0], {-3, -2}, true);
     return (in[0] - level) * in[1] + level;
   });

@@ -16,7 +16,7 @@
 namespace fragflow {
 namespace {
 
-Tensor one_hot_along(const Inputs& in, int axis) {
+Tensor one_hot_along(const OpInputs& in, int axis) {
   const Tensor hot =
       one_hot(in[0], in.integer(1), {.on_value = in.number(2), .off_value = in.number(3), .dtype = in[2].dtype()});
   const int last = hot.rank() - 1;
@@ -29,29 +29,29 @@ Tensor one_hot_along(const Inputs& in, int axis) {
 
 /// Empty weights stand for ones of their dtype.
 Op bincount_op(Tensor (*count)(const Tensor&, int, const BincountOptions&), const Attrs& attrs) {
-  return [count, binary = attrs.get("binary_output", false)](Inputs& in) {
+  return [count, binary = attrs.get("binary_output", false)](OpInputs& in) {
     const Tensor weights = in[2].shape().elements() == 0 ? Tensor{} : in[2];
     return cast(count(in[0], in.integer(1), {.weights = weights, .binary_output = binary}), in[2].dtype());
   };
 }
 
-Outputs unique_along(const Tensor& x, int axis) {
+OpResults unique_along(const Tensor& x, int axis) {
   const UniqueResult found = unique(x, axis);
   return {found.values, found.indices};
 }
 
-Outputs largest(const Tensor& x, int k) {
+OpResults largest(const Tensor& x, int k) {
   const TopKResult found = top_k(x, k);
   return {found.values, found.indices};
 }
 
-Outputs splits_then_values(RaggedTensor ragged) {
+OpResults splits_then_values(RaggedTensor ragged) {
   ragged.splits.push_back(ragged.values);
   return ragged.splits;
 }
 
 Op gather_op(const Attrs& attrs) {
-  return [batch_dims = attrs.get("batch_dims", 0)](Inputs& in) {
+  return [batch_dims = attrs.get("batch_dims", 0)](OpInputs& in) {
     const int axis = in.size() == 3 ? in.integer(2) : 0;
     check_host_indices(in[1], {in[0].shape()[axis]});
     return gather(in[0], in[1], {axis, batch_dims});
@@ -61,7 +61,7 @@ Op gather_op(const Attrs& attrs) {
 /// Adds an op whose input `indices` lists coordinates within its first input or, if that is the one, within a shape.
 void add_coordinate_op(OpTable& table, std::string_view name, int inputs, int indices, const Op& op) {
   table.add_with_attrs(name, inputs, [=](const Attrs& attrs) -> Op {
-    return [=, checks = attrs.get<std::string>("bad_indices_policy", "") != "IGNORE"](Inputs& in) {
+    return [=, checks = attrs.get<std::string>("bad_indices_policy", "") != "IGNORE"](OpInputs& in) {
       const Shape shape = indices == 0 ? Shape{in.ints(2)} : in[0].shape();
       if (checks) check_host_indices(in[indices], axes_of(shape, 0, coordinate_depth("indices", in[indices], shape)));
       return op(in);
@@ -69,7 +69,7 @@ void add_coordinate_op(OpTable& table, std::string_view name, int inputs, int in
   });
 }
 
-Tensor invert_permutation(const Inputs& in) {
+Tensor invert_permutation(const OpInputs& in) {
   expect_rank("x", in[0].shape(), 1);
   if (!is_small_host_value(in[0])) return argsort(in[0]);
   const std::vector<int> order = in.ints(0);
@@ -77,40 +77,40 @@ Tensor invert_permutation(const Inputs& in) {
   std::vector<int> inverse(order.size(), -1);
   for (int i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
   if (std::ranges::count(inverse, -1) > 0) throw invalid_argument("x is {}, expected a permutation", Shape{order});
-  return in.host(HostTensor::list(inverse));
+  return in.constant(HostTensor::list(inverse));
 }
 
 void add_sparse_graph_ops(OpTable& table) {
-  table.add("SparseToDense", 4, [](Inputs& in) { return sparse_to_dense(in[0], in[2], in.ints(1), in[3]); });
-  table.add("SparseSegmentSum", 3, [](Inputs& in) { return sparse_segment_sum(in[0], in[1], in[2]); });
-  table.add("SparseSegmentMean", 3, [](Inputs& in) { return sparse_segment_mean(in[0], in[1], in[2]); });
+  table.add("SparseToDense", 4, [](OpInputs& in) { return sparse_to_dense(in[0], in[2], in.ints(1), in[3]); });
+  table.add("SparseSegmentSum", 3, [](OpInputs& in) { return sparse_segment_sum(in[0], in[1], in[2]); });
+  table.add("SparseSegmentMean", 3, [](OpInputs& in) { return sparse_segment_mean(in[0], in[1], in[2]); });
   table
       .add("SparseFillEmptyRows", 4,
-           [](Inputs& in) {
+           [](OpInputs& in) {
              const SparseFillEmptyRowsResult filled = sparse_fill_empty_rows(in[0], in[1], in[2], in[3]);
-             return Outputs{filled.indices, filled.values, filled.empty_rows, filled.reverse_index_map};
+             return OpResults{filled.indices, filled.values, filled.empty_rows, filled.reverse_index_map};
            })
       .output_names = {"output_indices", "output_values", "empty_row_indicator", "reverse_index_map"};
   table
       .add("SparseReshape", 3,
-           [](Inputs& in) {
+           [](OpInputs& in) {
              const SparseReshapeResult reshaped = sparse_reshape(in[0], in[1], in[2]);
-             return Outputs{reshaped.indices, reshaped.shape};
+             return OpResults{reshaped.indices, reshaped.shape};
            })
       .output_names = {"output_indices", "output_shape"};
 
-  table.add("RaggedRange", 3, [](Inputs& in) { return splits_then_values(ragged_range(in[0], in[1], in[2])); })
+  table.add("RaggedRange", 3, [](OpInputs& in) { return splits_then_values(ragged_range(in[0], in[1], in[2])); })
       .output_names = {"rt_nested_splits", "rt_dense_values"};
-  GraphOp& gather_rows = table.add("RaggedGather", {3, GraphOp::kMany}, [](Inputs& in) {
+  GraphOp& gather_rows = table.add("RaggedGather", {3, Arity::kMany}, [](OpInputs& in) {
     return splits_then_values(ragged_gather({in.range(0, in.size() - 2), in[in.size() - 2]}, in[in.size() - 1]));
   });
   gather_rows.output_names = {"output_nested_splits", "output_dense_values"};
   gather_rows.count_outputs = [](const NodeDef& node) { return count_attr(node.attrs, "OUTPUT_RAGGED_RANK") + 1; };
-  table.add_with_attrs("RaggedTensorToTensor", {4, GraphOp::kMany}, [](const Attrs& attrs) -> Op {
+  table.add_with_attrs("RaggedTensorToTensor", {4, Arity::kMany}, [](const Attrs& attrs) -> Op {
     const OpDef& op = builtin_registry().op("RaggedTensorToTensor");
     const nlohmann::json own{{"rowPartitionTypes", attrs.get<std::vector<std::string>>("row_partition_types")}};
     AttrReader reader{own};
-    return [&op, parsed = op.run.parse(reader)](Inputs& in) {
+    return [&op, parsed = op.run.parse(reader)](OpInputs& in) {
       Tensors inputs = in.all();
       std::swap(inputs[0], inputs[1]);  // TensorFlow has the shape before the values.
       return apply_op(op, inputs, parsed);
@@ -132,44 +132,44 @@ void add_indexing_ops(OpTable& table) {
   add_sparse_graph_ops(table);
   table.add_with_attrs("GatherV2", {2, 3}, gather_op);
   table.alias("GatherV2", {"Gather"});
-  add_coordinate_op(table, "GatherNd", 2, 1, [](Inputs& in) { return gather_nd(in[0], in[1]); });
-  add_coordinate_op(table, "ScatterNd", 3, 0, [](Inputs& in) { return scatter_nd(in[0], in[1], in.ints(2)); });
+  add_coordinate_op(table, "GatherNd", 2, 1, [](OpInputs& in) { return gather_nd(in[0], in[1]); });
+  add_coordinate_op(table, "ScatterNd", 3, 0, [](OpInputs& in) { return scatter_nd(in[0], in[1], in.ints(2)); });
   add_coordinate_op(table, "TensorScatterUpdate", 3, 1,
-                    [](Inputs& in) { return tensor_scatter_update(in[0], in[1], in[2]); });
+                    [](OpInputs& in) { return tensor_scatter_update(in[0], in[1], in[2]); });
   add_coordinate_op(table, "TensorScatterAdd", 3, 1,
-                    [](Inputs& in) { return in[0] + scatter_nd(in[1], in[2], in[0].shape()); });
+                    [](OpInputs& in) { return in[0] + scatter_nd(in[1], in[2], in[0].shape()); });
   add_coordinate_op(table, "TensorScatterSub", 3, 1,
-                    [](Inputs& in) { return in[0] - scatter_nd(in[1], in[2], in[0].shape()); });
+                    [](OpInputs& in) { return in[0] - scatter_nd(in[1], in[2], in[0].shape()); });
   table.add_with_attrs("OneHot", 4, [](const Attrs& attrs) -> Op {
-    return [axis = attrs.get("axis", -1)](Inputs& in) { return one_hot_along(in, axis); };
+    return [axis = attrs.get("axis", -1)](OpInputs& in) { return one_hot_along(in, axis); };
   });
   table.add_with_attrs("Bincount", 3, std::bind_front(bincount_op, bincount));
   table.add_with_attrs("DenseBincount", 3, std::bind_front(bincount_op, dense_bincount));
-  table.add("LowerBound", 2, [](Inputs& in) { return search_sorted(in[0], in[1], Side::left); });
-  table.add("UpperBound", 2, [](Inputs& in) { return search_sorted(in[0], in[1], Side::right); });
+  table.add("LowerBound", 2, [](OpInputs& in) { return search_sorted(in[0], in[1], Side::left); });
+  table.add("UpperBound", 2, [](OpInputs& in) { return search_sorted(in[0], in[1], Side::right); });
   table
       .add_with_attrs("TopKV2", {1, 2},
                       [](const Attrs& attrs) -> Op {
-                        return [k = attrs.get("k", 1)](Inputs& in) {
+                        return [k = attrs.get("k", 1)](OpInputs& in) {
                           return largest(in[0], in.size() == 2 ? in.integer(1) : k);
                         };
                       })
       .output_names = {"values", "indices"};
   table.alias("TopKV2", {"TopK"});
-  table.add("Unique", 1, [](Inputs& in) { return unique_along(in[0], 0); }).output_names = {"y", "idx"};
+  table.add("Unique", 1, [](OpInputs& in) { return unique_along(in[0], 0); }).output_names = {"y", "idx"};
   table
       .add("UniqueV2", 2,
-           [](Inputs& in) { return unique_along(in[0], in[1].shape().elements() == 0 ? 0 : in.integer(1)); })
+           [](OpInputs& in) { return unique_along(in[0], in[1].shape().elements() == 0 ? 0 : in.integer(1)); })
       .output_names = {"y", "idx"};
   table.add("InvertPermutation", 1, invert_permutation);
   table
       .add("ListDiff", 2,
-           [](Inputs& in) {
+           [](OpInputs& in) {
              const ListDiffResult rest = list_diff(in[0], in[1]);
-             return Outputs{rest.values, rest.indices};
+             return OpResults{rest.values, rest.indices};
            })
       .output_names = {"out", "idx"};
-  table.add("Where", 1, [](Inputs& in) { return argwhere(in[0]); });
+  table.add("Where", 1, [](OpInputs& in) { return argwhere(in[0]); });
 }
 
 }  // namespace fragflow

@@ -22,20 +22,20 @@ struct TensorList {
   std::map<int, Tensor> items{};
 };
 
-TensorList& list_input(const Inputs& in, int index) {
-  auto* list = std::any_cast<TensorList>(object_contents(in.values[index]));
+TensorList& list_input(const OpInputs& in, int index) {
+  auto* list = std::any_cast<TensorList>(object_contents(in.tensors[index]));
   if (list == nullptr) throw invalid_argument("input {} is a tensor, expected a tensor list", index);
   return *list;
 }
 
 /// The list, to make a changed one from. It is copied only if something else still refers to it.
-TensorList take_list(const Inputs& in, int index) {
+TensorList take_list(const OpInputs& in, int index) {
   TensorList& list = list_input(in, index);
-  if (is_sole_owner(in.values[index])) return std::move(list);
+  if (is_sole_owner(in.tensors[index])) return std::move(list);
   return list;
 }
 
-Tensor list_output(const Inputs& in, TensorList list) { return make_object(std::move(list), in.values[0]); }
+Tensor list_output(const OpInputs& in, TensorList list) { return make_object(std::move(list), in.tensors[0]); }
 
 TensorList resized_list(TensorList list, std::int64_t size) {
   if (size < 0 || size > kMaxListItems) {
@@ -47,7 +47,7 @@ TensorList resized_list(TensorList list, std::int64_t size) {
 }
 
 /// A scalar stands for an unknown rank.
-std::optional<Shape> element_shape_input(const Inputs& in, int index) {
+std::optional<Shape> element_shape_input(const OpInputs& in, int index) {
   if (in[index].rank() == 0) return {};
   return in.ints(index);
 }
@@ -71,7 +71,7 @@ void expect_item(const TensorList& list, int index) {
   }
 }
 
-Tensor read_item(const Inputs& in, const TensorList& list, int index, const std::optional<Shape>& asked = {}) {
+Tensor read_item(const OpInputs& in, const TensorList& list, int index, const std::optional<Shape>& asked = {}) {
   expect_item(list, index);
   const auto found = list.items.find(index);
   return found != list.items.end() ? found->second : in.backend.zeros(item_shape(list, asked), list.dtype);
@@ -109,7 +109,7 @@ std::vector<ItemRun> runs_at(const TensorList& list, const std::vector<int>& ind
 }
 
 /// The items at the indices of an input or, if that is -1, all, along a new axis.
-Tensor stack_items(const Inputs& in, const TensorList& list, int indices, const std::optional<Shape>& asked = {}) {
+Tensor stack_items(const OpInputs& in, const TensorList& list, int indices, const std::optional<Shape>& asked = {}) {
   const int count = indices < 0 ? list.size : static_cast<int>(in[indices].elements());
   const Shape item = item_shape(list, asked);
   // The items that are picked may have another shape than the first.
@@ -124,10 +124,10 @@ Tensor stack_items(const Inputs& in, const TensorList& list, int indices, const 
 }
 
 /// The items joined along their first axis, and the length of each.
-Outputs concat_items(const Inputs& in, const TensorList& list, const std::optional<Shape>& asked = {}) {
+OpResults concat_items(const OpInputs& in, const TensorList& list, const std::optional<Shape>& asked = {}) {
   if (list.size == 0) {
     const Shape shape = list.element_shape.value_or(asked.value_or(Shape{0}));
-    return {in.backend.zeros(with_length(shape, 0, 0), list.dtype), in.host(HostTensor::list({}))};
+    return {in.backend.zeros(with_length(shape, 0, 0), list.dtype), in.constant(HostTensor::list({}))};
   }
   const Shape item = item_shape(list, asked);
   const std::int64_t blank_rows = std::int64_t{item[0]} * (list.size - std::ssize(list.items));
@@ -141,10 +141,10 @@ Outputs concat_items(const Inputs& in, const TensorList& list, const std::option
   const Tensor joined = concat(parts);
   std::vector<int> lengths(list.size, item[0]);
   for (const auto& [index, written] : list.items) lengths[index] = written.shape()[0];
-  return {joined, in.host(HostTensor::list(std::move(lengths)))};
+  return {joined, in.constant(HostTensor::list(std::move(lengths)))};
 }
 
-Tensor write_items(const Inputs& in, TensorList list, const std::vector<int>& indices, const Tensors& items,
+Tensor write_items(const OpInputs& in, TensorList list, const std::vector<int>& indices, const Tensors& items,
                    bool grows) {
   if (indices.size() != items.size()) {
     throw invalid_argument("there are {} indices for {} items", indices.size(), items.size());
@@ -159,20 +159,20 @@ Tensor write_items(const Inputs& in, TensorList list, const std::vector<int>& in
 }
 
 /// Writes the items from index 0 on.
-Tensor write_in_order(const Inputs& in, TensorList list, const Tensors& items, bool grows) {
+Tensor write_in_order(const OpInputs& in, TensorList list, const Tensors& items, bool grows) {
   std::vector<int> indices(items.size());
   std::iota(indices.begin(), indices.end(), 0);
   return write_items(in, std::move(list), indices, items, grows);
 }
 
 Op new_list_op(bool is_reserved, const Attrs& attrs) {
-  return [is_reserved, dtype = attrs.get("element_dtype", DType::float32)](Inputs& in) {
+  return [is_reserved, dtype = attrs.get("element_dtype", DType::float32)](OpInputs& in) {
     return list_output(in, resized_list({dtype, element_shape_input(in, 0)}, is_reserved ? in.integer(1) : 0));
   };
 }
 
 Op list_stack_op(const Attrs& attrs) {
-  return [expected = attrs.get("num_elements", -1)](Inputs& in) {
+  return [expected = attrs.get("num_elements", -1)](OpInputs& in) {
     const TensorList& list = list_input(in, 0);
     if (expected >= 0 && list.size != expected) {
       throw invalid_argument("the list has {} items, expected num_elements, {}", list.size, expected);
@@ -182,9 +182,9 @@ Op list_stack_op(const Attrs& attrs) {
 }
 
 /// Its third input has the lengths of the items, which matters for those that were not written.
-Outputs concat_list(const Inputs& in) {
+OpResults concat_list(const OpInputs& in) {
   const TensorList& list = list_input(in, 0);
-  Outputs outputs = concat_items(in, list, in.size() > 1 ? element_shape_input(in, 1) : std::nullopt);
+  OpResults outputs = concat_items(in, list, in.size() > 1 ? element_shape_input(in, 1) : std::nullopt);
   if (in.size() == 3 && std::ssize(list.items) < list.size && in[2].elements() > 0 &&
       in.ints(2) != host_values(outputs[1]).ints) {
     throw unimplemented("leading_dims gives lengths of their own to items that were not written");
@@ -195,50 +195,51 @@ Outputs concat_list(const Inputs& in) {
 void add_tensor_list_ops(OpTable& table) {
   table.add_with_attrs("TensorListReserve", 2, std::bind_front(new_list_op, true));
   table.add_with_attrs("EmptyTensorList", 2, std::bind_front(new_list_op, false));
-  table.add("TensorListFromTensor", 2, [](Inputs& in) {
+  table.add("TensorListFromTensor", 2, [](OpInputs& in) {
     return write_in_order(in, {in[0].dtype(), axes_of(in[0].shape(), 1)}, unstack(in[0]), true);
   });
-  table.add("TensorListSplit", 3, [](Inputs& in) {
+  table.add("TensorListSplit", 3, [](OpInputs& in) {
     return write_in_order(in, {in[0].dtype(), element_shape_input(in, 1)}, split_sizes(in[0], in.ints(2)), true);
   });
-  table.add("TensorListScatter", {3, 4}, [](Inputs& in) {
+  table.add("TensorListScatter", {3, 4}, [](OpInputs& in) {
     const int size = in.size() == 4 ? std::max(in.integer(3), 0) : 0;
     return write_items(in, resized_list({in[0].dtype(), element_shape_input(in, 2)}, size), in.ints(1), unstack(in[0]),
                        true);
   });
   table.alias("TensorListScatter", {"TensorListScatterV2"});
   table.add("TensorListScatterIntoExistingList", 3,
-            [](Inputs& in) { return write_items(in, take_list(in, 0), in.ints(2), unstack(in[1]), true); });
+            [](OpInputs& in) { return write_items(in, take_list(in, 0), in.ints(2), unstack(in[1]), true); });
   table.add_with_attrs("TensorListSetItem", 3, [](const Attrs& attrs) -> Op {
-    return [grows = attrs.get("resize_if_index_out_of_bounds", false)](Inputs& in) {
+    return [grows = attrs.get("resize_if_index_out_of_bounds", false)](OpInputs& in) {
       return write_items(in, take_list(in, 0), {in.integer(1)}, {in[2]}, grows);
     };
   });
-  table.add("TensorListPushBack", 2, [](Inputs& in) {
+  table.add("TensorListPushBack", 2, [](OpInputs& in) {
     const int end = list_input(in, 0).size;
     return write_items(in, take_list(in, 0), {end}, {in[1]}, true);
   });
   table
       .add("TensorListPopBack", 2,
-           [](Inputs& in) {
+           [](OpInputs& in) {
              const int last = list_input(in, 0).size - 1;
              const Tensor item = read_item(in, list_input(in, 0), last, element_shape_input(in, 1));
-             return Outputs{list_output(in, resized_list(take_list(in, 0), last)), item};
+             return OpResults{list_output(in, resized_list(take_list(in, 0), last)), item};
            })
       .output_names = {"output_handle", "tensor"};
   table.add("TensorListResize", 2,
-            [](Inputs& in) { return list_output(in, resized_list(take_list(in, 0), in.integer(1))); });
+            [](OpInputs& in) { return list_output(in, resized_list(take_list(in, 0), in.integer(1))); });
   table.add("TensorListGetItem", 3,
-            [](Inputs& in) { return read_item(in, list_input(in, 0), in.integer(1), element_shape_input(in, 2)); });
+            [](OpInputs& in) { return read_item(in, list_input(in, 0), in.integer(1), element_shape_input(in, 2)); });
   table.add("TensorListGather", 3,
-            [](Inputs& in) { return stack_items(in, list_input(in, 0), 1, element_shape_input(in, 2)); });
+            [](OpInputs& in) { return stack_items(in, list_input(in, 0), 1, element_shape_input(in, 2)); });
   table.add_with_attrs("TensorListStack", 2, list_stack_op);
   table.add("TensorListConcat", {1, 3}, concat_list).output_names = {"tensor", "lengths"};
   table.alias("TensorListConcat", {"TensorListConcatV2"});
-  table.add("TensorListLength", 1, [](Inputs& in) { return in.host(HostTensor::scalar(list_input(in, 0).size)); });
-  table.add("TensorListElementShape", 1, [](Inputs& in) {
+  table.add("TensorListLength", 1,
+            [](OpInputs& in) { return in.constant(HostTensor::scalar(list_input(in, 0).size)); });
+  table.add("TensorListElementShape", 1, [](OpInputs& in) {
     const std::optional<Shape>& shape = list_input(in, 0).element_shape;
-    return in.host(shape ? HostTensor::list(shape->dims()) : HostTensor::scalar(-1));
+    return in.constant(shape ? HostTensor::list(shape->dims()) : HostTensor::scalar(-1));
   });
 }
 
@@ -248,8 +249,9 @@ std::optional<Shape> element_shape_attr(const Attrs& attrs) {
 
 Op new_array_op(const Attrs& attrs) {
   return [empty = TensorList{attrs.get("dtype", DType::float32), element_shape_attr(attrs)},
-          grows = attrs.get("dynamic_size", false)](Inputs& in) {
-    return Outputs{in.host(HostTensor::scalar(grows ? 1 : 0)), list_output(in, resized_list(empty, in.integer(0)))};
+          grows = attrs.get("dynamic_size", false)](OpInputs& in) {
+    return OpResults{in.constant(HostTensor::scalar(grows ? 1 : 0)),
+                     list_output(in, resized_list(empty, in.integer(0)))};
   };
 }
 
@@ -257,19 +259,20 @@ Op new_array_op(const Attrs& attrs) {
 void add_tensor_array_ops(OpTable& table) {
   table.add_with_attrs("TensorArrayV3", 1, new_array_op).output_names = {"handle", "flow"};
   table.add("TensorArrayWriteV3", 4,
-            [](Inputs& in) { return write_items(in, take_list(in, 3), {in.integer(1)}, {in[2]}, is_true(in[0])); });
+            [](OpInputs& in) { return write_items(in, take_list(in, 3), {in.integer(1)}, {in[2]}, is_true(in[0])); });
   table.add("TensorArrayScatterV3", 4,
-            [](Inputs& in) { return write_items(in, take_list(in, 3), in.ints(1), unstack(in[2]), is_true(in[0])); });
-  table.add("TensorArraySplitV3", 4, [](Inputs& in) {
+            [](OpInputs& in) { return write_items(in, take_list(in, 3), in.ints(1), unstack(in[2]), is_true(in[0])); });
+  table.add("TensorArraySplitV3", 4, [](OpInputs& in) {
     return write_in_order(in, take_list(in, 3), split_sizes(in[1], in.ints(2)), is_true(in[0]));
   });
-  table.add("TensorArrayReadV3", 3, [](Inputs& in) { return read_item(in, list_input(in, 2), in.integer(1)); });
+  table.add("TensorArrayReadV3", 3, [](OpInputs& in) { return read_item(in, list_input(in, 2), in.integer(1)); });
   table.add_with_attrs("TensorArrayGatherV3", 3, [](const Attrs& attrs) -> Op {
-    return [asked = element_shape_attr(attrs)](Inputs& in) { return stack_items(in, list_input(in, 2), 1, asked); };
+    return [asked = element_shape_attr(attrs)](OpInputs& in) { return stack_items(in, list_input(in, 2), 1, asked); };
   });
-  table.add("TensorArrayConcatV3", 2, [](Inputs& in) { return concat_items(in, list_input(in, 1)); }).output_names = {
+  table.add("TensorArrayConcatV3", 2, [](OpInputs& in) { return concat_items(in, list_input(in, 1)); }).output_names = {
       "value", "lengths"};
-  table.add("TensorArraySizeV3", 2, [](Inputs& in) { return in.host(HostTensor::scalar(list_input(in, 1).size)); });
+  table.add("TensorArraySizeV3", 2,
+            [](OpInputs& in) { return in.constant(HostTensor::scalar(list_input(in, 1).size)); });
   table.alias("NoOp", {"TensorArrayCloseV3"});
 }
 

@@ -94,14 +94,14 @@ template <int N>
 Op convolution_op(Tensor (*convolve)(const Tensor&, const Tensor&, const ConvOptions<N>&), const Attrs& attrs) {
   const auto filter_format = attrs.get<std::string>("filter_format", "HWIO");
   if (filter_format != "HWIO") throw unimplemented("filter_format is {}, expected HWIO", filter_format);
-  return [convolve, options = conv_attrs<N>(attrs)](Inputs& in) {
+  return [convolve, options = conv_attrs<N>(attrs)](OpInputs& in) {
     expect_rank("x", in[0].shape(), N + 2);
     return in_format_of(options, in[0], [&](const Tensor& x, const auto& last) { return convolve(x, in[1], last); });
   };
 }
 
 Op matmul_op(std::string_view transpose_a, std::string_view transpose_b, const Attrs& attrs) {
-  return [options = MatMulOptions{attrs.get(transpose_a, false), attrs.get(transpose_b, false)}](Inputs& in) {
+  return [options = MatMulOptions{attrs.get(transpose_a, false), attrs.get(transpose_b, false)}](OpInputs& in) {
     expect_min_rank("a", in[0].shape(), 2);
     expect_min_rank("b", in[1].shape(), 2);
     return matmul(in[0], in[1], options);
@@ -109,7 +109,7 @@ Op matmul_op(std::string_view transpose_a, std::string_view transpose_b, const A
 }
 
 Op bias_add_op(const Attrs& attrs) {
-  return [format = data_format_attr(attrs)](Inputs& in) {
+  return [format = data_format_attr(attrs)](OpInputs& in) {
     return in_format(format, in[0], [&](const Tensor& x) { return x + in[1]; });
   };
 }
@@ -117,7 +117,7 @@ Op bias_add_op(const Attrs& attrs) {
 /// From x, scale, offset, mean and variance. In inference the two factors follow from weights alone.
 Op fused_batch_norm_op(const Attrs& attrs) {
   return [format = data_format_attr(attrs), epsilon = attrs.get("epsilon", 1e-4F),
-          training = attrs.get("is_training", false)](Inputs& in) {
+          training = attrs.get("is_training", false)](OpInputs& in) {
     return in_format(format, in[0], [&](const Tensor& x) {
       if (training) return batch_norm_training(x, in[1], in[2], {.epsilon = epsilon}).y;
       const Tensor factor = in[1] * rsqrt(in[4] + epsilon);
@@ -130,7 +130,7 @@ Op fused_batch_norm_op(const Attrs& attrs) {
 /// An entry of `fused_ops`, and how many further inputs it takes.
 std::pair<Op, int> fused_step(const std::string& name, Attrs attrs) {
   if (name == "GeluExact" || name == "GeluApproximate") {
-    return {[approximate = name == "GeluApproximate"](Inputs& in) { return gelu(in[0], approximate); }, 0};
+    return {[approximate = name == "GeluApproximate"](OpInputs& in) { return gelu(in[0], approximate); }, 0};
   }
   constexpr std::string_view kKnown[] = {"Add",     "AddV2",    "BiasAdd",  "Elu",  "FusedBatchNorm", "LeakyRelu",
                                          "Mish",    "Mul",      "Prelu",    "Relu", "Relu6",          "Selu",
@@ -148,13 +148,13 @@ Op fused_product_op(std::string_view product, const Attrs& attrs) {
   for (const std::string& name : attrs.get("fused_ops", std::vector<std::string>{})) {
     if (name != "NoOp") inputs += steps.emplace_back(fused_step(name, attrs)).second;
   }
-  return [steps, inputs](Inputs& in) {
+  return [steps, inputs](OpInputs& in) {
     if (in.size() != inputs) throw invalid_argument("has {} inputs, but its fused_ops take {}", in.size(), inputs);
     Tensor y = in[0];
     int next = 1;
     for (const auto& [op, further] : steps) {
-      Inputs own{in.backend, {y}};
-      for (int i = 0; i < further; ++i) own.values.push_back(in[next++]);
+      OpInputs own{in.backend, {y}};
+      for (int i = 0; i < further; ++i) own.tensors.push_back(in[next++]);
       y = op(own)[0];
     }
     return y;
@@ -166,7 +166,7 @@ void add_conv_gradients(OpTable& table, std::string_view for_input, std::string_
                         Tensor (*input)(const Tensor&, const Tensor&, const Shape&, const ConvOptions<N>&),
                         decltype(input) filter) {
   table.add_with_attrs(for_input, 3, [=](const Attrs& attrs) -> Op {
-    return [=, options = conv_attrs<N>(attrs)](Inputs& in) {
+    return [=, options = conv_attrs<N>(attrs)](OpInputs& in) {
       std::vector<int> dims = in.ints(0, N + 2);
       if (options.data_format == DataFormat::channels_first)
         std::rotate(dims.begin() + 1, dims.begin() + 2, dims.end());
@@ -175,7 +175,7 @@ void add_conv_gradients(OpTable& table, std::string_view for_input, std::string_
     };
   });
   table.add_with_attrs(for_filter, 3, [=](const Attrs& attrs) -> Op {
-    return [=, options = conv_attrs<N>(attrs)](Inputs& in) { return filter(in[0], in[2], in.ints(1), options); };
+    return [=, options = conv_attrs<N>(attrs)](OpInputs& in) { return filter(in[0], in[2], in.ints(1), options); };
   });
 }
 
@@ -192,15 +192,15 @@ void add_product_ops(OpTable& table) {
                                       {"FusedDepthwiseConv2dNative", "DepthwiseConv2dNative"},
                                       {"_FusedDepthwiseConv2dNative", "DepthwiseConv2dNative"},
                                       {"_FusedMatMul", "MatMul"}}) {
-    table.add_with_attrs(name, {2, GraphOp::kMany}, std::bind_front(fused_product_op, product));
+    table.add_with_attrs(name, {2, Arity::kMany}, std::bind_front(fused_product_op, product));
   }
   add_conv_gradients<2>(table, "Conv2DBackpropInput", "Conv2DBackpropFilter", conv2d_transpose, conv2d_backprop_filter);
   add_conv_gradients<2>(table, "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter",
                         depthwise_conv2d_transpose, depthwise_conv2d_backprop_filter);
   add_conv_gradients<3>(table, "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2", conv3d_transpose,
                         conv3d_backprop_filter);
-  table.add_with_attrs("Einsum", {1, GraphOp::kMany}, [](const Attrs& attrs) -> Op {
-    return [equation = attrs.get<std::string>("equation")](Inputs& in) { return einsum(equation, in.all()); };
+  table.add_with_attrs("Einsum", {1, Arity::kMany}, [](const Attrs& attrs) -> Op {
+    return [equation = attrs.get<std::string>("equation")](OpInputs& in) { return einsum(equation, in.all()); };
   });
 }
 
@@ -209,10 +209,10 @@ template <int N>
 void add_pool(OpTable& table, std::string_view name, std::string_view gradient, int gradient_inputs,
               Tensor (*pool)(const Tensor&, const PoolOptions<N>&)) {
   table.add_with_attrs(name, 1, [=](const Attrs& attrs) -> Op {
-    return [=, options = pool_attrs<N>(attrs)](Inputs& in) { return in_format_of(options, in[0], pool); };
+    return [=, options = pool_attrs<N>(attrs)](OpInputs& in) { return in_format_of(options, in[0], pool); };
   });
   table.add_with_attrs(gradient, gradient_inputs, [=](const Attrs& attrs) -> Op {
-    return [=, options = pool_attrs<N>(attrs)](Inputs& in) {
+    return [=, options = pool_attrs<N>(attrs)](OpInputs& in) {
       return input_gradient([&](const Tensor& x) { return pool(x, options); },
                             in.size() == 3 ? in[0] : in.backend.zeros(in.ints(0)), in[in.size() - 1]);
     };
@@ -225,7 +225,7 @@ void add_window_ops(OpTable& table) {
   add_pool<3>(table, "MaxPool3D", "MaxPool3DGrad", 3, max_pool3d);
   add_pool<3>(table, "AvgPool3D", "AvgPool3DGrad", 2, avg_pool3d);
   table.add_with_attrs("MaxPoolV2", 3, [](const Attrs& attrs) -> Op {
-    return [attrs](Inputs& in) {
+    return [attrs](OpInputs& in) {
       Attrs all = attrs;
       all["ksize"] = in.ints(1);
       all["strides"] = in.ints(2);
@@ -236,27 +236,27 @@ void add_window_ops(OpTable& table) {
       .add_with_attrs("MaxPoolWithArgmax", 1,
                       [](const Attrs& attrs) -> Op {
                         return [options = pool_attrs<2>(attrs),
-                                with_batch = attrs.get("include_batch_in_index", false)](Inputs& in) {
+                                with_batch = attrs.get("include_batch_in_index", false)](OpInputs& in) {
                           const MaxPoolResult pooled = max_pool_with_argmax(in[0], options, with_batch);
-                          return Outputs{pooled.values, pooled.indices};
+                          return OpResults{pooled.values, pooled.indices};
                         };
                       })
       .output_names = {"output", "argmax"};
   table.add_with_attrs("ExtractImagePatches", 1, [](const Attrs& attrs) -> Op {
     const Conv2DOptions moves = conv_attrs<2>(attrs);
     const Window<2> window{spatial_attr<2>(attrs, "ksizes"), moves.strides, moves.dilations, moves.pad};
-    return [window](Inputs& in) { return extract_image_patches(in[0], window); };
+    return [window](OpInputs& in) { return extract_image_patches(in[0], window); };
   });
   table.add_with_attrs("Dilation2D", 2, [](const Attrs& attrs) -> Op {
-    return [options = conv_attrs<2>(attrs)](Inputs& in) { return dilation2d(in[0], in[1], options); };
+    return [options = conv_attrs<2>(attrs)](OpInputs& in) { return dilation2d(in[0], in[1], options); };
   });
   table.add_with_attrs("Dilation2DBackpropInput", 3, [](const Attrs& attrs) -> Op {
-    return [options = conv_attrs<2>(attrs)](Inputs& in) {
+    return [options = conv_attrs<2>(attrs)](OpInputs& in) {
       return input_gradient([&](const Tensor& x) { return dilation2d(x, in[1], options); }, in[0], in[2]);
     };
   });
   table.add_with_attrs("Dilation2DBackpropFilter", 3, [](const Attrs& attrs) -> Op {
-    return [options = conv_attrs<2>(attrs)](Inputs& in) {
+    return [options = conv_attrs<2>(attrs)](OpInputs& in) {
       return input_gradient([&](const Tensor& filter) { return dilation2d(in[0], filter, options); }, in[1], in[2]);
     };
   });
@@ -274,10 +274,11 @@ void add_normalization_ops(OpTable& table) {
   norm.count_outputs = [](const NodeDef&) { return 1; };
   table.alias("FusedBatchNorm", {"FusedBatchNormV2", "FusedBatchNormV3"});
   table.add_with_attrs("LRN", 1, [](const Attrs& attrs) -> Op {
-    return [options = local_response_attrs(attrs)](Inputs& in) { return local_response_normalization(in[0], options); };
+    return
+        [options = local_response_attrs(attrs)](OpInputs& in) { return local_response_normalization(in[0], options); };
   });
   table.add_with_attrs("LRNGrad", 3, [](const Attrs& attrs) -> Op {
-    return [options = local_response_attrs(attrs)](Inputs& in) {
+    return [options = local_response_attrs(attrs)](OpInputs& in) {
       return input_gradient([&](const Tensor& x) { return local_response_normalization(x, options); }, in[1], in[0]);
     };
   });

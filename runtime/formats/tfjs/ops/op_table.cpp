@@ -9,19 +9,19 @@ namespace {
 /// The most outputs that a node may have.
 constexpr int kMaxNodeOutputs = 65'536;
 
-Outputs switch_value(Inputs& in) {
-  return in.number(1) != 0 ? Outputs{Tensor{}, in.values[0]} : Outputs{in.values[0], Tensor{}};
+OpResults switch_value(OpInputs& in) {
+  return in.number(1) != 0 ? OpResults{Tensor{}, in.tensors[0]} : OpResults{in.tensors[0], Tensor{}};
 }
 
-Outputs merge_values(Inputs& in) {
+OpResults merge_values(OpInputs& in) {
   for (int index = 0; index < in.size(); ++index) {
-    if (in.values[index].defined()) return {in.values[index], in.host(HostTensor::scalar(index))};
+    if (in.tensors[index].defined()) return {in.tensors[index], in.constant(HostTensor::scalar(index))};
   }
   return Tensors(2);
 }
 
 Op ensure_shape_op(const Attrs& attrs) {
-  return [attrs](Inputs& in) {
+  return [attrs](OpInputs& in) {
     if (attrs.contains("shape") && !shapes_match(in[0].shape(), attrs.get<Shape>("shape"))) {
       throw invalid_argument("x has shape {}, expected {}", in[0].shape(), attrs.get<Shape>("shape"));
     }
@@ -30,7 +30,7 @@ Op ensure_shape_op(const Attrs& attrs) {
 }
 
 void add_control_ops(OpTable& table) {
-  GraphOp& identity = table.add("IdentityN", {1, GraphOp::kMany}, [](Inputs& in) { return std::move(in.values); });
+  GraphOp& identity = table.add("IdentityN", {1, Arity::kMany}, [](OpInputs& in) { return std::move(in.tensors); });
   identity.forwards = true;
   identity.count_outputs = [](const NodeDef& node) { return static_cast<int>(node.inputs.size()); };
   (table["Identity"] = identity).inputs = 1;
@@ -39,16 +39,16 @@ void add_control_ops(OpTable& table) {
                            "LoopCond", "NextIteration"});
   table.add_with_attrs("EnsureShape", 1, ensure_shape_op);
   // The output carries only whether the node is alive.
-  table.add("NoOp", {0, 1}, [](Inputs& in) { return in.host(HostTensor::scalar(0)); });
+  table.add("NoOp", {0, 1}, [](OpInputs& in) { return in.constant(HostTensor::scalar(0)); });
   table.alias("NoOp", {"Assert"});
   table.add("Switch", 2, switch_value).output_names = {"output_false", "output_true"};
-  table.add("Merge", {1, GraphOp::kMany}, merge_values).output_names = {"output", "value_index"};
+  table.add("Merge", {1, Arity::kMany}, merge_values).output_names = {"output", "value_index"};
 
   // These need more than their inputs, so the lowering builds them.
   table["Const"].inputs = table["Placeholder"].inputs = 0;
   table["Enter"].inputs = table["Exit"].inputs = 1;
-  table["While"].inputs = table["PartitionedCall"].inputs = {0, GraphOp::kMany};
-  table["If"].inputs = table["Case"].inputs = {1, GraphOp::kMany};
+  table["While"].inputs = table["PartitionedCall"].inputs = {0, Arity::kMany};
+  table["If"].inputs = table["Case"].inputs = {1, Arity::kMany};
   table.alias("While", {"StatelessWhile"});
   table.alias("If", {"StatelessIf"});
   table.alias("Case", {"StatelessCase"});
@@ -67,11 +67,11 @@ Op GraphOp::bind(const Attrs& attrs) const {
   return in_integer_type(make(attrs), arithmetic_inputs, *type);
 }
 
-GraphOp& OpTable::add(std::string_view name, GraphOp::Arity inputs, const Op& op) {
+GraphOp& OpTable::add(std::string_view name, Arity inputs, const Op& op) {
   return add_with_attrs(name, inputs, [op](const Attrs&) { return op; });
 }
 
-GraphOp& OpTable::add_with_attrs(std::string_view name, GraphOp::Arity inputs, std::function<Op(const Attrs&)> make) {
+GraphOp& OpTable::add_with_attrs(std::string_view name, Arity inputs, std::function<Op(const Attrs&)> make) {
   return (*this)[name] = {.inputs = inputs, .make = std::move(make)};
 }
 

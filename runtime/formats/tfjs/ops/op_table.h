@@ -1,27 +1,22 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <map>
 #include <string_view>
 #include <vector>
 
+#include "runtime/formats/common/op_inputs.h"
 #include "runtime/formats/tfjs/graph_def.h"
-#include "runtime/formats/tfjs/ops/inputs.h"
+#include "runtime/graph/graph_ops.h"
 
 // TensorFlow's ops, in terms of public ops.
 
 namespace fragflow {
 
-struct GraphOp {
-  struct Arity {
-    Arity(int exactly) : least{exactly}, most{exactly} {}
-    Arity(int least, int most) : least{least}, most{most} {}
-    int least;
-    int most;
-  };
-  static constexpr int kMany = std::numeric_limits<int>::max();
+/// An op with its attributes parsed.
+using Op = std::function<OpResults(OpInputs&)>;
 
+struct GraphOp {
   Arity inputs = 1;
   /// Parses the attributes. Unset for the ops that the lowering builds itself.
   std::function<Op(const Attrs&)> make{};
@@ -42,9 +37,9 @@ struct GraphOp {
 class OpTable : public std::map<std::string_view, GraphOp> {
  public:
   /// Adds an op that has no attributes.
-  GraphOp& add(std::string_view name, GraphOp::Arity inputs, const Op& op);
+  GraphOp& add(std::string_view name, Arity inputs, const Op& op);
   /// Adds an op whose attributes `make` parses.
-  GraphOp& add_with_attrs(std::string_view name, GraphOp::Arity inputs, std::function<Op(const Attrs&)> make);
+  GraphOp& add_with_attrs(std::string_view name, Arity inputs, std::function<Op(const Attrs&)> make);
   /// Adds further names for an op.
   void alias(std::string_view name, std::initializer_list<std::string_view> others);
 };

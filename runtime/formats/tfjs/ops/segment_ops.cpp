@@ -27,7 +27,7 @@ Tensor with_extremes(const Tensor& start, const Tensor& ids, const Tensor& x, bo
 }
 
 /// Sorted ids end with the greatest.
-int sorted_segment_count(const Inputs& in) {
+int sorted_segment_count(const OpInputs& in) {
   const std::vector<int> ids = in.ints(1);
   if (!std::ranges::is_sorted(ids) || (!ids.empty() && ids[0] < 0)) {
     throw invalid_argument("segment_ids is not in ascending order from 0 or more");
@@ -35,7 +35,7 @@ int sorted_segment_count(const Inputs& in) {
   return ids.empty() ? 0 : checked_length("the output", std::int64_t{ids.back()} + 1);
 }
 
-Tensor segment_extremes(const Inputs& in, int segments, double empty, bool greatest) {
+Tensor segment_extremes(const OpInputs& in, int segments, double empty, bool greatest) {
   const Shape shape = join_shapes({{segments}, axes_of(in[0].shape(), in[1].rank())});
   return with_extremes(in.backend.full(shape, empty, in[0].dtype()), in[1], in[0], greatest);
 }
@@ -43,14 +43,14 @@ Tensor segment_extremes(const Inputs& in, int segments, double empty, bool great
 /// A segment without members gets the far end of its type's range.
 Op unsorted_extremes_op(bool greatest, const Attrs& attrs) {
   if (const auto type = attrs.held_type("T")) throw unimplemented("T is {}, expected DT_FLOAT or DT_INT32", type->name);
-  return [greatest](Inputs& in) {
+  return [greatest](OpInputs& in) {
     const bool is_int = in[0].dtype() == DType::int32;
     const double most = is_int ? double{std::numeric_limits<int>::max()} : std::numeric_limits<float>::max();
     return segment_extremes(in, in.integer(2), greatest ? -most - (is_int ? 1 : 0) : most, greatest);
   };
 }
 
-Tensor scatter_extremes(bool greatest, const Inputs& in) {
+Tensor scatter_extremes(bool greatest, const OpInputs& in) {
   const Shape& shape = in[0].shape();
   const int depth = coordinate_depth("indices", in[1], shape);
   check_host_indices(in[1], axes_of(shape, 0, depth));
@@ -61,7 +61,7 @@ Tensor scatter_extremes(bool greatest, const Inputs& in) {
   return greatest ? maximum(in[0], best) : minimum(in[0], best);
 }
 
-Tensor segment_mean(const Inputs& in) {
+Tensor segment_mean(const OpInputs& in) {
   expect_dtype("the data", in[0], kFloat);
   const int count = sorted_segment_count(in);
   return divide_no_nan(unsorted_segment_sum(in[0], in[1], count), unsorted_segment_sum(ones_like(in[0]), in[1], count));
@@ -70,13 +70,13 @@ Tensor segment_mean(const Inputs& in) {
 }  // namespace
 
 void add_segment_ops(OpTable& table) {
-  table.add("UnsortedSegmentSum", 3, [](Inputs& in) { return unsorted_segment_sum(in[0], in[1], in.integer(2)); });
+  table.add("UnsortedSegmentSum", 3, [](OpInputs& in) { return unsorted_segment_sum(in[0], in[1], in.integer(2)); });
   table.add_with_attrs("UnsortedSegmentMax", 3, std::bind_front(unsorted_extremes_op, true));
   table.add_with_attrs("UnsortedSegmentMin", 3, std::bind_front(unsorted_extremes_op, false));
-  table.add("SegmentSum", 2, [](Inputs& in) { return unsorted_segment_sum(in[0], in[1], sorted_segment_count(in)); });
+  table.add("SegmentSum", 2, [](OpInputs& in) { return unsorted_segment_sum(in[0], in[1], sorted_segment_count(in)); });
   table.add("SegmentMean", 2, segment_mean);
-  table.add("SegmentMax", 2, [](Inputs& in) { return segment_extremes(in, sorted_segment_count(in), 0, true); });
-  table.add("SegmentMin", 2, [](Inputs& in) { return segment_extremes(in, sorted_segment_count(in), 0, false); });
+  table.add("SegmentMax", 2, [](OpInputs& in) { return segment_extremes(in, sorted_segment_count(in), 0, true); });
+  table.add("SegmentMin", 2, [](OpInputs& in) { return segment_extremes(in, sorted_segment_count(in), 0, false); });
   table.add("TensorScatterMax", 3, std::bind_front(scatter_extremes, true));
   table.add("TensorScatterMin", 3, std::bind_front(scatter_extremes, false));
 }

@@ -52,12 +52,12 @@ Op cast_op(const Attrs& attrs) {
   if (type && dtype == DType::float32 && type->bits == 16 && attrs.get("Truncate", false)) {
     throw unimplemented("Truncate is true, expected a cast to {} that rounds", type->name);
   }
-  return [type, dtype](Inputs& in) { return type ? cast_to_held(in[0], *type) : cast(in[0], dtype); };
+  return [type, dtype](OpInputs& in) { return type ? cast_to_held(in[0], *type) : cast(in[0], dtype); };
 }
 
 /// As in TensorFlow on a CPU, the count stops at one less than the type's bits.
 Op shift_op(bool to_left, const Attrs& attrs) {
-  return [to_left, most = attrs.held_type("T").value_or(HeldType{}).bits - 1](Inputs& in) {
+  return [to_left, most = attrs.held_type("T").value_or(HeldType{}).bits - 1](OpInputs& in) {
     if (to_left) return in[0] * pow(2, clip(in[1], 0, most));
     return shifted_right(in[0], clip(in[1], 0, std::min(most, 31)));
   };
@@ -67,13 +67,13 @@ Op shift_op(bool to_left, const Attrs& attrs) {
 
 // A result that wrapped round is off by a multiple of 2^32, which the same op in floats shows.
 Op in_integer_type(Op op, unsigned arithmetic_inputs, const HeldType& type) {
-  return [op = std::move(op), arithmetic_inputs, type](Inputs& in) {
+  return [op = std::move(op), arithmetic_inputs, type](OpInputs& in) {
     const Tensor y = op(in)[0];
     if (type.bits < 32) return wrapped_integers(y, type.bits, type.is_unsigned);
-    Inputs floats = in;
+    OpInputs floats = in;
     for (int i = 0; i < in.size(); ++i) {
       if ((arithmetic_inputs >> std::min(i, 31) & 1U) != 0)
-        floats.values[i] = widen(cast(in[i], DType::float32), Width::pinned);
+        floats.tensors[i] = widen(cast(in[i], DType::float32), Width::pinned);
     }
     const Tensor fits = abs(op(floats)[0] - cast(y, DType::float32)) < kInt32End / 2;
     return checked_integers(y, type.is_unsigned ? logical_and(fits, y >= 0) : fits, type.name);
@@ -86,17 +86,17 @@ Op double_cast_op(const Attrs& second, const Attrs& first) {
   const DType dtype = second.get<DType>("DstT");
   const std::optional<HeldType> target = second.held_type("DstT");
   if (target && target->dtype == DType::int32 && target->bits >= 32) return {};
-  return [between = *between, dtype, finish = cast_op(second)](Inputs& in) {
+  return [between = *between, dtype, finish = cast_op(second)](OpInputs& in) {
     const Tensor& x = in[1];
     const double count = std::exp2(between.bits);
     const auto unsigned_value = [&](const Tensor& y) { return between.is_unsigned ? where(y < 0, y + count, y) : y; };
     if (x.dtype() == DType::int32) {
-      in.values[0] = dtype == DType::int32 ? x : unsigned_value(cast(x, DType::float32));
+      in.tensors[0] = dtype == DType::int32 ? x : unsigned_value(cast(x, DType::float32));
     } else if (x.dtype() == DType::float32 && dtype != DType::int32) {
       const Tensor whole = truncated(widen(x));
       // What no 64-bit integer holds becomes what it does on x86.
       const Tensor wide = where(abs(whole) < (between.name == "DT_UINT64" ? 0x1p64 : 0x1p63), whole, -0x1p63);
-      in.values[0] = between.bits == 32 ? mod(wide, count) : unsigned_value(wide);
+      in.tensors[0] = between.bits == 32 ? mod(wide, count) : unsigned_value(wide);
     }
     return finish(in);
   };
@@ -106,7 +106,7 @@ void add_typed_ops(OpTable& table) {
   table.add_with_attrs("Cast", 1, cast_op);
   table.add_with_attrs("LeftShift", 2, std::bind_front(shift_op, true));
   table.add_with_attrs("RightShift", 2, std::bind_front(shift_op, false));
-  table.add("Invert", 1, [](Inputs& in) { return -1 - in[0]; });
+  table.add("Invert", 1, [](OpInputs& in) { return -1 - in[0]; });
 
   const auto mark = [&](unsigned inputs, std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) table.at(name).arithmetic_inputs = inputs;

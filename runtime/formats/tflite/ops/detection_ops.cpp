@@ -20,13 +20,13 @@ namespace {
 
 Tensor padded_rows(const Tensor& x, int rows) { return pad_axis(x, 0, 0, rows - x.shape()[0]); }
 
-Outputs suppress(const Inputs& in) {
+OpResults suppress(const OpInputs& in) {
   const bool is_soft = in.size() == 6;
   const auto number = [&](int index) { return static_cast<float>(in.number(index)); };
   const int most = in.integer(2);
   const NonMaxSuppressionResult kept =
       suppress_from_threshold(in[0], in[1], {most, number(3), number(4), is_soft ? number(5) : 0});
-  Outputs outputs{padded_rows(kept.indices, most), in.host(HostTensor::scalar(kept.indices.shape()[0]))};
+  OpResults outputs{padded_rows(kept.indices, most), in.constant(HostTensor::scalar(kept.indices.shape()[0]))};
   if (is_soft) outputs.insert(outputs.begin() + 1, padded_rows(kept.scores, most));
   return outputs;
 }
@@ -80,14 +80,14 @@ class Detection {
       scales_.floats.push_back(static_cast<float>(options.number(key)));
   }
 
-  Outputs operator()(const Inputs& in) const {
+  OpResults operator()(const OpInputs& in) const {
     expect_rank("the encodings", in[0].shape(), 3);
     expect_rank("the scores", in[1].shape(), 3);
     const int count = in[0].shape()[1];
     expect_shape("the encodings", in[0], {1, count, std::max(in[0].shape()[2], 4)});
     expect_shape("the scores", in[1], {1, count, std::max(in[1].shape()[2], classes_)});
     expect_shape("the anchors", in[2], {count, 4});
-    const Tensors moves = split(reshape(slice_axis(in[0], 2, 0, 4), {count, 4}) / in.host(scales_), 2, 1);
+    const Tensors moves = split(reshape(slice_axis(in[0], 2, 0, 4), {count, 4}) / in.constant(scales_), 2, 1);
     const Tensors anchors = split(in[2], 2, 1);
     const Tensor centres = moves[0] * anchors[1] + anchors[0];
     const Tensor halves = exp(moves[1]) * anchors[1] * 0.5;
@@ -109,7 +109,7 @@ class Detection {
             cast(kept.valid_detections, DType::float32)};
   }
 
-  Tensors by_best_class(const Inputs& in, const Tensor& boxes, const Tensor& scores) const {
+  Tensors by_best_class(const OpInputs& in, const Tensor& boxes, const Tensor& scores) const {
     const Tensor kept = non_max_suppression(boxes, max(scores, 1), {most_, overlap_, below_least_score_}).indices;
     const int count = kept.shape()[0];
     // Padded first, so that no shader depends on the count. An index of -1 gives zeros.

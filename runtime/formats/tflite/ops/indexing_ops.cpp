@@ -36,14 +36,14 @@ Tensor as_column(const Tensor& vector, int rank) {
 Op gather_op(const Operator& op) {
   const Table options = op.options(OptionsKind::gather);
   return [axis = options.scalar<int>(0),
-          pick = tensorflow_op("GatherV2", op, {{"batch_dims", options.scalar<int>(1)}})](Inputs& in) {
-    in.values.push_back(in.host(HostTensor::scalar(axis)));
+          pick = tensorflow_op("GatherV2", op, {{"batch_dims", options.scalar<int>(1)}})](OpInputs& in) {
+    in.tensors.push_back(in.constant(HostTensor::scalar(axis)));
     return pick(in);
   };
 }
 
 /// The starts are moved so that the update fits. They stay on the GPU, so that one plan serves all turns of a loop.
-Tensor update_slice(const Inputs& in) {
+Tensor update_slice(const OpInputs& in) {
   const Shape& shape = in[0].shape();
   Tensor update = in[1];
   expect_rank("the update", update.shape(), shape.rank());
@@ -65,7 +65,7 @@ Tensor update_slice(const Inputs& in) {
 
 Op reverse_sequence_op(const Operator& op) {
   const Table options = op.options(OptionsKind::reverse_sequence);
-  return [steps = options.scalar<int>(0), batch = options.scalar<int>(1)](Inputs& in) {
+  return [steps = options.scalar<int>(0), batch = options.scalar<int>(1)](OpInputs& in) {
     const int rank = in[0].rank();
     std::vector<int> order{normalize_axis("batch_dim", batch, rank), normalize_axis("seq_dim", steps, rank)};
     if (order[0] == order[1]) throw invalid_argument("seq_dim is {}, expected another axis than batch_dim", steps);
@@ -83,7 +83,7 @@ Op reverse_sequence_op(const Operator& op) {
 
 /// Sorts the slices by id. Each round then doubles the run of equal ids that a slice holds the product of, so the last
 /// slice of each id ends with the product of all.
-Tensor segment_products(const Inputs& in) {
+Tensor segment_products(const OpInputs& in) {
   const Shape item = axes_of(in[0].shape(), in[1].rank());
   expect_shape("the data", in[0], join_shapes({in[1].shape(), item}));
   const int segments = in.integer(2);
@@ -109,7 +109,7 @@ void add_indexing_rows(RowTable& table) {
   table.add("GATHER", 2, gather_op).trains({0});
   table
       .add_plain("EMBEDDING_LOOKUP", 2,
-                 [](Inputs& in) {
+                 [](OpInputs& in) {
                    check_host_indices(in[0], {in[1].shape()[0]});
                    return gather(in[1], in[0]);
                  })

@@ -75,8 +75,8 @@ void add_arithmetic_row(RowTable& table, std::string_view name, std::string_view
 /// An op that sees a quantised tensor's stored integers, and gives such integers.
 Op on_stored_values(const Operator& op, Op inner) {
   return [inner = std::move(inner), from = op.input(0) != nullptr ? op.input(0)->quantization : nullptr,
-          to = op.outputs[0]->quantization](Inputs& in) {
-    if (from) in.values[0] = stored_values(in[0], *from);
+          to = op.outputs[0]->quantization](OpInputs& in) {
+    if (from) in.tensors[0] = stored_values(in[0], *from);
     const Tensor y = inner(in)[0];
     return to ? real_values(y, *to) : y;
   };
@@ -95,19 +95,19 @@ Op bitcast_op(const Operator& op) {
     if (type->name == "float32" || (type->dtype == DType::int32 && type->bits >= 8 && type->bits <= 32)) continue;
     throw unimplemented("one type is {}, expected float32 or integers of 8 to 32 bits", type->name);
   }
-  return [from, to, narrowed = cast_to(to, op)](Inputs& in) {
+  return [from, to, narrowed = cast_to(to, op)](OpInputs& in) {
     Tensor words = from.dtype == DType::float32 ? elementwise("_BitCast", {in[0]}) : in[0];
     const int part = std::min(from.bits, to.bits);
     HostTensor places = HostTensor::list({});
     for (int bit = 0; bit < std::max(from.bits, to.bits); bit += part, ++places.shape[0])
       places.ints.push_back(1 << bit);
-    if (from.bits > to.bits) words = floor_divide(expand_dims(words, -1), in.host(places));
+    if (from.bits > to.bits) words = floor_divide(expand_dims(words, -1), in.constant(places));
     if (from.bits < to.bits) {
       expect_shape("x", words, with_length(words.shape(), -1, places.shape[0]));
-      words = sum(mod(words, 1 << part) * in.host(places), -1);
+      words = sum(mod(words, 1 << part) * in.constant(places), -1);
     }
     if (to.dtype == DType::float32) return elementwise("_BitCast", {words});
-    in.values = {words};
+    in.tensors = {words};
     return narrowed(in)[0];
   };
 }
@@ -117,7 +117,8 @@ Op quantize_op(const Operator& op) {
   const std::shared_ptr<const Quantization> levels = op.outputs[0]->quantization;
   if (!levels)
     throw unimplemented("the result is {} without a scale, expected 8 or 16 bits with one", op.outputs[0]->type->name);
-  return [levels](Inputs& in) { return straight_through(real_values(stored_values(in[0], *levels), *levels), in[0]); };
+  return
+      [levels](OpInputs& in) { return straight_through(real_values(stored_values(in[0], *levels), *levels), in[0]); };
 }
 
 void add_conversion_rows(RowTable& table) {
@@ -126,7 +127,7 @@ void add_conversion_rows(RowTable& table) {
   table.add("QUANTIZE", 1, quantize_op);
   // Their operands are dense and real already.
   for (const std::string_view name : {"DEQUANTIZE", "DENSIFY"})
-    table.add_plain(name, 1, [](Inputs& in) { return in[0]; });
+    table.add_plain(name, 1, [](OpInputs& in) { return in[0]; });
   table.add_twin("FAKE_QUANT", "FakeQuantWithMinMaxArgs", [](const Operator& op) {
     const Table options = op.options(OptionsKind::fake_quant);
     return Attrs{{"min", options.scalar<float>(0)},
@@ -137,18 +138,19 @@ void add_conversion_rows(RowTable& table) {
 }
 
 void add_activation_rows(RowTable& table) {
-  table.add_plain("RELU_0_TO_1", 1, [](Inputs& in) { return clip(in[0], 0, 1); });
-  table.add_plain("RELU_N1_TO_1", 1, [](Inputs& in) { return clip(in[0], -1, 1); });
-  table.add_plain("HARD_SWISH", 1, [](Inputs& in) { return hard_swish(in[0]); });
+  table.add_plain("RELU_0_TO_1", 1, [](OpInputs& in) { return clip(in[0], 0, 1); });
+  table.add_plain("RELU_N1_TO_1", 1, [](OpInputs& in) { return clip(in[0], -1, 1); });
+  table.add_plain("HARD_SWISH", 1, [](OpInputs& in) { return hard_swish(in[0]); });
   table.add_twin("LEAKY_RELU", "LeakyRelu", [](const Operator& op) {
     return Attrs{{"alpha", op.options(OptionsKind::leaky_relu).scalar<float>(0)}};
   });
   table.add("GELU", 1, [](const Operator& op) -> Op {
-    return
-        [approximate = op.options(OptionsKind::gelu).scalar<bool>(0)](Inputs& in) { return gelu(in[0], approximate); };
+    return [approximate = op.options(OptionsKind::gelu).scalar<bool>(0)](OpInputs& in) {
+      return gelu(in[0], approximate);
+    };
   });
   table.add("SOFTMAX", 1, [](const Operator& op) -> Op {
-    return [beta = op.options(OptionsKind::softmax).scalar<float>(0)](Inputs& in) {
+    return [beta = op.options(OptionsKind::softmax).scalar<float>(0)](OpInputs& in) {
       return softmax(beta == 1 ? in[0] : in[0] * beta);
     };
   });
@@ -157,17 +159,17 @@ void add_activation_rows(RowTable& table) {
 /// An axis may be listed twice, and a scalar takes any.
 Op reduction_op(std::string_view twin, const Operator& op) {
   const bool keeps = op.options(OptionsKind::reducer).scalar<bool>(0);
-  return [reduce = tensorflow_op(twin, op, {{"keep_dims", keeps}})](Inputs& in) {
+  return [reduce = tensorflow_op(twin, op, {{"keep_dims", keeps}})](OpInputs& in) {
     std::set<int> axes;
     for (const int axis : in[0].rank() > 0 ? in.ints(1) : std::vector<int>{})
       axes.insert(normalize_axis("axis", axis, in[0].rank()));
-    in.values[1] = in.host(HostTensor::list({axes.begin(), axes.end()}));
+    in.tensors[1] = in.constant(HostTensor::list({axes.begin(), axes.end()}));
     return reduce(in);
   };
 }
 
 /// Each of the last two axes is first cut or padded to its length.
-Tensor rfft2d(const Inputs& in) {
+Tensor rfft2d(const OpInputs& in) {
   const std::vector<int> lengths = in.ints(1, 2);
   expect_min_rank("x", in[0].shape(), 2);
   expect_at_least("fft_length", lengths[0], 1);

@@ -37,22 +37,22 @@ Conv3DOptions volume_options(const Table& options) {
 
 /// A product, then the bias that is this operand, and then an activation.
 Op layer_op(Op product, int bias, Activation activation) {
-  return [product = std::move(product), bias, activation](Inputs& in) {
-    return activation(with_bias(product(in)[0], optional_input(in, bias)));
+  return [product = std::move(product), bias, activation](OpInputs& in) {
+    return activation(with_bias(product(in)[0], in.optional(bias)));
   };
 }
 
 Op conv_2d_op(const Operator& op) {
   const Table options = op.options(OptionsKind::conv_2d);
   const Conv2DOptions conv{extent_in(options, 1), padding_in(options), extent_in(options, 4, 1)};
-  return layer_op([conv](Inputs& in) { return conv2d(in[0], in[1], conv); }, 2, activation_in(options, 3));
+  return layer_op([conv](OpInputs& in) { return conv2d(in[0], in[1], conv); }, 2, activation_in(options, 3));
 }
 
 /// The multiplier follows from the shapes. That of the options may be 0.
 Op depthwise_op(const Operator& op) {
   const Table options = op.options(OptionsKind::depthwise_conv_2d);
   const Conv2DOptions conv{extent_in(options, 1), padding_in(options), extent_in(options, 5, 1)};
-  const auto product = [conv](Inputs& in) {
+  const auto product = [conv](OpInputs& in) {
     const Shape& taps = in[1].shape();
     const int channels = in[0].shape()[-1];
     expect_rank("the filter", taps, 4);
@@ -69,20 +69,20 @@ Op depthwise_op(const Operator& op) {
 Op transpose_conv_op(const Operator& op) {
   const Table options = op.options(OptionsKind::transpose_conv);
   const Conv2DOptions conv{extent_in(options, 1), padding_in(options)};
-  return layer_op([conv](Inputs& in) { return conv2d_transpose(in[2], in[1], in.ints(0), conv); }, 3,
+  return layer_op([conv](OpInputs& in) { return conv2d_transpose(in[2], in[1], in.ints(0), conv); }, 3,
                   activation_in(options, 3));
 }
 
 Op conv_3d_op(const Operator& op) {
   const Table options = op.options(OptionsKind::conv_3d);
-  return layer_op([conv = volume_options(options)](Inputs& in) { return conv3d(in[0], in[1], conv); }, 2,
+  return layer_op([conv = volume_options(options)](OpInputs& in) { return conv3d(in[0], in[1], conv); }, 2,
                   activation_in(options, 4));
 }
 
 Op conv_3d_transpose_op(const Operator& op) {
   const Table options = op.options(OptionsKind::conv_3d);
   return layer_op(
-      [conv = volume_options(options)](Inputs& in) { return conv3d_transpose(in[2], in[1], in.ints(0), conv); }, 3,
+      [conv = volume_options(options)](OpInputs& in) { return conv3d_transpose(in[2], in[1], in.ints(0), conv); }, 3,
       activation_in(options, 4));
 }
 
@@ -95,7 +95,7 @@ Op transpose_bias_op(const Operator& op) {
   const auto field = [&](int index) { return static_cast<int>(decode_little_endian(bytes.substr(4 * index, 4))); };
   if (field(0) != 1 && field(0) != 2) throw invalid_argument("the padding is {}, expected 1 or 2", field(0));
   expect_at_least("a stride", std::min(field(1), field(2)), 1);
-  return [is_same = field(0) == 1, strides = Extent2{field(2), field(1)}](Inputs& in) {
+  return [is_same = field(0) == 1, strides = Extent2{field(2), field(1)}](OpInputs& in) {
     expect_rank("x", in[0].shape(), 4);
     expect_rank("the filter", in[1].shape(), 4);
     Shape output = with_length(in[0].shape(), 3, in[1].shape()[2]);
@@ -107,14 +107,14 @@ Op transpose_bias_op(const Operator& op) {
       output[axis + 1] = checked_length("the output", std::int64_t{strides[axis]} * last + window - cut);
       cuts.push_back({cut / 2, cut - cut / 2});
     }
-    return with_bias(conv2d_transpose(in[0], in[1], output, {strides, Padding::sides(cuts)}), optional_input(in, 2));
+    return with_bias(conv2d_transpose(in[0], in[1], output, {strides, Padding::sides(cuts)}), in.optional(2));
   };
 }
 
 Op fully_connected_op(const Operator& op) {
   const Table options = op.options(OptionsKind::fully_connected);
   if (options.scalar<std::uint8_t>(1) != 0) throw unimplemented("its weights are shuffled, expected them in rows");
-  const auto product = [keeps_axes = options.scalar<bool>(2)](Inputs& in) {
+  const auto product = [keeps_axes = options.scalar<bool>(2)](OpInputs& in) {
     expect_rank("the matrix", in[1].shape(), 2);
     const int width = in[1].shape()[0];
     const bool fits = keeps_axes ? in[0].rank() >= 2 : in[0].rank() == 2 && in[0].shape()[1] == width;
@@ -149,13 +149,13 @@ void add_product_rows(RowTable& table) {
 Op pool_op(Tensor (*pool)(const Tensor&, const Pool2DOptions&), const Operator& op) {
   const Table options = op.options(OptionsKind::pool_2d);
   const Pool2DOptions window{extent_in(options, 3), extent_in(options, 1), padding_in(options)};
-  return activated([=](Inputs& in) { return pool(in[0], window); }, activation_in(options, 5));
+  return activated([=](OpInputs& in) { return pool(in[0], window); }, activation_in(options, 5));
 }
 
 Tensor l2_pool(const Tensor& x, const Pool2DOptions& window) { return sqrt(avg_pool(square(x), window)); }
 
 Op l2_normalization_op(const Operator& op) {
-  return activated([](Inputs& in) { return in[0] / maximum(sqrt(sum(square(in[0]), -1, true)), 1e-6); },
+  return activated([](OpInputs& in) { return in[0] / maximum(sqrt(sum(square(in[0]), -1, true)), 1e-6); },
                    activation_in(op.options(OptionsKind::l2_norm), 0));
 }
 

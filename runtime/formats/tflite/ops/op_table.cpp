@@ -11,11 +11,11 @@ OpRow& OpRow::trains(std::initializer_list<int> operands, const std::vector<int>
   return *this;
 }
 
-OpRow& RowTable::add(std::string_view name, GraphOp::Arity inputs, MakeOp make) {
+OpRow& RowTable::add(std::string_view name, Arity inputs, MakeOp make) {
   return (*this)[name] = {inputs, std::move(make)};
 }
 
-OpRow& RowTable::add_plain(std::string_view name, GraphOp::Arity inputs, const Op& op) {
+OpRow& RowTable::add_plain(std::string_view name, Arity inputs, const Op& op) {
   return add(name, inputs, [op](const Operator&) { return op; });
 }
 
@@ -34,8 +34,8 @@ const RowTable& row_table() {
     add_network_rows(rows);
     add_recurrent_rows(rows);
     add_detection_rows(rows);
-    rows["IF"].inputs = rows["WHILE"].inputs = {1, GraphOp::kMany};
-    rows["STABLEHLO_COMPOSITE"].inputs = {0, GraphOp::kMany};
+    rows["IF"].inputs = rows["WHILE"].inputs = {1, Arity::kMany};
+    rows["STABLEHLO_COMPOSITE"].inputs = {0, Arity::kMany};
     rows["CALL_ONCE"].inputs = rows["VAR_HANDLE"].inputs = 0;
     rows["READ_VARIABLE"].inputs = 1;
     rows["ASSIGN_VARIABLE"].inputs = 2;
@@ -70,10 +70,8 @@ Activation activation_in(const Table& options, int slot) {
 }
 
 Op activated(Op op, Activation activation) {
-  return [op = std::move(op), activation](Inputs& in) { return activation(op(in)[0]); };
+  return [op = std::move(op), activation](OpInputs& in) { return activation(op(in)[0]); };
 }
-
-Tensor optional_input(const Inputs& in, int index) { return index < in.size() ? in.values[index] : Tensor{}; }
 
 Tensor with_bias(const Tensor& x, const Tensor& bias) {
   if (!bias.defined()) return x;

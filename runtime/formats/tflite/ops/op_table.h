@@ -18,7 +18,7 @@ namespace fragflow::tflite {
 using MakeOp = std::function<Op(const Operator&)>;
 
 struct OpRow {
-  GraphOp::Arity inputs = 1;
+  Arity inputs = 1;
   /// Unset for control flow and variables, which the lowering builds itself.
   MakeOp make{};
   bool is_custom = false;
@@ -36,9 +36,9 @@ struct OpRow {
 
 class RowTable : public std::map<std::string_view, OpRow> {
  public:
-  OpRow& add(std::string_view name, GraphOp::Arity inputs, MakeOp make);
+  OpRow& add(std::string_view name, Arity inputs, MakeOp make);
   /// Adds an op that has no options.
-  OpRow& add_plain(std::string_view name, GraphOp::Arity inputs, const Op& op);
+  OpRow& add_plain(std::string_view name, Arity inputs, const Op& op);
   /// Adds one of TensorFlow's ops under another name, with the same operands.
   OpRow& add_twin(std::string_view name, std::string_view twin,
                   const std::function<Attrs(const Operator&)>& attrs = {});
@@ -66,8 +66,6 @@ Activation activation_in(const Table& options, int slot);
 /// An op with one result, and then an activation.
 Op activated(Op op, Activation activation);
 
-/// An operand, which is undefined if it is absent or lies past the end.
-Tensor optional_input(const Inputs& in, int index);
 /// `x + bias`, where the bias may be undefined.
 Tensor with_bias(const Tensor& x, const Tensor& bias);
 

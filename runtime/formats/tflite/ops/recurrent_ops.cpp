@@ -57,7 +57,7 @@ class Lstm {
   struct Operands {
     int weights;
     int states;
-    int norms = GraphOp::kMany - 4;
+    int norms = Arity::kMany - 4;
   };
 
   Lstm(const Operator& op, const Table& options, Operands at)
@@ -71,20 +71,20 @@ class Lstm {
   }
 
   /// `x` times the matrices of all gates, which are the operands from `first` on.
-  Tensor through_gates(const Inputs& in, const Tensor& x, int first) const {
+  Tensor through_gates(const OpInputs& in, const Tensor& x, int first) const {
     return times_matrix(x, joined(in, first));
   }
 
   /// From the inputs' share of the gates at each step, to h, the cell and the outputs.
-  Tensors run(const Inputs& in, const Tensor& driven) const {
-    const bool has_norms = optional_input(in, at_.norms + 1).defined();
+  Tensors run(const OpInputs& in, const Tensor& driven) const {
+    const bool has_norms = in.optional(at_.norms + 1).defined();
     const Tensor recurrent = joined(in, at_.weights + 4);
     const Tensor items = has_norms ? driven : with_bias(driven, concat(of_gates(in, at_.weights + 11)));
     return run_cell(items, {in[at_.states], in[at_.states + 1]}, [&](const Tensor& item, const Tensors& before) {
       const Tensors sums = split(times_matrix(before[0], recurrent) + item, 4 - first_gate_, -1);
       const auto gate = [&](int index, const Tensor& seen) {
         Tensor sum = sums[index - first_gate_];
-        const Tensor peephole = index == 2 ? Tensor{} : optional_input(in, at_.weights + 8 + std::min(index, 2));
+        const Tensor peephole = index == 2 ? Tensor{} : in.optional(at_.weights + 8 + std::min(index, 2));
         if (peephole.defined()) sum = sum + peephole * seen;
         if (has_norms) sum = layer_norm(sum, in[at_.norms + index], in[at_.weights + 11 + index], {.epsilon = 1e-8F});
         return index == 2 ? activation_(sum) : sigmoid(sum);
@@ -93,18 +93,18 @@ class Lstm {
       const Tensor taken = first_gate_ == 0 ? gate(0, before[1]) : 1 - kept;
       const Tensor cell = bounded(kept * before[1] + taken * gate(2, {}), cell_clip_, 1);
       const Tensor h = gate(3, cell) * activation_(cell);
-      const Tensor projection = optional_input(in, at_.weights + 15);
+      const Tensor projection = in.optional(at_.weights + 15);
       if (!projection.defined()) return Tensors{bounded(h, 0, 0), cell};
-      const Tensor projected = with_bias(times_matrix(h, projection), optional_input(in, at_.weights + 16));
+      const Tensor projected = with_bias(times_matrix(h, projection), in.optional(at_.weights + 16));
       return Tensors{bounded(projected, projection_clip_, 0), cell};
     });
   }
 
  private:
-  Tensors of_gates(const Inputs& in, int first) const { return in.range(first + first_gate_, first + 4); }
+  Tensors of_gates(const OpInputs& in, int first) const { return in.range(first + first_gate_, first + 4); }
 
   /// A matrix that is stored as a vector is diagonal.
-  Tensor joined(const Inputs& in, int first) const {
+  Tensor joined(const OpInputs& in, int first) const {
     Tensors matrices = of_gates(in, first);
     for (Tensor& matrix : matrices) matrix = matrix.rank() == 1 ? diag(matrix) : matrix;
     return concat(matrices, -1);
@@ -127,7 +127,7 @@ class Lstm {
 Op lstm_op(const Operator& op, const Table& options, Steps steps) {
   const std::size_t count = op.inputs.size();
   if (count != 20 && count != 24) throw invalid_argument("it has {} inputs, expected 20, or 24 with norms", count);
-  return [lstm = Lstm{op, options, {1, 18, 20}}, steps](Inputs& in) {
+  return [lstm = Lstm{op, options, {1, 18, 20}}, steps](OpInputs& in) {
     Tensors results = lstm.run(in, lstm.through_gates(in, steps_first(in[0], steps), 1));
     results[2] = steps_restored(results[2], steps);
     return results;
@@ -138,10 +138,10 @@ Op lstm_op(const Operator& op, const Table& options, Steps steps) {
 Op bidirectional_lstm_op(const Operator& op) {
   const Table options = op.options(OptionsKind::bidirectional_lstm);
   return [forward = Lstm{op, options, {1, 35}}, backward = Lstm{op, options, {18, 37}},
-          merges = options.scalar<bool>(3), steps = steps_for(options.scalar(4, true))](Inputs& in) {
+          merges = options.scalar<bool>(3), steps = steps_for(options.scalar(4, true))](OpInputs& in) {
     const Tensor x = steps_first(in[0], steps);
-    const Tensor further = optional_input(in, 39).defined() ? steps_first(in[39], steps) : x;
-    const bool adds_further = optional_input(in, 41).defined();
+    const Tensor further = in.optional(39).defined() ? steps_first(in[39], steps) : x;
+    const bool adds_further = in.optional(41).defined();
     Tensor ahead = forward.through_gates(in, x, 1);
     Tensor behind = backward.through_gates(in, adds_further ? x : further, 18);
     if (adds_further) {
@@ -162,7 +162,7 @@ void train_lstm(OpRow& row, int first) {
 }
 
 Op rnn_op(Activation activation, Steps steps) {
-  return [=](Inputs& in) {
+  return [=](OpInputs& in) {
     const Tensor items = with_bias(times_matrix(steps_first(in[0], steps), in[1]), in[3]);
     const Tensors results = run_cell(items, {in[4]}, [&](const Tensor& item, const Tensors& before) {
       return Tensors{activation(times_matrix(before[0], in[2]) + item)};
@@ -177,7 +177,7 @@ Op svdf_op(const Operator& op) {
   const int rank = options.scalar<int>(0);
   expect_at_least("the rank", rank, 1);
   return [rank, activation = activation_in(options, 1),
-          levels = op.input(4) != nullptr ? op.input(4)->quantization : nullptr](Inputs& in) {
+          levels = op.input(4) != nullptr ? op.input(4)->quantization : nullptr](OpInputs& in) {
     expect_rank("x", in[0].shape(), 2);
     expect_rank("the time weights", in[2].shape(), 2);
     const int batch = in[0].shape()[0];
@@ -185,7 +185,7 @@ Op svdf_op(const Operator& op) {
     const Tensor response = expand_dims(times_matrix(in[0], in[1]), -1);
     const Tensor memory = concat({slice(before, {0, 0, 1}), levels ? saturated(response, *levels) : response}, -1);
     const Tensor y = sum(reshape(memory * in[2], {batch, -1, rank, in[2].shape()[1]}), {2, 3});
-    return Tensors{reshape(memory, in[4].shape()), activation(with_bias(y, optional_input(in, 3)))};
+    return Tensors{reshape(memory, in[4].shape()), activation(with_bias(y, in.optional(3)))};
   };
 }
 

@@ -30,8 +30,8 @@ constexpr std::pair<std::string_view, std::string_view> kShapingTwins[] = {
 /// The shape is the second operand if that is a vector, and otherwise in the options, where [0] is a scalar's.
 Op reshape_op(const Operator& op) {
   const std::vector<int> listed = op.options(OptionsKind::reshape).list<int>(0);
-  return [shape = listed == std::vector{0} ? Shape{} : Shape{listed}](Inputs& in) {
-    const Tensor given = optional_input(in, 1);
+  return [shape = listed == std::vector{0} ? Shape{} : Shape{listed}](OpInputs& in) {
+    const Tensor given = in.optional(1);
     return reshape(in[0], given.defined() && given.rank() == 1 ? Shape{in.ints(1)} : shape);
   };
 }
@@ -66,7 +66,7 @@ Op strided_slice_op(const Operator& op) {
                                   .ellipsis_mask = options.scalar<int>(2),
                                   .new_axis_mask = options.scalar<int>(3),
                                   .shrink_axis_mask = options.scalar<int>(4)};
-  return [masks, has_offsets = options.scalar<bool>(5)](Inputs& in) {
+  return [masks, has_offsets = options.scalar<bool>(5)](OpInputs& in) {
     StridedSliceOptions slice = masks;
     slice.begin = in.ints(1);
     slice.end = in.ints(2);
@@ -76,9 +76,7 @@ Op strided_slice_op(const Operator& op) {
   };
 }
 
-Tensor padded(const Inputs& in) {
-  return pad(in[0], in.paddings(1), optional_input(in, 2).defined() ? in.number(2) : 0);
-}
+Tensor padded(const OpInputs& in) { return pad(in[0], in.paddings(1), in.optional(2).defined() ? in.number(2) : 0); }
 
 Attrs mirror_pad_attrs(const Operator& op) {
   const int mode = op.options(OptionsKind::mirror_pad).scalar<std::uint8_t>(0);
@@ -95,10 +93,10 @@ int result_count(const Operator& op, OptionsKind kind) {
 }
 
 void add_joining_rows(RowTable& table) {
-  table.add("CONCATENATION", {1, GraphOp::kMany}, [](const Operator& op) {
+  table.add("CONCATENATION", {1, Arity::kMany}, [](const Operator& op) {
     const Table options = op.options(OptionsKind::concatenation);
     // Scalars are joined as if they were vectors.
-    const auto join = [axis = options.scalar<int>(0)](Inputs& in) {
+    const auto join = [axis = options.scalar<int>(0)](OpInputs& in) {
       return in[0].rank() == 0 ? stack(in.all(), axis) : concat(in.all(), axis);
     };
     return activated(join, activation_in(options, 1));
