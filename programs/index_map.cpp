@@ -1,6 +1,7 @@
 #include "programs/index_map.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "programs/lanes.h"
 
@@ -30,6 +31,25 @@ bool keeps_texels(const IndexMap& map) {
   return map.edge == Border::fill || last.is_whole() || (map.edge == Border::wrap && last.size % 4 == 0);
 }
 
+constexpr ShaderPiece kSourceTexel = R"glsl(
+    Texel source_texel(int row, int texel) {
+      if (!$shares_rows) return x_texel(row, texel);
+      int stored = quotient(row, $sharing.x);
+      return x_texel(stored, (row - stored * $sharing.x) * $sharing.y + texel);
+    }
+)glsl";
+
+/// Makes a program read texels through `source_texel`, from the rows that the source is stored in.
+ProgramSpec reading_texels(ProgramSpec spec, const IndexMap& map) {
+  const Shape rows = as_rows(map.source);
+  const int count = map.rows_in_stored_row;
+  spec.inputs = {{"x", Shape{rows[0] / count, rows[1] * count}}};
+  spec.constants.push_back({"shares_rows", count > 1});
+  spec.uniforms.push_back({"sharing", {count, rows[1] / 4}});
+  spec.pieces.insert(spec.pieces.begin(), kSourceTexel);
+  return spec;
+}
+
 constexpr ShaderPiece kFoldPosition = R"glsl(
     // A position outside its axis, moved inside as the edge says: 1 wraps, 2 and 3 mirror.
     int fold(int position, int size) {
@@ -48,7 +68,7 @@ constexpr ShaderPiece kFoldPosition = R"glsl(
 constexpr ShaderPiece kReadWholeTexel = R"glsl(
     Texel read_lanes(int row, int first) {
       int position = last_position(first);
-      Texel texel = x_texel(row, inside_last(position) >> 2);
+      Texel texel = source_texel(row, inside_last(position) >> 2);
       return select(lanes_below(position < 0 ? 0 : $size[RANK - 1] - position), texel, fill_texel());
     }
 )glsl";
@@ -94,18 +114,19 @@ ProgramSpec index_map_spec(const IndexMap& map, DType dtype, double fill, bool r
   const int unit = by_texel ? lane_length(map.source) : 1;  // Strides count rows, or elements.
   const Shape output = axis_members(map, &MappedAxis::length);
   const ShaderPiece read = by_texel ? kReadWholeTexel : map.axes.back().step == 0 ? kReadOneElement : kReadEachElement;
-  return {.name = "IndexMapProgram",
-          .inputs = {{"x", as_rows(map.source), by_texel ? Access::as_output : Access::element}},
-          .output = {.shape = output, .dtype = dtype, .block = block, .block_wraps = true},
-          .constants = {{"edge", static_cast<int>(map.edge)}, {"outer_axes", output.rank() - 1}},
-          .uniforms = {{"offset", map.offset / unit},
-                       {"size", axis_members(map, &MappedAxis::size)},
-                       {"stride", axis_members(map, &MappedAxis::stride, unit)},
-                       {"begin", axis_members(map, &MappedAxis::begin)},
-                       {"step", axis_members(map, &MappedAxis::step)},
-                       {"fill", value_as(dtype, fill)},
-                       {"second_fill", value_as(dtype, real_fill ? 0 : fill)}},
-          .pieces = {kFoldPosition, read, kCopyMapped}};
+  ProgramSpec spec{.name = "IndexMapProgram",
+                   .inputs = {{"x", as_rows(map.source), Access::element}},
+                   .output = {.shape = output, .dtype = dtype, .block = block, .block_wraps = true},
+                   .constants = {{"edge", static_cast<int>(map.edge)}, {"outer_axes", output.rank() - 1}},
+                   .uniforms = {{"offset", map.offset / unit},
+                                {"size", axis_members(map, &MappedAxis::size)},
+                                {"stride", axis_members(map, &MappedAxis::stride, unit)},
+                                {"begin", axis_members(map, &MappedAxis::begin)},
+                                {"step", axis_members(map, &MappedAxis::step)},
+                                {"fill", value_as(dtype, fill)},
+                                {"second_fill", value_as(dtype, real_fill ? 0 : fill)}},
+                   .pieces = {kFoldPosition, read, kCopyMapped}};
+  return by_texel ? reading_texels(std::move(spec), map) : spec;
 }
 
 }  // namespace
@@ -176,9 +197,8 @@ std::optional<TransposeProgram> TransposeProgram::for_map(IndexMap map, DType dt
 
   const int lanes = lane_length(map.source);
   const Shape output = axis_members(map, &MappedAxis::length);
-  return TransposeProgram{
+  return TransposeProgram{reading_texels(
       {.name = "TransposeProgram",
-       .inputs = {{"x", as_rows(map.source)}},
        .output = {.shape = output, .dtype = dtype, .block = kBlock},
        .constants = {{"outer_axes", output.rank() - 2}},
        .uniforms = {{"first_row", map.offset / lanes}, {"row_stride", axis_members(map, &MappedAxis::stride, lanes)}},
@@ -192,14 +212,15 @@ std::optional<TransposeProgram> TransposeProgram::for_map(IndexMap map, DType dt
       #pragma unroll
       for (int i = 0; i < 4; ++i) {
         int position = min(4 * at[RANK - 1] + i, output_shape[RANK - 1] - 1);
-        Texel texel = x_texel(row + position * $row_stride[RANK - 1], at[RANK - 2] >> 2);
+        Texel texel = source_texel(row + position * $row_stride[RANK - 1], at[RANK - 2] >> 2);
         tile[0][i] = texel.x;
         tile[1][i] = texel.y;
         tile[2][i] = texel.z;
         tile[3][i] = texel.w;
       }
       store(tile);
-    })glsl"}}};
+    })glsl"}},
+      map)};
 }
 
 }  // namespace fragflow

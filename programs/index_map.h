@@ -40,6 +40,8 @@ struct IndexMap {
   std::vector<MappedAxis> axes;
   int offset = 0;  ///< Added to every element's index.
   Border edge = Border::fill;
+  /// How many of the source's rows lie in each stored one, as after a reshape into heads. They are whole texels.
+  int rows_in_stored_row = 1;
 };
 
 /// Copies through a simplified map. The output has its elements, under another shape.

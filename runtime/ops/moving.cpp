@@ -1,4 +1,5 @@
 #include "runtime/ops/moving.h"
+#include "runtime/backend/storage.h"
 
 #include <algorithm>
 #include <cmath>
@@ -62,10 +63,16 @@ Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
   if (shape.elements() == 0 || x.elements() == 0) return x.backend().full(shape, fill, x.dtype());
   const bool is_complex = x.dtype() == DType::complex64;
   if (is_complex) checked_length("the number of floats", 2 * shape.elements());
-  const IndexMap simple = (is_complex ? map.over_pairs() : map).simplified();
+  IndexMap simple = (is_complex ? map.over_pairs() : map).simplified();
   if (simple.is_reshape()) return view_as(x, shape);
 
   const Tensor words = as_words(x);
+  // Reading such rows where they lie saves repacking them.
+  const glsl::Layout& stored = TensorData::of(words).stored()->placement().layout;
+  if (const int lanes = lane_length(simple.source);
+      stored.planes > 1 && lanes % 4 == 0 && stored.row_length % lanes == 0) {
+    simple.rows_in_stored_row = stored.row_length / lanes;
+  }
   const Tuning& tuning = tuning_of(x);
   if (tuning.block >= TransposeProgram::kBlock) {
     if (const auto tiled = TransposeProgram::for_map(simple, words.dtype())) {

@@ -7,6 +7,7 @@
 
 #include "fragflow/complex.h"
 #include "fragflow/elementwise.h"
+#include "fragflow/matmul.h"
 #include "tests/support/moved.h"
 
 namespace fragflow::test {
@@ -153,6 +154,16 @@ TEST_CASE("moves take complex, empty and long tensors", "[shaping]") {
   CHECK(unstack(gpu().zeros({0, 2})).empty());
   const Tensor row = random_floats({70'001}, 3, -1, 1, small_gpu());
   CHECK(matches(reverse(row, {0}), moved_by_axis(row, row.shape(), [](int, int i) { return 70'000 - i; })));
+}
+
+TEST_CASE("a product that is split into heads is transposed in one draw", "[shaping]") {
+  const std::vector<int> perm = GENERATE(std::vector{1, 0, 2}, std::vector{1, 2, 0});
+  const Tensor y = matmul(random_floats({11, 5}, 1), random_floats({5, 24}, 2));
+  const Tensor expected = transpose(gpu().tensor({11, 3, 8}, y.to_vector()), perm);
+  const std::int64_t draws = gpu().statistics().draws;
+  const Tensor heads = transpose(reshape(y, {11, 3, 8}), perm);
+  CHECK(gpu().statistics().draws == draws + 1);
+  CHECK(all_close(heads, expected, {.rtol = 0, .atol = 0}));
 }
 
 TEST_CASE("a moved vector takes little more memory than its values", "[shaping]") {
