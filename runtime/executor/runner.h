@@ -21,7 +21,7 @@ struct PlanKey {
 };
 
 /// Runs all passes after `choose_mode`. Without `defers`, what follows a node without a type runs op by op.
-Graph optimize(const Graph& graph, const PlanKey& key, const std::optional<Backend>& backend, bool defers = true);
+Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers = true);
 
 /// Runs a graph, with a plan for each of the last few kinds of arguments that it met. It needs a scope.
 class Runner {

@@ -247,7 +247,8 @@ TEST_CASE("an image that is cut off anywhere is refused", "[files][image]") {
     for (std::size_t length = 0; length < file.size(); ++length) {
       if (!decode.is_refused(file.substr(0, length), "damaged")) accepted.push_back(length);
     }
-    CHECK(accepted == std::vector<std::size_t>{});
+    CAPTURE(accepted);
+    CHECK(accepted.empty());
   }
 }
 

@@ -31,8 +31,12 @@ inline std::string zip_of(const std::vector<std::pair<std::string, std::string>>
     }
     const std::string header = number(20, 2) + number(0, 8) + number(~crc, 4) + number(bytes.size(), 4) +
                                number(bytes.size(), 4) + number(name.size(), 4);
-    directory += "PK\1\2" + number(20, 2) + header + std::string(10, '\0') + number(files.size(), 4) + name;
-    files += "PK\3\4" + header + name + bytes;
+    directory.append("PK\1\2" + number(20, 2))
+        .append(header)
+        .append(10, '\0')
+        .append(number(files.size(), 4))
+        .append(name);
+    files.append("PK\3\4").append(header).append(name).append(bytes);
   }
   return files + directory + "PK\5\6" + number(0, 4) + number(members.size(), 2) + number(members.size(), 2) +
          number(directory.size(), 4) + number(files.size(), 4) + number(0, 2);

@@ -80,7 +80,8 @@ void read_setting(LayerSettings& settings, const std::string& key, const json& v
     settings.emplace(key, class_of(value));
     if (config == nullptr || !config->is_object()) return;
     for (const auto& [name, item] : config->items()) {
-      if (name != "name" && name != "trainable" && name != "dtype") read_setting(settings, key + '.' + name, item);
+      if (name != "name" && name != "trainable" && name != "dtype")
+        read_setting(settings, fmt::format("{}.{}", key, name), item);
     }
   } else if (config != nullptr && key == "dtype") {
     const json* name = find_member(*config, "name");

@@ -76,7 +76,7 @@ Tensor requantized(const Tensor& y, const OpInputs& in, int index, OnnxType type
 }
 
 /// Adds a float op of this many inputs, each with a scale and an optional zero point. Those of the result come last.
-void add_requantizing(OnnxTable& table, const std::string& name, int operands, decltype(OnnxRow::make) make) {
+void add_requantizing(OnnxTable& table, const std::string& name, int operands, const decltype(OnnxRow::make)& make) {
   const int scale = 3 * operands;
   table.add_with_attrs("com.microsoft.QLinear" + name, {2, scale + 2}, [=](const OnnxNode& node) -> OnnxOp {
     return [scale, op = make(node), type = expect_onnx_quantized("the input", node.type(0))](const OpInputs& in) {

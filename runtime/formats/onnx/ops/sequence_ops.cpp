@@ -97,9 +97,8 @@ void add_sequence_ops(OnnxTable& table) {
   });
   table.add("SequenceEmpty", 0, [](const OpInputs& in) { return make_onnx_sequence(in, {}); })
       .typed_by([](const OnnxNode& node) { return std::vector{node.get("dtype", OnnxType::float32)}; });
-  table.add("SequenceConstruct", {1, Arity::kMany}, [](const OpInputs& in) {
-    return make_onnx_sequence(in, in.all());
-  });
+  table.add("SequenceConstruct", {1, Arity::kMany},
+            [](const OpInputs& in) { return make_onnx_sequence(in, in.all()); });
   table.add("SequenceInsert", {2, 3}, insert_in_onnx_sequence);
   table.add("SequenceErase", {1, 2}, [](const OpInputs& in) {
     const int position = sequence_position(in, 1, last_sequence_item(in));
