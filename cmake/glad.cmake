@@ -7,7 +7,7 @@ set(glad_include ${glad_dir}/include)
 set(glad_sources ${glad_dir}/src/gl.c)
 set(glad_extensions
     GL_ARB_get_program_binary GL_ARB_robustness GL_ARB_texture_storage GL_ARB_transform_feedback2 GL_EXT_robustness
-    GL_KHR_robustness EGL_EXT_create_context_robustness EGL_EXT_device_enumeration EGL_EXT_device_query
+    GL_KHR_parallel_shader_compile GL_KHR_robustness EGL_EXT_create_context_robustness EGL_EXT_device_enumeration EGL_EXT_device_query
     EGL_EXT_platform_base EGL_EXT_platform_device EGL_KHR_platform_gbm
     EGL_MESA_platform_surfaceless)
 list(JOIN glad_extensions , glad_extensions)
@@ -15,7 +15,7 @@ list(JOIN glad_extensions , glad_extensions)
 # At configure time, so that the headers exist for a linter before any build.
 if(NOT EXISTS ${glad_sources} OR ${CMAKE_CURRENT_LIST_FILE} IS_NEWER_THAN ${glad_sources})
   execute_process(
-    COMMAND ${FRAGFLOW_GLAD_PYTHON} -m glad --quiet --reproducible --merge --api gl:core=3.3,gles2=3.2,egl=1.5
+    COMMAND ${FRAGFLOW_GLAD_PYTHON} -m glad --quiet --reproducible --merge --api gl:core=4.3,gles2=3.2,egl=1.5
             --extensions ${glad_extensions} --out-path ${glad_dir} c --mx
     RESULT_VARIABLE glad_result ERROR_VARIABLE glad_log)
   if(NOT glad_result EQUAL 0)

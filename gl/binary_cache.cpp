@@ -22,13 +22,6 @@ struct EntryHeader {
   std::uint64_t checksum;
 };
 
-/// FNV-1a, which unlike `std::hash` is the same in every build.
-std::uint64_t stable_hash(std::string_view bytes) {
-  std::uint64_t hash = 0xCBF29CE484222325;
-  for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001B3;
-  return hash;
-}
-
 std::uint64_t binary_checksum(const ProgramBinary& binary) { return stable_hash(binary.bytes) ^ binary.format; }
 
 /// Another process may be adding and removing files meanwhile, so every error is ignored.
@@ -53,6 +46,12 @@ void trim_shard(const std::filesystem::path& shard, std::uintmax_t max_bytes) {
 }
 
 }  // namespace
+
+std::uint64_t stable_hash(std::string_view bytes) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001B3;
+  return hash;
+}
 
 BinaryCache::BinaryCache(const std::filesystem::path& folder, std::string driver, std::uintmax_t max_bytes)
     : folder_{folder / kCacheVersionFolder}, driver_{std::move(driver)}, shard_bytes_{max_bytes / kShards} {}

@@ -8,6 +8,9 @@
 
 namespace fragflow::gl {
 
+/// FNV-1a, which unlike `std::hash` is the same in every build.
+std::uint64_t stable_hash(std::string_view bytes);
+
 /// A linked program, in the driver's own format.
 struct ProgramBinary {
   std::uint32_t format = 0;

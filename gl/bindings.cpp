@@ -25,20 +25,33 @@ void Context::State::bind_texture(int unit, const Texture& texture) {
   gl.BindTexture(GL_TEXTURE_2D_ARRAY, texture.handle.id());
 }
 
+void Context::State::bind_image(int unit, const Texture& texture, GLenum access) {
+  const std::pair image{texture.handle.id(), access};
+  if (std::exchange(bound.images[unit], image) == image) return;
+  if (host) host->save_images(unit + 1);
+  gl.BindImageTexture(unit, image.first, 0, GL_TRUE, 0, access, enums_of(texture.spec.format).internal);
+}
+
 void Context::State::edit_texture(const Texture& texture) {
   select_unit(0);
   bind_texture(0, texture);
 }
 
 void Context::State::use_program(const Program& program) {
-  if (std::exchange(bound.program, program.handle.id()) != program.handle.id()) gl.UseProgram(program.handle.id());
+  if (std::exchange(bound.program, program.handle.id()) == program.handle.id()) return;
+  const bool had_pipeline = std::exchange(bound.pipeline, program.pipeline.id()) != 0;
+  if (bound.pipeline == 0) return gl.UseProgram(program.handle.id());
+  // A program in use comes before any pipeline.
+  if (!had_pipeline) gl.UseProgram(0);
+  gl.BindProgramPipeline(bound.pipeline);
 }
 
-void Context::State::set_scissor(const std::array<int, 4>& area) {
-  if (std::exchange(bound.scissor, area) != area) gl.Scissor(area[0], area[1], area[2], area[3]);
+void Context::State::set_scissor(const Area& area) {
+  if (std::exchange(bound.scissor, area) != area) gl.Scissor(area.x, area.y, area.width, area.height);
 }
 
 void Context::State::bind_framebuffer(GLuint framebuffer) {
+  used_framebuffer = true;
   if (std::exchange(bound.framebuffer, framebuffer) != framebuffer) gl.BindFramebuffer(GL_FRAMEBUFFER, framebuffer);
 }
 

@@ -69,24 +69,43 @@ Capabilities probe_capabilities(const Functions& gl, const BackendOptions& optio
   Capabilities capabilities{.device = device,
                             .renders_float32 = renders_float32,
                             .is_desktop = gl.is_desktop,
+                            .has_compute = gl.has_compute,
+                            .reports_resets = gl.reports_resets(),
+                            .compiles_in_parallel = gl.KHR_parallel_shader_compile != 0,
                             .max_viewport = std::min(viewport[0], viewport[1])};
+  if (gl.has_compute) {
+    const int units = std::min(gl.integer(GL_MAX_IMAGE_UNITS), kMaxImageUnits);
+    capabilities.compute_images = std::min(gl.integer(GL_MAX_COMPUTE_IMAGE_UNIFORMS), units);
+    // Images and render targets count together.
+    const int beside_targets = gl.integer(GL_MAX_COMBINED_SHADER_OUTPUT_RESOURCES) - device.max_draw_buffers;
+    capabilities.fragment_images =
+        std::clamp(beside_targets, 0, std::min(gl.integer(GL_MAX_FRAGMENT_IMAGE_UNIFORMS), units));
+  } else if (options.stage == Stage::compute) {
+    throw device_error("stage is compute, but {} has \"{}\", expected OpenGL ES 3.1, OpenGL 4.3 or later",
+                       device.renderer, device.version);
+  }
   // Its limit of 1 GiB counts its padding too. ANGLE allocates at the first use, and loses the context if that fails.
   if (mentions(device.renderer, "swiftshader")) capabilities.max_allocation = std::int64_t{1016} << 20;
   return capabilities;
 }
 
+std::string driver_key(const DeviceInfo& device) {
+  return fmt::format("{}\n{}\n{}", device.vendor, device.renderer, device.version);
+}
+
+void give_notice(const BackendOptions& options, const std::string& line) {
+  if (options.on_notice) return options.on_notice(line);
+  std::fprintf(stderr, "fragflow: %s\n", line.c_str());
+}
+
 void give_notices(const Capabilities& capabilities, const BackendOptions& options, std::string_view rejected_devices) {
-  const auto notice = [&](const std::string& line) {
-    if (options.on_notice) return options.on_notice(line);
-    std::fprintf(stderr, "fragflow: %s\n", line.c_str());
-  };
   const DeviceInfo& device = capabilities.device;
   if (device.is_software && options.device.empty() && !options.adopt_context) {
-    notice(fmt::format("no GPU found; running on the software driver {}{}{}", device.renderer,
-                       rejected_devices.empty() ? "" : ". Not usable: ", rejected_devices));
+    give_notice(options, fmt::format("no GPU found; running on the software driver {}{}{}", device.renderer,
+                                     rejected_devices.empty() ? "" : ". Not usable: ", rejected_devices));
   }
   if (device.precision == Precision::half && options.precision == Precision::automatic) {
-    notice(fmt::format("{} renders only to half floats; running in half precision", device.renderer));
+    give_notice(options, fmt::format("{} renders only to half floats; running in half precision", device.renderer));
   }
 }
 

@@ -63,9 +63,11 @@ Context::~Context() {
   // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
   State& state = *state_;
   if (state.own || !may_release_to_driver() || !state.host_marker->is_current()) return;
-  for (Handle* handle : {&state.vertex_array, &state.host_framebuffer, &state.host_sampler, &state.mixed_framebuffer}) {
+  for (Handle* handle :
+       {&state.vertex_array, &state.host_framebuffer, &state.host_sampler, &state.mixed_framebuffer, &state.relay}) {
     *handle = {};
   }
+  state.vertex_shaders.clear();
   state.delete_dropped();
 }
 
@@ -125,6 +127,9 @@ void Context::State::delete_dropped() noexcept {
     switch (kind) {
       case ObjectKind::texture:
         std::replace(bound.textures.begin(), bound.textures.end(), id, GLuint{0});
+        for (auto& image : bound.images) {
+          if (image.first == id) image = {};
+        }
         // An attachment would keep its memory.
         if (std::any_of(mixed_attachments.begin(), mixed_attachments.end(), [&](auto a) { return a.texture == id; })) {
           const GLuint framebuffer = mixed_framebuffer.release();
@@ -141,6 +146,9 @@ void Context::State::delete_dropped() noexcept {
       case ObjectKind::program:
         if (bound.program == id) bound.program = 0;
         gl.DeleteProgram(id);
+        break;
+      case ObjectKind::pipeline:
+        gl.DeleteProgramPipelines(1, &id);
         break;
       case ObjectKind::shader:
         gl.DeleteShader(id);

@@ -11,6 +11,7 @@
 
 #include "fragflow/backend_options.h"
 #include "fragflow/gpgpu_program.h"
+#include "gl/program_source.h"
 
 namespace fragflow::gl {
 
@@ -39,6 +40,14 @@ struct Capabilities {
   bool renders_float32 = false;
   /// Whether shaders are GLSL 3.30 core rather than ES 3.00.
   bool is_desktop = false;
+  /// Whether it is ES 3.1 or GL 4.3: compute shaders, images, and programs of one stage.
+  bool has_compute = false;
+  /// The most images of one shader.
+  int compute_images = 0;
+  int fragment_images = 0;
+  /// Whether the driver says when the GPU was reset.
+  bool reports_resets = false;
+  bool compiles_in_parallel = false;
   int max_viewport = 0;
   /// The most bytes of one texture or buffer, where the driver does not survive being asked for more.
   std::int64_t max_allocation = std::numeric_limits<std::int64_t>::max();
@@ -63,25 +72,25 @@ struct Target {
   int layers = 1;
 };
 
-/// One run of a fragment shader over rows of its targets, which all have the same width and height.
+/// A rectangle of texels. For a compute shader, `height` groups.
+struct Area {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+
+  bool operator==(const Area&) const = default;
+};
+
+/// One run of a program over an area of its targets, which all have the same width and height.
 struct Draw {
   Program* program = nullptr;
-  /// One for each of the program's samplers.
+  /// One for each of the program's inputs.
   std::span<const Texture* const> inputs;
   /// One for each of the program's uniforms. The types and lengths are the same at every draw.
   std::span<const ShaderValue> uniforms;
   std::span<const Target> targets;
-  int first_row = 0;
-  int rows = 0;
-};
-
-/// Two shaders, with the names that `Draw::inputs` and `Draw::uniforms` go to. Unused names are allowed.
-struct ProgramSource {
-  /// Vertices 0 to 2 make a triangle around the viewport, and 3 to 5 one on its left side and the middle of its right.
-  std::string vertex_text;
-  std::string fragment_text;
-  std::vector<std::string> samplers;
-  std::vector<std::string> uniforms;
+  Area area{};
 };
 
 /// A GL context, our own or the application's. Calls but `settle` come between `enter` and `leave`.
@@ -100,28 +109,31 @@ class Context {
 
   /// Throws `resource_exhausted` if the driver has no memory for it, or allows none so large.
   std::shared_ptr<Texture> create_texture(const TextureSpec& spec);
-  /// Writes or reads `rows` whole rows of a layer, at 16 bytes a texel. Reading starts at row 0, and waits for the GPU.
+  /// Writes or reads `rows` whole rows of a layer, at 16 bytes a texel. Reading waits for the GPU.
   void upload(const Texture& texture, int layer, int first_row, int rows, const void* texels);
-  void download(const Texture& texture, int layer, int rows, void* texels);
+  void download(const Texture& texture, int layer, int first_row, int rows, void* texels);
   /// Queues the reading of `rows[layer]` rows of each layer, without waiting.
-  std::shared_ptr<Download> start_download(const Texture& texture, std::span<const int> rows);
+  std::shared_ptr<Download> start_download(const Texture& texture, int first_row, std::span<const int> rows);
   bool has_arrived(const Download& download);
   /// Waits for that reading alone.
   void download(const Download& download, int layer, void* texels);
   /// Fills every layer with NaN, or an integer texture with a large odd pattern.
   void poison(const Texture& texture);
 
-  /// Compiles and links, or loads from the disk cache. A shader that does not compile throws `invalid_argument` with
-  /// the driver's log as its message.
-  std::shared_ptr<Program> link(const ProgramSource& source);
+  /// Starts to compile and link, or loads from the disk cache.
+  std::shared_ptr<Program> start_linking(ProgramSource source);
+  /// What a program that is not finished is being compiled from. Null if it came from the disk cache.
+  static const ProgramSource* source_in_work(const Program& program);
+  /// Waits for a program, once. A shader that does not compile throws `invalid_argument` with the driver's log.
+  void finish_linking(Program& program);
   void draw(const Draw& draw);
   /// Draws, waits, and says whether any fragment was not discarded.
   bool any_fragment_survives(const Draw& draw);
 
   /// Checks one of the application's `TEXTURE_2D`s, and binds it for a `sampler2D` on unit 0 until the scope ends.
   HostFormat bind_host_texture(unsigned name, int width, int height);
-  /// Draws into one of them, in place of the draw's targets and rows.
-  void draw_to_host(const Draw& draw, unsigned name, const std::array<int, 4>& viewport);
+  /// Draws into one of them, in place of the draw's targets.
+  void draw_to_host(const Draw& draw, unsigned name);
 
   /// Ends a submission, so that no single one outlasts the GPU's watchdog.
   void flush();

@@ -5,7 +5,7 @@
 
 namespace fragflow::gl {
 
-std::shared_ptr<Download> Context::start_download(const Texture& texture, std::span<const int> rows) {
+std::shared_ptr<Download> Context::start_download(const Texture& texture, int first_row, std::span<const int> rows) {
   State& state = *state_;
   const Functions& gl = state.gl;
   state.check();
@@ -23,7 +23,7 @@ std::shared_ptr<Download> Context::start_download(const Texture& texture, std::s
       gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
     });
     gl.BindBuffer(GL_PIXEL_PACK_BUFFER, buffer);
-    gl.ReadPixels(0, 0, texture.spec.width, rows[layer], enums.layout, enums.type, nullptr);
+    gl.ReadPixels(0, first_row, texture.spec.width, rows[layer], enums.layout, enums.type, nullptr);
     gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
     if (state.ran_out_of_memory()) throw resource_exhausted("the driver has no memory to read back {} bytes", bytes);
   }

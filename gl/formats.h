@@ -7,9 +7,10 @@
 
 namespace fragflow::gl {
 
-/// The most render targets and samplers that one draw uses, whatever the device offers.
+/// The most render targets, samplers and images that one draw uses, whatever the device offers.
 inline constexpr int kMaxTargets = 8;
 inline constexpr int kMaxTextureUnits = 32;
+inline constexpr int kMaxImageUnits = 16;
 
 /// A format's names in GL. `layout` and `type` are the one pair that every driver can read it back as.
 struct FormatEnums {

@@ -26,6 +26,7 @@ Functions::Functions(const GlLoader& loader) : GladGLContext{} {
   if (loaded < (is_desktop ? GLAD_MAKE_VERSION(3, 3) : GLAD_MAKE_VERSION(3, 0))) {
     throw device_error("the context is \"{}\", expected OpenGL ES 3.0, OpenGL 3.3 or later", version);
   }
+  has_compute = loaded >= (is_desktop ? GLAD_MAKE_VERSION(4, 3) : GLAD_MAKE_VERSION(3, 1));
   load_extensions(loader);
   // A window toolkit unloads GL when it ends, and a backend that outlives it still asks whether its context is there.
   keep_library_loaded(reinterpret_cast<void*>(IsVertexArray));
@@ -79,6 +80,11 @@ GLenum Functions::take_error() const {
   GLenum next = first;
   for (int n = 0; n < kKindsOfError && next != GL_NO_ERROR; ++n) next = GetError();
   return first;
+}
+
+bool Functions::reports_resets() const {
+  const bool is_robust = ES_VERSION_3_2 != 0 || KHR_robustness != 0 || ARB_robustness != 0 || EXT_robustness != 0;
+  return is_robust && integer(GL_RESET_NOTIFICATION_STRATEGY) == GL_LOSE_CONTEXT_ON_RESET;
 }
 
 bool Functions::was_reset() const {

@@ -21,13 +21,12 @@ struct Functions : GladGLContext {
   GLenum take_error() const;
   /// Whether the driver says that the GPU was reset. Not every driver can.
   bool was_reset() const;
+  bool reports_resets() const;
   bool has_extension(std::string_view name) const;
 
   bool is_desktop = false;
-  // Of extensions that glad's table leaves out.
-  void(GLAD_API_PTR* GetFloati_v)(GLenum name, GLuint index, GLfloat* values) = nullptr;
-  void(GLAD_API_PTR* ViewportIndexedfv)(GLuint index, const GLfloat* area) = nullptr;
-  void(GLAD_API_PTR* ScissorIndexedv)(GLuint index, const GLint* area) = nullptr;
+  /// ES 3.1 or GL 4.3.
+  bool has_compute = false;
 
  private:
   /// Extensions give older contexts some functions of newer ones, under other names.

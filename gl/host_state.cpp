@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>
+#include <utility>
 
 namespace fragflow::gl {
 namespace {
@@ -12,7 +13,6 @@ constexpr GLenum kAlphaTest = 0x0BC0;
 constexpr GLenum kPolygonStipple = 0x0B42;
 constexpr GLenum kClampFragmentColor = 0x891B;
 // State of extensions.
-constexpr GLenum kMaxViewports = 0x825B;
 constexpr GLenum kPackReverseRowOrder = 0x93A4;
 constexpr GLenum kPackInvert = 0x8758;
 constexpr GLenum kQueryBuffer = 0x9192;
@@ -29,7 +29,7 @@ HostState::HostState(const Functions& gl)
       pixel_store_{{GL_PACK_ROW_LENGTH},    {GL_PACK_SKIP_PIXELS}, {GL_PACK_SKIP_ROWS},      {GL_UNPACK_ROW_LENGTH},
                    {GL_UNPACK_SKIP_PIXELS}, {GL_UNPACK_SKIP_ROWS}, {GL_UNPACK_IMAGE_HEIGHT}, {GL_UNPACK_SKIP_IMAGES}},
       draw_buffers_(gl.ColorMaski != nullptr ? gl.integer(GL_MAX_DRAW_BUFFERS) : 1),
-      viewports_(gl.ViewportIndexedfv != nullptr ? gl.integer(kMaxViewports) : 1),
+      viewports_(gl.ViewportIndexedfv != nullptr ? gl.integer(GL_MAX_VIEWPORTS) : 1),
       buffers_{{GL_PIXEL_PACK_BUFFER, GL_PIXEL_PACK_BUFFER_BINDING},
                {GL_PIXEL_UNPACK_BUFFER, GL_PIXEL_UNPACK_BUFFER_BINDING}} {
   const auto offers = [&](std::initializer_list<std::string_view> names) {
@@ -66,6 +66,7 @@ void HostState::set_switch(GLenum name, GLint on) const { (on != GL_FALSE ? gl_.
 
 void HostState::save() {
   program_ = gl_.integer(GL_CURRENT_PROGRAM);
+  if (gl_.has_compute) pipeline_ = gl_.integer(GL_PROGRAM_PIPELINE_BINDING);
   vertex_array_ = gl_.integer(GL_VERTEX_ARRAY_BINDING);
   draw_framebuffer_ = gl_.integer(GL_DRAW_FRAMEBUFFER_BINDING);
   read_framebuffer_ = gl_.integer(GL_READ_FRAMEBUFFER_BINDING);
@@ -75,6 +76,7 @@ void HostState::save() {
     if (theirs != 0) gl_.BindBuffer(target, 0);
   }
   units_.clear();
+  images_.clear();
 
   paused_feedback_ = gl_.PauseTransformFeedback != nullptr && gl_.integer(GL_TRANSFORM_FEEDBACK_ACTIVE) != 0 &&
                      gl_.integer(GL_TRANSFORM_FEEDBACK_PAUSED) == 0;
@@ -168,7 +170,23 @@ bool HostState::save_units(int count) {
   return count > saved;
 }
 
+void HostState::save_images(int count) {
+  for (auto unit = static_cast<GLuint>(images_.size()); std::cmp_less(unit, count); ++unit) {
+    Image& image = images_.emplace_back();
+    gl_.GetIntegeri_v(GL_IMAGE_BINDING_NAME, unit, &image.texture);
+    gl_.GetIntegeri_v(GL_IMAGE_BINDING_LEVEL, unit, &image.level);
+    gl_.GetBooleani_v(GL_IMAGE_BINDING_LAYERED, unit, &image.is_layered);
+    gl_.GetIntegeri_v(GL_IMAGE_BINDING_LAYER, unit, &image.layer);
+    gl_.GetIntegeri_v(GL_IMAGE_BINDING_ACCESS, unit, &image.access);
+    gl_.GetIntegeri_v(GL_IMAGE_BINDING_FORMAT, unit, &image.format);
+  }
+}
+
 void HostState::restore() noexcept {
+  for (GLuint unit = 0; const auto& [texture, level, is_layered, layer, access, format] : images_) {
+    gl_.BindImageTexture(unit++, texture, level, is_layered, layer, access, format);
+  }
+  if (gl_.has_compute) gl_.BindProgramPipeline(pipeline_);
   for (GLuint unit = 0; unit < units_.size(); ++unit) {
     gl_.ActiveTexture(GL_TEXTURE0 + unit);
     gl_.BindTexture(GL_TEXTURE_2D_ARRAY, units_[unit].array_texture);

@@ -17,6 +17,8 @@ class HostState {
   /// Saves the bindings of the texture units below `count`, on first use: there are many, and few are used.
   /// Says whether that changed the active unit.
   bool save_units(int count);
+  /// The same for image units.
+  void save_images(int count);
   void restore() noexcept;
 
  private:
@@ -46,6 +48,14 @@ class HostState {
     GLint flat_texture;
     GLint sampler;
   };
+  struct Image {
+    GLint texture;
+    GLint level;
+    GLboolean is_layered;
+    GLint layer;
+    GLint access;
+    GLint format;
+  };
 
   void save_draw_buffers();
   void restore_draw_buffers() const;
@@ -59,10 +69,12 @@ class HostState {
   std::vector<Setting> color_clamps_;
   std::vector<DrawBuffer> draw_buffers_;
   std::vector<Unit> units_;
+  std::vector<Image> images_;
   std::vector<Viewport> viewports_;
   std::vector<BufferBinding> buffers_;
   std::array<GLint, 2> polygon_mode_{};
   GLint program_ = 0;
+  GLint pipeline_ = 0;
   GLint vertex_array_ = 0;
   GLint draw_framebuffer_ = 0;
   GLint read_framebuffer_ = 0;

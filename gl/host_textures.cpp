@@ -72,11 +72,11 @@ HostFormat Context::bind_host_texture(unsigned name, int width, int height) {
   return {.is_srgb = format.encoding == GL_SRGB, .is_renderable = format.is_renderable};
 }
 
-void Context::draw_to_host(const Draw& draw, unsigned name, const std::array<int, 4>& viewport) {
+void Context::draw_to_host(const Draw& draw, unsigned name) {
   State& state = *state_;
   state.throw_if_failed();
   state.attach_host_texture(name);
-  state.run_program(draw, viewport);
+  state.run_program(draw);
   state.attach_host_texture(0);
 }
 

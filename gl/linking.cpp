@@ -1,17 +1,25 @@
 #include "base/errors.h"
+#include "gl/capabilities.h"
 #include "gl/platform/folders.h"
 #include "gl/state.h"
 
 namespace fragflow::gl {
 namespace {
 
+Error no_memory_to_compile() { return resource_exhausted("the driver has no memory to compile a shader"); }
+
 Handle start_compiling(const Functions& gl, DeletionQueue& queue, GLenum stage, const std::string& text) {
   Handle shader{queue, ObjectKind::shader, gl.CreateShader(stage)};
-  if (shader.id() == 0) return shader;
+  if (shader.id() == 0) throw no_memory_to_compile();
   const GLchar* characters = text.c_str();
   gl.ShaderSource(shader.id(), 1, &characters, nullptr);
   gl.CompileShader(shader.id());
   return shader;
+}
+
+void link_shaders(const Functions& gl, GLuint program, std::initializer_list<GLuint> shaders) {
+  for (const GLuint shader : shaders) gl.AttachShader(program, shader);
+  gl.LinkProgram(program);
 }
 
 std::string info_log(GLuint object, PFNGLGETSHADERINFOLOGPROC get_log) {
@@ -30,32 +38,50 @@ bool is_linked(const Functions& gl, GLuint program) {
 
 }  // namespace
 
-void Context::State::compile_into(GLuint program, const std::string& vertex_text, const std::string& fragment_text) {
-  const Handle vertex_shader = start_compiling(gl, dropped, GL_VERTEX_SHADER, vertex_text);
-  const Handle fragment_shader = start_compiling(gl, dropped, GL_FRAGMENT_SHADER, fragment_text);
-  const bool has_objects = program != 0 && vertex_shader.id() != 0 && fragment_shader.id() != 0;
-  if (has_objects) {
-    gl.AttachShader(program, vertex_shader.id());
-    gl.AttachShader(program, fragment_shader.id());
-    if (binaries) gl.ProgramParameteri(program, GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
-    gl.LinkProgram(program);
-    gl.DetachShader(program, vertex_shader.id());
-    gl.DetachShader(program, fragment_shader.id());
+GLuint Context::State::vertex_shader_for(const std::string& text) {
+  Handle& shader = vertex_shaders[text];
+  if (shader.id() == 0) shader = start_compiling(gl, dropped, GL_VERTEX_SHADER, text);
+  return shader.id();
+}
+
+void Context::State::open_relay(const std::string& vertex_text) {
+  if (relay.id() != 0) return;
+  Handle program{dropped, ObjectKind::program, gl.CreateProgram()};
+  const GLuint shader = vertex_shader_for(vertex_text);
+  gl.ProgramParameteri(program.id(), GL_PROGRAM_SEPARABLE, GL_TRUE);
+  link_shaders(gl, program.id(), {shader});
+  expect_linked(program.id(), shader);
+  relay = std::move(program);
+}
+
+Handle Context::State::start_link(GLuint program, const ProgramSource& source) {
+  const bool computes = source.vertex_text.empty();
+  Handle shader = start_compiling(gl, dropped, computes ? GL_COMPUTE_SHADER : GL_FRAGMENT_SHADER, source.text);
+  if (binaries) gl.ProgramParameteri(program, GL_PROGRAM_BINARY_RETRIEVABLE_HINT, GL_TRUE);
+  if (computes || source.relays_uniforms) {
+    link_shaders(gl, program, {shader.id()});
+  } else {
+    link_shaders(gl, program, {vertex_shader_for(source.vertex_text), shader.id()});
   }
-  const bool linked = has_objects && is_linked(gl, program);
-  if (ran_out_of_memory() || !has_objects) throw resource_exhausted("the driver has no memory to compile a shader");
+  if (ran_out_of_memory()) throw no_memory_to_compile();
+  return shader;
+}
+
+void Context::State::expect_linked(GLuint program, GLuint shader) {
+  const bool linked = is_linked(gl, program);
+  if (ran_out_of_memory()) throw no_memory_to_compile();
   if (linked) return;
+  vertex_shaders.clear();  // The fault may have been one of theirs, and may pass.
   GLint compiled = GL_FALSE;
-  gl.GetShaderiv(fragment_shader.id(), GL_COMPILE_STATUS, &compiled);
-  throw invalid_argument("{}", compiled == GL_TRUE ? info_log(program, gl.GetProgramInfoLog)
-                                                   : info_log(fragment_shader.id(), gl.GetShaderInfoLog));
+  gl.GetShaderiv(shader, GL_COMPILE_STATUS, &compiled);
+  throw invalid_argument(
+      "{}", compiled == GL_TRUE ? info_log(program, gl.GetProgramInfoLog) : info_log(shader, gl.GetShaderInfoLog));
 }
 
 void Context::State::open_binary_cache() {
   const std::optional<std::filesystem::path> folder = user_cache_folder();
   if (!folder || gl.ProgramBinary == nullptr || gl.integer(GL_NUM_PROGRAM_BINARY_FORMATS) == 0) return;
-  const DeviceInfo& device = capabilities.device;
-  binaries.emplace(*folder, fmt::format("{}\n{}\n{}", device.vendor, device.renderer, device.version));
+  binaries.emplace(*folder, driver_key(capabilities.device));
 }
 
 bool Context::State::load_binary(GLuint program, const std::string& text) {
@@ -77,27 +103,59 @@ void Context::State::store_binary(GLuint program, const std::string& text) {
   if (!was_refused() && written > 0) binaries->store(text, binary);
 }
 
-std::shared_ptr<Program> Context::link(const ProgramSource& source) {
+std::shared_ptr<Program> Context::start_linking(ProgramSource source) {
   State& state = *state_;
   const Functions& gl = state.gl;
   state.delete_dropped();
   state.check();
   auto program = std::make_shared<Program>();
   program->handle = {state.dropped, ObjectKind::program, gl.CreateProgram()};
+  program->computes = source.vertex_text.empty();
   const GLuint id = program->handle.id();
-  const std::string both_texts = source.vertex_text + source.fragment_text;
-  if (!state.load_binary(id, both_texts)) {
-    state.compile_into(id, source.vertex_text, source.fragment_text);
-    state.store_binary(id, both_texts);
+  if (id == 0) throw no_memory_to_compile();
+  if (source.relays_uniforms && !program->computes) gl.ProgramParameteri(id, GL_PROGRAM_SEPARABLE, GL_TRUE);
+  Handle shader = state.load_binary(id, source.vertex_text + source.text) ? Handle{} : state.start_link(id, source);
+  program->linking = {std::move(source), std::move(shader)};
+  return program;
+}
+
+const ProgramSource* Context::source_in_work(const Program& program) {
+  return program.linking && program.linking->shader.id() != 0 ? &program.linking->source : nullptr;
+}
+
+void Context::finish_linking(Program& program) {
+  State& state = *state_;
+  const Functions& gl = state.gl;
+  const GLuint id = program.handle.id();
+  const auto& [source, shader] = *program.linking;
+  if (shader.id() != 0) {
+    state.expect_linked(id, shader.id());
+    // Detaching would have waited for the link.
+    gl.DetachShader(id, shader.id());
+    state.store_binary(id, source.vertex_text + source.text);
+  }
+  if (source.relays_uniforms && !program.computes) {
+    state.open_relay(source.vertex_text);
+    program.pipeline = state.generate(ObjectKind::pipeline, gl.GenProgramPipelines);
+    gl.UseProgramStages(program.pipeline.id(), GL_VERTEX_SHADER_BIT, state.relay.id());
+    gl.UseProgramStages(program.pipeline.id(), GL_FRAGMENT_SHADER_BIT, id);
+    gl.ActiveShaderProgram(program.pipeline.id(), id);
+  }
+  if (source.relays_uniforms) {
+    program.relay = program.computes ? id : state.relay.id();
+    program.relay_location = gl.GetUniformLocation(program.relay, kRelayedUniform);
   }
 
-  state.use_program(*program);
-  for (std::size_t unit = 0; unit < source.samplers.size(); ++unit) {
-    gl.Uniform1i(gl.GetUniformLocation(id, source.samplers[unit].c_str()), static_cast<GLint>(unit));
+  state.use_program(program);
+  for (int unit = 0; const auto& [name, image_unit] : source.inputs) {
+    if (image_unit < 0) gl.Uniform1i(gl.GetUniformLocation(id, name.c_str()), unit);
+    program.image_units.push_back(image_unit);
+    ++unit;
   }
-  for (const std::string& name : source.uniforms)
-    program->uniforms.push_back({gl.GetUniformLocation(id, name.c_str())});
-  return program;
+  for (const auto& [name, relayed_at] : source.uniforms) {
+    program.uniforms.push_back({gl.GetUniformLocation(id, name.c_str()), relayed_at});
+  }
+  program.linking.reset();
 }
 
 }  // namespace fragflow::gl

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,7 @@
 
 namespace fragflow::gl {
 
-enum class ObjectKind { texture, framebuffer, program, shader, buffer, sampler, vertex_array, query, fence };
+enum class ObjectKind { texture, framebuffer, program, pipeline, shader, buffer, sampler, vertex_array, query, fence };
 
 /// Objects that were dropped, and wait for their context to be current. Any thread may add to it.
 class DeletionQueue {
@@ -99,11 +100,28 @@ class Program {
  public:
   struct Uniform {
     GLint location;
+    int relayed_at;
     /// The value in force. Linking sets every uniform to 0.
     std::array<std::int32_t, 16> words{};
   };
 
+  /// What it keeps until it is linked.
+  struct Linking {
+    ProgramSource source;
+    /// None if it came from the disk cache.
+    Handle shader{};
+  };
+
   Handle handle;
+  /// For a fragment shader with relayed uniforms: joins it to the vertex program.
+  Handle pipeline;
+  bool computes = false;
+  /// The program that has `kRelayedUniform`, or 0, and its location there.
+  GLuint relay = 0;
+  GLint relay_location = -1;
+  std::optional<Linking> linking;
+  /// For each input, as in `InputSource`.
+  std::vector<int> image_units;
   std::vector<Uniform> uniforms;
 };
 

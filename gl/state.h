@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,11 +21,15 @@ namespace fragflow::gl {
 /// What is bound, so that nothing is set twice. 0 stands for unknown: fragflow never needs object 0.
 struct Bindings {
   GLuint program = 0;
+  /// The program's, if it has one.
+  GLuint pipeline = 0;
   GLuint framebuffer = 0;
   int active_unit = -1;
   std::array<GLuint, kMaxTextureUnits> textures{};
-  std::array<int, 4> viewport{};
-  std::array<int, 4> scissor{};
+  /// Each with its access.
+  std::array<std::pair<GLuint, GLenum>, kMaxImageUnits> images{};
+  Area viewport{};
+  Area scissor{};
 };
 
 /// One layer of a texture, as a framebuffer holds it.
@@ -58,6 +63,7 @@ struct Context::State {
   /// Makes a unit the active one.
   void select_unit(int unit);
   void bind_texture(int unit, const Texture& texture);
+  void bind_image(int unit, const Texture& texture, GLenum access);
   /// Binds a texture on the active unit, for calls that change it.
   void edit_texture(const Texture& texture);
   void bind_framebuffer(GLuint framebuffer);
@@ -66,13 +72,21 @@ struct Context::State {
   /// Binds `host_framebuffer`, with this texture attached.
   void attach_host_texture(GLuint name);
   void use_program(const Program& program);
-  /// Limits draws and clears to x, y, width and height.
-  void set_scissor(const std::array<int, 4>& area);
-  /// Draws over an area of the bound framebuffer.
-  void run_program(const Draw& draw, const std::array<int, 4>& area);
+  /// Limits draws and clears.
+  void set_scissor(const Area& area);
+  /// Sets a draw's program, inputs and uniforms.
+  void prepare_program(const Draw& draw);
+  /// Draws into the bound framebuffer.
+  void run_program(const Draw& draw);
+  void run_compute(const Draw& draw);
 
-  /// Compiles both shaders and links them into `program`.
-  void compile_into(GLuint program, const std::string& vertex_text, const std::string& fragment_text);
+  /// Each vertex shader is compiled once.
+  GLuint vertex_shader_for(const std::string& text);
+  /// Makes `relay`, if there is none yet.
+  void open_relay(const std::string& vertex_text);
+  /// Gives the shader, whose log is wanted if the program does not link.
+  Handle start_link(GLuint program, const ProgramSource& source);
+  void expect_linked(GLuint program, GLuint shader);
   /// Opens the disk cache, if the driver can give binaries and the user has a cache folder.
   void open_binary_cache();
   bool load_binary(GLuint program, const std::string& text);
@@ -87,9 +101,14 @@ struct Context::State {
   std::optional<BinaryCache> binaries;
   Bindings bound;
   GLenum failure = GL_NO_ERROR;
+  /// Whether a draw, a clear or a read-back has begun since the last barrier.
+  bool used_framebuffer = false;
 
   DeletionQueue dropped;
   Handle vertex_array;
+  std::map<std::string, Handle> vertex_shaders;
+  /// The vertex program of all that relay uniforms.
+  Handle relay;
   Handle host_framebuffer;
   Handle host_sampler;
   /// For draws into several textures, whose combinations are too many to keep a framebuffer for each.

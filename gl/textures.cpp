@@ -26,12 +26,12 @@ void Context::upload(const Texture& texture, int layer, int first_row, int rows,
   if (state.ran_out_of_memory()) throw resource_exhausted("the driver has no memory for an upload");
 }
 
-void Context::download(const Texture& texture, int layer, int rows, void* texels) {
+void Context::download(const Texture& texture, int layer, int first_row, int rows, void* texels) {
   State& state = *state_;
   state.throw_if_failed();
   state.bind_target({&texture, layer});
   const FormatEnums enums = enums_of(texture.spec.format);
-  state.gl.ReadPixels(0, 0, texture.spec.width, rows, enums.layout, enums.type, texels);
+  state.gl.ReadPixels(0, first_row, texture.spec.width, rows, enums.layout, enums.type, texels);
   state.check();
 }
 

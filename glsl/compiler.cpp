@@ -15,7 +15,7 @@
 namespace fragflow::glsl {
 namespace {
 
-constexpr std::string_view kFragmentShader = R"glsl(#version $version
+constexpr std::string_view kShaderFrame = R"glsl(#version $version
 $title
 #line $first_line
 precision highp float;
@@ -26,6 +26,7 @@ precision highp int;
 #define Value $value
 #define Texel $texel
 #define fetchable(i, length) $fetchable
+#define ROW_QUOTIENT $row_quotient
 struct Row { int position; int plane; bool inside; };
 $declarations$library$functions#define main ff_main
 #line 1
@@ -39,6 +40,11 @@ bool is_reserved_input(std::string_view name) {
   return start == "ff" || start == "gl" || name == "output";
 }
 
+std::string_view version_of(const Dialect& dialect) {
+  if (dialect.uses_images()) return dialect.desktop ? "430 core" : "310 es";
+  return dialect.desktop ? "330 core" : "300 es";
+}
+
 int log2_of(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
 
 template <typename Visit>
@@ -46,6 +52,15 @@ void visit_samplers(const Plan& plan, Visit visit) {
   for (const Sampler& input : plan.inputs) visit(input);
   if (plan.epilogue == nullptr) return;
   for (const Operand& operand : plan.epilogue->operands) visit(operand.sampler);
+}
+
+/// Whether every row and position has a number that `ff_short_quotient` can divide.
+bool has_few_rows(const Plan& plan) {
+  constexpr int kShort = 1 << 20;
+  const auto is_short = [](const Layout& layout) { return layout.rows + 8 < kShort && layout.positions() < kShort; };
+  bool are_short = is_short(plan.outputs[0].layout);
+  visit_samplers(plan, [&](const Sampler& sampler) { are_short = are_short && is_short(sampler.placement.layout); });
+  return are_short;
 }
 
 /// Calls `visit(start of name, end of name, value)` for each uniform, always in the same order.
@@ -59,7 +74,8 @@ void visit_uniforms(const Plan& plan, Visit visit) {
     visit("ff_layout_", sampler.name,
           ShaderValue{layout.planes - 1, log2_of(layout.planes), std::max(layout.run, 1), layout.gap()});
     visit("ff_fold_", sampler.name,
-          ShaderValue{fold.width - 1, log2_of(fold.width), log2_of(fold.height), layout.row_length});
+          ShaderValue{fold.width - 1, log2_of(fold.width), fold.pages > 1 ? log2_of(fold.height) : fold.top,
+                      layout.row_length});
     visit("ff_scale_", sampler.name,
           ShaderValue{1 / static_cast<float>(fold.width), 1 / static_cast<float>(fold.height)});
   });
@@ -75,7 +91,10 @@ void visit_uniforms(const Plan& plan, Visit visit) {
   const int run = layout.run == 0 ? layout.rows : layout.run;
   visit("output", "_shape", shape.rank() == 0 ? ShaderValue{1} : ShaderValue(shape.dims()));
   visit("ff_", "layout", ShaderValue{layout.texels(), layout.row_length, run, ceil_div(run, layout.planes)});
-  visit("ff_", "fold", ShaderValue{log2_of(plan.outputs[0].fold.width), static_cast<int>(layout.positions() - 1)});
+  const Fold& fold = plan.outputs[0].fold;
+  const int page_shift = fold.pages > 1 ? log2_of(fold.height) : 30;
+  visit("ff_", "fold",
+        ShaderValue{log2_of(fold.width), static_cast<int>(layout.positions() - 1), page_shift, fold.top});
   visit("ff_", "page", page_uniform(0));
 }
 
@@ -117,14 +136,17 @@ Shader compile(Plan plan) {
   const OutputCode output = output_code(plan);
 
   Words words = words_of(code);
-  Shader shader{.has_loops = words.contains("for")};
+  Shader shader{.has_loops = words.contains("for"), .discards = words.contains("discard")};
   words = words_of(output.before, std::move(words));
   std::string samplers;
+  int next_image = plan.dialect.computes ? static_cast<int>(plan.outputs.size()) : 0;
   visit_samplers(plan, [&](const Sampler& sampler) {
-    shader.samplers.push_back(std::string{"ff_sampler_"}.append(sampler.name));
-    samplers += sampler_functions(sampler, plan.dialect, words);
+    const bool is_image = plan.dialect.fetch == Fetch::image && next_image < plan.dialect.images;
+    shader.inputs.push_back({std::string{"ff_sampler_"}.append(sampler.name), is_image ? next_image++ : -1});
+    samplers += sampler_functions(sampler, plan.dialect, shader.inputs.back().image_unit, words);
   });
   words = words_of(samplers, words_of(output.after, std::move(words)));
+  words[has_few_rows(plan) ? "ff_short_quotient" : "quotient"] = true;
   const std::string library = library_for(words);
 
   std::string constants;
@@ -133,25 +155,32 @@ Shader compile(Plan plan) {
   visit_uniforms(plan, [&](std::string_view start, std::string_view end, const ShaderValue& value) {
     shader.uniforms.push_back(uniforms.add(std::string{start}.append(end), value));
   });
-  shader.vertex_text = uniforms.vertex_shader();
+  shader.relays_uniforms = plan.dialect.relays_uniforms;
+  if (!plan.dialect.computes) {
+    // Linked together, the two shaders must have one version.
+    shader.vertex_text =
+        vertex_shader(plan.dialect, version_of(shader.relays_uniforms ? plan.dialect.without_images() : plan.dialect));
+  }
 
   const bool is_integer = spec.output.dtype != DType::float32;
-  shader.text = fill(kFragmentShader, {{"$version", plan.dialect.version()},
-                                       {"$title", "// " + (is_identifier(spec.name) ? spec.name : "GPGPUProgram")},
-                                       {"$first_line", kFirstGeneratedLine},
-                                       {"$next_line", kFirstGeneratedLine + kFirstGeneratedLine / 2},
-                                       // Out of range, `texelFetch` is undefined, but `textureLod` gives some texel.
-                                       {"$fetchable", plan.dialect.texel_fetch ? "clamp(i, 0, (length) - 1)" : "(i)"},
-                                       {"$rank", rank},
-                                       {"$block", plan.block()},
-                                       {"$coords", coords_type(rank)},
-                                       {"$value", value_type(is_integer)},
-                                       {"$texel", texel_type(is_integer)},
-                                       {"$declarations", constants + uniforms.in_fragment_shader()},
-                                       {"$library", library},
-                                       {"$functions", samplers + output.before},
-                                       {"$code", code},
-                                       {"$main", output.after}});
+  shader.text =
+      fill(kShaderFrame, {{"$version", version_of(plan.dialect)},
+                          {"$title", "// " + (is_identifier(spec.name) ? spec.name : "GPGPUProgram")},
+                          {"$first_line", kFirstGeneratedLine},
+                          {"$next_line", kFirstGeneratedLine + kFirstGeneratedLine / 2},
+                          // Out of range, `texelFetch` is undefined, but the others give some texel.
+                          {"$fetchable", plan.dialect.fetch == Fetch::texel ? "clamp(i, 0, (length) - 1)" : "(i)"},
+                          {"$row_quotient", has_few_rows(plan) ? "ff_short_quotient" : "quotient"},
+                          {"$rank", rank},
+                          {"$block", plan.block()},
+                          {"$coords", coords_type(rank)},
+                          {"$value", value_type(is_integer)},
+                          {"$texel", texel_type(is_integer)},
+                          {"$declarations", constants + uniforms.text()},
+                          {"$library", library},
+                          {"$functions", samplers + output.before},
+                          {"$code", code},
+                          {"$main", output.after}});
   return shader;
 }
 
@@ -166,7 +195,12 @@ void write_key(const Plan& plan, std::string& key) {
   out.parameters(plan.spec.uniforms, false);
   out.bytes(output.shape.rank(), output.dtype == DType::float32, output.block, plan.in_runs(), plan.outputs.size(),
             plan.inputs.size(), plan.epilogue != nullptr);
-  for (const Placement& placement : plan.outputs) out.bytes(placement.encoding);
+  out.bytes(has_few_rows(plan), output.span, plan.dialect.computes, plan.dialect.fetch, plan.dialect.relays_uniforms);
+  // Only an image's declaration tells the two widths apart.
+  const auto encoding = [](const Placement& placement, bool is_image) {
+    return placement.encoding == Encoding::real_half && !is_image ? Encoding::real : placement.encoding;
+  };
+  for (const Placement& placement : plan.outputs) out.bytes(encoding(placement, plan.dialect.computes));
   if (const Epilogue* epilogue = plan.epilogue) {
     out.text(epilogue->code);
     out.parameters(epilogue->uniforms, false);
@@ -177,13 +211,13 @@ void write_key(const Plan& plan, std::string& key) {
     }
     for (const Operand& operand : epilogue->operands) {
       out.text(operand.name);
-      out.bytes(operand.rows);
+      out.bytes(operand.rows, operand.row);
     }
   }
   visit_samplers(plan, [&](const Sampler& sampler) {
     out.text(sampler.name);
-    out.bytes(sampler.view.rank(), sampler.by_texel, divides_rows(sampler), sampler.placement.encoding,
-              sampler.placement.fold.pages > 1);
+    out.bytes(sampler.view.rank(), sampler.by_texel, sampler.in_fours, divides_rows(sampler),
+              encoding(sampler.placement, plan.dialect.fetch == Fetch::image), sampler.placement.fold.pages > 1);
   });
 }
 

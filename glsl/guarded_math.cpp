@@ -23,6 +23,10 @@ bool are_ordered(vec2 a, vec2 b) { return are_ordered(a.x, b.x) && are_ordered(a
 float guarded_max(float a, float b) { return keep_nan(a, keep_nan(b, max(a, b))); }
 int guarded_max(int a, int b) { return max(a, b); }
 )glsl"},
+    // As an int, every negative number is at most -Infinity, and every NaN is above it.
+    {"guarded_relu", R"glsl(
+float guarded_relu(float x) { return intBitsToFloat(floatBitsToInt(x) > -0x800000 ? floatBitsToInt(x) : 0); }
+)glsl"},
     {"guarded_min", R"glsl(
 float guarded_min(float a, float b) { return keep_nan(a, keep_nan(b, min(a, b))); }
 int guarded_min(int a, int b) { return min(a, b); }

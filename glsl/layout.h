@@ -28,6 +28,17 @@ struct Layout {
   /// The texels in each plane.
   std::int64_t positions() const { return ceil_div(stored_row(rows), planes) * texels(); }
 
+  /// Whether both put each value in the same place.
+  bool matches(const Layout& other) const {
+    return rows == other.rows && row_length == other.row_length && planes == other.planes && gap() == other.gap() &&
+           (gap() == 0 || run == other.run);
+  }
+
+  /// Whether, in lines of this many rows, the four rows from each multiple of four on have one position.
+  bool keeps_fours(int line) const {
+    return planes >= 4 && (run == line || (run % 4 == 0 && (line % 4 == 0 || line == rows)));
+  }
+
   /// The same texels described as rows of another length, if they can be.
   std::optional<Layout> with_row_length(int length) const {
     if (length == row_length) return *this;
@@ -36,6 +47,12 @@ struct Layout {
   }
 };
 
+/// Each matrix of the last two axes in four planes: the smallest layout that keeps its fours.
+inline Layout tiled_layout(const Shape& view) {
+  const int rows = span_of(view, 0, view.rank() - 1);
+  return {rows, view[-1], 4, view.rank() < 3 || view[-2] % 4 == 0 || view[-2] == rows ? 0 : view[-2]};
+}
+
 /// How a plane's positions lie in a texture: row by row, and on into further pages. Layer = page * planes + plane.
 struct Fold {
   /// A power of two.
@@ -43,10 +60,12 @@ struct Fold {
   /// A power of two if there are several pages.
   int height = 1;
   int pages = 1;
+  /// The unused rows before the first position, if there is one page.
+  int top = 0;
 };
 
 /// What a texture's words are to a shader.
-enum class Encoding : char { real, integer, real_bits };
+enum class Encoding : char { real, real_half, integer, real_bits };
 
 /// All that a shader needs to know of a texture.
 struct Placement {

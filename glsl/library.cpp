@@ -18,6 +18,8 @@ int quotient(int n, int d) {
   q += int(float(n - q * d) * reciprocal);
   return q + int(n - q * d >= d);
 })glsl"},
+    // For n below 2^20, half a step is more than the error of the division and the product.
+    {"ff_short_quotient", "int ff_short_quotient(int n, int d) { return int((float(n) + 0.5) * (1.0 / float(d))); }"},
     {"select", R"glsl(
 vec4 select(bvec4 c, vec4 a, vec4 b) { return mix(b, a, c); }
 ivec4 select(bvec4 c, ivec4 a, ivec4 b) { return b ^ ((a ^ b) & -ivec4(c)); })glsl"},

@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
+#include "glsl/encodings.h"
+#include "glsl/stages.h"
 #include "glsl/template.h"
 
 // The uniforms of the output:
 //   output_shape  its lengths
 //   ff_layout     texels in a row, row length, rows in a run, blocks in a run
-//   ff_fold       row shift, last position
-//   ff_page       the first position of the page being drawn, the iterations allowed (negative: do not probe), 0
+//   ff_fold       row shift, last position, page shift, top row
+//   ff_page       the first position or invocation of the draw, the iterations allowed (negative: do not probe), 0
 
 namespace fragflow::glsl {
 namespace {
 
-// Fragments past the end of the tensor repeat its last position, so that no program needs to test for them.
 constexpr std::string_view kFindPlace = R"glsl(
 int ff_texel, ff_run, ff_first_row, ff_last_row, ff_iterations, ff_most_iterations;
 void ff_find_place() {
-  ivec2 pixel = ivec2(gl_FragCoord.xy);
-  int position = min(ff_page.x + (pixel.y << ff_fold.x) + pixel.x, ff_fold.y);
-  int block = quotient(position, ff_layout.x);
+  int position = ff_position();
+  int block = ROW_QUOTIENT(position, ff_layout.x);
   ff_run = $run;
   ff_texel = position - block * ff_layout.x;
   ff_first_row = ff_run * ff_layout.z + (block - ff_run * ff_layout.w) * BLOCK;
@@ -41,6 +41,7 @@ void set_output(Value value) { ff_value = value; }
 
 constexpr std::string_view kElementMain = R"glsl(
 void main() {
+  $enter
   ff_find_place();
   Texel texel = Texel(0);
   for (int column = ff_texel * 4; column - ff_texel * 4 < 4 && column < ff_layout.y; ++column) {
@@ -54,8 +55,9 @@ void main() {
     ff_most_iterations = max(ff_most_iterations, ff_iterations);
     texel = select(equal(ivec4(column & 3), ivec4(0, 1, 2, 3)), Texel(ff_value), texel);
   }
-  ff_target0_0 = $encode(texel);
-  $probe
+  const int side = 0;
+  $store
+  $leave
 }
 )glsl";
 
@@ -69,16 +71,20 @@ Coords block_coords(int n) {
   return Coords($coords);
 }
 Coords block_origin() { return block_coords(0); }
-void store(Block block) {
-$store}
+void store(const int side, Block block) {
+  if ($owns_side) {
+  $store}
+}
+void store(Block block) { $sides }
 void store(Texel texel) { store(filled_block(texel)); }
 )glsl";
 
 constexpr std::string_view kBlockMain = R"glsl(
 void main() {
+  $enter
   ff_find_place();
   ff_main();
-  $probe
+  $leave
 }
 )glsl";
 
@@ -90,29 +96,28 @@ $code
 void ff_formula4(Texel p$texels) { $calls }
 )glsl";
 
-/// In a probing draw, only the fragments that looped too often survive.
-constexpr std::string_view kProbe = "if (max(ff_most_iterations, ff_iterations) <= ff_page.y) discard;";
-
-std::string_view encoder(Encoding encoding) { return encoding == Encoding::real_bits ? "floatBitsToUint" : ""; }
-
 bool holds_integers(const Operand& operand) { return operand.sampler.placement.encoding == Encoding::integer; }
 
 /// Statements that take the index `rest` apart into `c0`, `c1`, ... over the first `axes` of a shape.
-std::string unravel(std::string_view shape, int axes) {
+std::string unravel(std::string_view shape, int axes, std::string_view quotient = "ROW_QUOTIENT") {
   std::string code;
   for (int axis = axes - 1; axis > 0; --axis) {
-    code += fill("int q$i = quotient(rest, $shape[$i]), c$i = rest - q$i * $shape[$i]; rest = q$i; ",
-                 {{"$shape", shape}, {"$i", axis}});
+    code += fill("int q$i = $quotient(rest, $shape[$i]), c$i = rest - q$i * $shape[$i]; rest = q$i; ",
+                 {{"$quotient", quotient}, {"$shape", shape}, {"$i", axis}});
   }
   return code + "int c0 = rest;";
 }
 
 std::string fetch_operand(const Operand& operand, int row_axes) {
   const std::string row = operand.rows == Operand::Rows::broadcast ? repeat(row_axes, " + ", "c$i * ff_steps_$x[$i]")
-                          : operand.rows == Operand::Rows::same    ? "row"
-                                                                   : "0";
+                          : operand.rows == Operand::Rows::one     ? std::to_string(operand.row)
+                                                                   : "row";
+  // Every layout starts with the first row.
   const std::string fetch =
-      operand.sampler.by_texel ? "${x}_texel(" + row + ", ff_texel)" : "$texel(get_${x}_flat(" + row + "))";
+      operand.rows == Operand::Rows::placed ? "ff_fetch_$x(ff_position() + side, $i)"
+      : row == "0" ? operand.sampler.by_texel ? "ff_fetch_$x(ff_texel + side, 0)" : "ff_fetch_$x(0, 0).xxxx"
+      : operand.sampler.by_texel ? "${x}_texel(" + row + ", ff_texel + side)"
+                                 : "$texel(get_${x}_flat(" + row + "))";
   return fill("  $texel $x = " + fetch + ";\n",
               {{"$texel", texel_type(holds_integers(operand))}, {"$x", operand.sampler.name}});
 }
@@ -140,19 +145,20 @@ std::string formula_functions(const Epilogue& epilogue) {
                          {"$calls", repeat(4, " ", "ff_formula(p[$i]" + lanes + ");")}});
 }
 
-/// Writes `texel`, which may hold a `$i`, to the target of an output for the block's row `$i`.
-std::string write_target(const Plan& plan, int output, std::string_view texel) {
-  return fill("  ff_target${output}_$i = $encode($texel);\n",
-              {{"$output", output}, {"$encode", encoder(plan.outputs[output].encoding)}, {"$texel", texel}});
+/// Writes `texel`, which may hold a `$i`, to an output for the block's row `$i`.
+std::string write_target(const Plan& plan, const StageCode& stage, int output, std::string_view texel) {
+  const std::string encoded =
+      fill("$encode($texel)", {{"$encode", names_of(plan.outputs[output].encoding).encode}, {"$texel", texel}});
+  return "  " + fill(stage.write, {{"$output", output}, {"$texel", encoded}}) + '\n';
 }
 
-std::string store_through(const Plan& plan, const Epilogue& epilogue) {
+std::string store_through(const Plan& plan, const StageCode& stage, const Epilogue& epilogue) {
   const int row_axes = static_cast<int>(epilogue.row_shape.size());
   std::string once, arguments;
   std::string each_row = "  {\n  int row = ff_row($i);\n";
   if (row_axes > 0) each_row += "  int rest = row; " + unravel("ff_row_axes", row_axes) + "\n";
   for (const Operand& operand : epilogue.operands) {
-    (operand.rows == Operand::Rows::first ? once : each_row) += fetch_operand(operand, row_axes);
+    (operand.rows == Operand::Rows::one ? once : each_row) += fetch_operand(operand, row_axes);
     arguments.append(", ").append(operand.sampler.name);
   }
   for (int i = 0; i < std::ssize(epilogue.results); ++i) {
@@ -161,36 +167,28 @@ std::string store_through(const Plan& plan, const Epilogue& epilogue) {
   }
   each_row += "  ff_formula4(block[$i]" + arguments + ");\n";
   for (int output = 0; output < std::ssize(plan.outputs); ++output) {
-    each_row += write_target(plan, output, "result" + std::to_string(epilogue.first_result + output));
+    each_row += write_target(plan, stage, output, "result" + std::to_string(epilogue.first_result + output));
   }
   return once + repeat(plan.block(), "", each_row + "  }\n");
-}
-
-std::string declare_targets(const Plan& plan) {
-  std::string code;
-  for (int target = 0; target < std::ssize(plan.outputs) * plan.block(); ++target) {
-    const Encoding encoding = plan.outputs[target / plan.block()].encoding;
-    const std::string_view type = encoding == Encoding::real_bits ? "uvec4" : texel_type(encoding == Encoding::integer);
-    code +=
-        fill("layout(location = $target) out $type ff_target${output}_$i;\n",
-             {{"$target", target}, {"$type", type}, {"$output", target / plan.block()}, {"$i", target % plan.block()}});
-  }
-  return code;
 }
 
 }  // namespace
 
 OutputCode output_code(const Plan& plan) {
   const int rank = std::max(plan.spec.output.shape.rank(), 1);
-  const std::string_view probe = plan.dialect.checked ? kProbe : "";
-  const std::string start =
-      declare_targets(plan) + fill(kFindPlace, {{"$run", plan.in_runs() ? "quotient(block, ff_layout.w)" : "0"}});
+  const StageCode stage = plan.dialect.computes ? compute_code(plan) : fragment_code(plan);
+  const std::string start = fill("const int ff_span = $span;\n", {{"$span", plan.spec.output.span}}) +
+                            stage.declarations +
+                            fill(kFindPlace, {{"$run", plan.in_runs() ? "ROW_QUOTIENT(block, ff_layout.w)" : "0"}});
+  const std::string enter = std::string{plan.dialect.relays_uniforms ? "ff_take_relayed(); " : ""}.append(stage.enter);
+  const std::string seek = std::string{stage.seek_side} + '\n';
   if (plan.spec.output.block == 0) {
     return {start + fill(kElementOutput, {{"$axis", rank > 1 ? "[axis]" : ""}}),
-            fill(kElementMain, {{"$unravel", unravel("output_shape", rank)},
+            fill(kElementMain, {{"$enter", enter},
+                                {"$unravel", unravel("output_shape", rank, "quotient")},
                                 {"$coords", repeat(rank, ", ", "c$i")},
-                                {"$encode", encoder(plan.outputs[0].encoding)},
-                                {"$probe", probe}})};
+                                {"$store", seek + repeat(1, "", write_target(plan, stage, 0, "texel"))},
+                                {"$leave", stage.leave}})};
   }
   // A run is one index on the axes before the block's, so finding it has taken one division already.
   const std::string rows = plan.in_runs()
@@ -198,14 +196,16 @@ OutputCode output_code(const Plan& plan) {
                                      unravel("output_shape", rank - 2)
                                : unravel("output_shape", rank - 1);
   const Epilogue* epilogue = plan.epilogue;
+  const std::string writes = epilogue != nullptr ? store_through(plan, stage, *epilogue)
+                                                 : repeat(plan.block(), "", write_target(plan, stage, 0, "block[$i]"));
   return {start + (epilogue != nullptr ? formula_functions(*epilogue) : "") +
-              fill(kBlockOutput,
-                   {{"$copies", repeat(plan.block(), ", ", "texel")},
-                    {"$unravel", rows},
-                    {"$coords", repeat(rank - 1, "", "c$i, ") + "ff_texel"},
-                    {"$store", epilogue != nullptr ? store_through(plan, *epilogue)
-                                                   : repeat(plan.block(), "", write_target(plan, 0, "block[$i]"))}}),
-          fill(kBlockMain, {{"$probe", probe}})};
+              fill(kBlockOutput, {{"$copies", repeat(plan.block(), ", ", "texel")},
+                                  {"$unravel", rows},
+                                  {"$coords", repeat(rank - 1, "", "c$i, ") + "ff_texel"},
+                                  {"$owns_side", stage.owns_side},
+                                  {"$store", seek + writes},
+                                  {"$sides", repeat(plan.spec.output.span, " ", "store($i, block);")}}),
+          fill(kBlockMain, {{"$enter", enter}, {"$leave", stage.leave}})};
 }
 
 }  // namespace fragflow::glsl

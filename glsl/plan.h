@@ -1,24 +1,16 @@
 #pragma once
 
+#include <bit>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "fragflow/gpgpu_program.h"
+#include "glsl/dialect.h"
 #include "glsl/layout.h"
 
 namespace fragflow::glsl {
-
-/// What the device and the backend's options ask of every shader.
-struct Dialect {
-  bool desktop = false;
-  bool texel_fetch = false;
-  bool checked = false;
-  bool relays_uniforms = false;
-
-  std::string_view version() const { return desktop ? "330 core" : "300 es"; }
-};
 
 /// A tensor that a shader reads.
 struct Sampler {
@@ -27,19 +19,23 @@ struct Sampler {
   Shape view;
   /// If so, the layout's rows are the view's last axis.
   bool by_texel = false;
-  Placement placement;
+  /// If so, the shader may rely on `Layout::keeps_fours` for the view.
+  bool in_fours = false;
+  Placement placement{};
 };
 
 /// A tensor that an epilogue reads, viewed as `[rows, its last axis]`.
 struct Operand {
-  /// Which of its rows goes with a row of the output.
-  enum class Rows : char { same, first, broadcast };
+  /// Which of its rows goes with a row of the output. `placed` is `same` for an operand with the output's layout.
+  enum class Rows : char { same, placed, one, broadcast };
 
   /// Its name in the epilogue's code.
   std::string_view name;
   /// It is called `ff_` and a number.
   Sampler sampler;
   Rows rows = Rows::same;
+  /// For `one`: which.
+  int row = 0;
   /// For `broadcast`: the step in its rows for each of `Epilogue::row_shape`'s axes.
   std::vector<int> row_steps{};
 };
@@ -72,8 +68,11 @@ struct Plan {
 
   /// Whether blocks stop at the end of their axis, where there are further axes.
   bool in_runs() const { return spec.output.block > 1 && !spec.output.block_wraps && spec.output.shape.rank() > 2; }
-  /// The planes of each output.
+  /// The rows of a block, each of which goes to a plane of its own.
   int block() const { return spec.output.block == 0 ? 1 : spec.output.block; }
+  int planes() const { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(block()))); }
+  /// The invocations of a compute shader, each of which writes a span of positions.
+  int invocations() const { return static_cast<int>(outputs[0].layout.positions() / spec.output.span); }
 };
 
 }  // namespace fragflow::glsl

@@ -2,25 +2,29 @@
 
 #include <array>
 
+#include "glsl/encodings.h"
+
 // The uniforms of an input x:
 //   x_shape       the view's lengths
 //   ff_strides_x  `row_strides`
 //   ff_layout_x   plane mask, plane shift, run, gap
-//   ff_fold_x     column mask, row shift, page shift, row length
+//   ff_fold_x     column mask, row shift, page shift or else top row, row length
 //   ff_scale_x    1 / the texture's size
 
 namespace fragflow::glsl {
 namespace {
 
 constexpr std::string_view kFetchTexel = R"glsl(
-uniform highp $sampler ff_sampler_$x;
+$declaration ff_sampler_$x;
 $texel ff_fetch_$x(int position, int plane) {
   ivec3 at = ivec3(position & ff_fold_$x.x, position >> ff_fold_$x.y, plane);
   $turn_page
   return $decode($fetch);
 }
-int ff_skip_gaps_$x(int row) { return row + quotient(row, ff_layout_$x.z) * ff_layout_$x.w; }
 )glsl";
+
+constexpr std::string_view kSkipGaps =
+    "int ff_skip_gaps_$x(int row) { return row + ROW_QUOTIENT(row, ff_layout_$x.z) * ff_layout_$x.w; }\n";
 
 constexpr std::string_view kTurnPage =
     "at.yz = ivec2(at.y & ((1 << ff_fold_$x.z) - 1), plane + ((at.y >> ff_fold_$x.z) << ff_layout_$x.y));";
@@ -55,6 +59,28 @@ $texel ${x}_texel(Row row, int texel) {
   return $checked_value;
 }
 $texel ${x}_texel($parameters) { return ${x}_texel(${x}_row($row_items), $last); }
+)glsl";
+
+// Row `first + n`, which may lie outside its axis. In fours, `first` is a multiple of four, and the driver sees which
+// rows share an address.
+constexpr std::string_view kRowAfter = R"glsl(
+Row ${x}_row($row_parameters, const int n) {
+  $own_row += n;
+  bool inside = $row_checked;
+  $own_row = fetchable($own_row, $own_length);
+  Row row = ${x}_row($row_items);
+  return Row(row.position, row.plane, inside);
+}
+)glsl";
+constexpr std::string_view kRowInFours = R"glsl(
+Row ${x}_row($row_parameters, const int n) {
+  int first = fetchable($own_row + (n & ~3), ($own_length - 1 & ~3) + 1);
+  $own_row += n;
+  bool inside = $row_checked;
+  $own_row = first;
+  Row row = ${x}_row($row_items);
+  return Row(row.position, row.plane + (n & 3), inside);
+}
 )glsl";
 
 constexpr std::string_view kTexelOrZero = R"glsl(
@@ -95,7 +121,7 @@ ShaderValue row_strides(const Sampler& sampler) {
   return std::span<const int>{strides.data(), static_cast<std::size_t>(rank)};
 }
 
-std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, const Words& words) {
+std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, int image_unit, const Words& words) {
   const int rank = sampler.view.rank();
   const Encoding encoding = sampler.placement.encoding;
   const bool is_integer = encoding == Encoding::integer;
@@ -109,27 +135,42 @@ std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, co
   const auto is_used = [&](std::string_view name) { return words.contains(fill(name, own)); };
 
   std::string text{kFetchTexel};
-  if (is_used("get_$x") || is_used("get_${x}_or_zero") || is_used("get_${x}_flat")) {
+  const bool reads_elements = is_used("get_$x") || is_used("get_${x}_or_zero") || is_used("get_${x}_flat");
+  const bool reads_texels =
+      sampler.by_texel && (is_used("${x}_row") || is_used("${x}_texel") || is_used("${x}_texel_or_zero"));
+  if (reads_elements || reads_texels) text += kSkipGaps;
+  if (reads_elements) {
     text += kElementSamplers;
     text += rank == 1 ? "$value get_$x() { return get_$x(0); }\n" : kElementSamplersByCoords;
   }
-  if (sampler.by_texel) text += kTexelSamplers;
+  if (reads_texels) text += kTexelSamplers;
+  if (sampler.by_texel && rank > 1 && is_used("${x}_row")) text += sampler.in_fours ? kRowInFours : kRowAfter;
   if (sampler.by_texel && is_used("${x}_texel_or_zero")) text += kTexelOrZero;
 
   constexpr std::string_view kInside = "uint(i$i) < uint(${x}_shape[$i])";
   const std::string row_inside = rank == 1 ? "true" : repeat(rank - 1, " && ", kInside);
-  const std::string row = repeat(rank - 2, "", "i$i * ff_strides_$x[$i] + ") + 'i' + std::to_string(rank - 2);
+  const std::string matrix = repeat(rank - 2, "", "i$i * ff_strides_$x[$i] + ");
+  const std::string own_row = rank == 1 ? "0" : 'i' + std::to_string(rank - 2);
+  const EncodingNames names = names_of(encoding);
+  const std::string declaration =
+      fill(image_unit < 0 ? "uniform highp ${prefix}sampler2DArray"
+                          : "layout($format, binding = $unit) readonly uniform highp ${prefix}image2DArray",
+           {{"$prefix", names.prefix}, {"$format", names.image_format}, {"$unit", image_unit}});
   // These texts still hold the input's own names.
   const Bindings by_rank{
-      {"$turn_page", sampler.placement.fold.pages > 1 ? kTurnPage : ""},
-      {"$fetch", dialect.texel_fetch ? "texelFetch(ff_sampler_$x, at, 0)"
-                                     : "textureLod(ff_sampler_$x, vec3((vec2(at.xy) + 0.5) * ff_scale_$x, at.z), 0.0)"},
-      {"$decode", encoding == Encoding::real_bits ? "uintBitsToFloat" : ""},
+      {"$turn_page", sampler.placement.fold.pages > 1 ? kTurnPage : "at.y += ff_fold_$x.z;"},
+      {"$fetch", image_unit >= 0 ? "imageLoad(ff_sampler_$x, at)"
+                 : dialect.fetch == Fetch::texel
+                     ? "texelFetch(ff_sampler_$x, at, 0)"
+                     : "textureLod(ff_sampler_$x, vec3((vec2(at.xy) + 0.5) * ff_scale_$x, at.z), 0.0)"},
+      {"$decode", names.decode},
       {"$checked_value",
        dialect.checked ? "select(bvec4(row.inside && uint(texel) < uint($texels)), value, $texel($poison))" : "value"},
       {"$row_checked", dialect.checked ? row_inside : "true"},
       {"$find_row", divides_rows(sampler) ? "ff_skip_gaps_$x" : ""},
-      {"$row", rank == 1 ? "0" : row},
+      {"$row", matrix + own_row},
+      {"$own_length", fill("${x}_shape[$i]", {{"$i", rank - 2}})},
+      {"$own_row", own_row},
       {"$row_parameters", repeat(rank - 1, ", ", "int i$i")},
       {"$row_items", repeat(rank - 1, ", ", "i$i")},
       {"$row_inside", row_inside},
@@ -141,9 +182,7 @@ std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, co
       {"$index", std::string(rank, '(') + '0' + repeat(rank, "", ") * ${x}_shape[$i] + i$i")},
       {"$last", 'i' + std::to_string(rank - 1)},
       {"$coords", coords_type(rank)},
-      {"$sampler", is_integer                   ? "isampler2DArray"
-                   : encoding == Encoding::real ? "sampler2DArray"
-                                                : "usampler2DArray"}};
+      {"$declaration", declaration}};
   return fill(fill(text, by_rank), own);
 }
 

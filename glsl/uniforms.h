@@ -2,33 +2,36 @@
 
 #include <string>
 
-#include "glsl/plan.h"
+#include "glsl/compiler.h"
 #include "glsl/text.h"
 
 namespace fragflow::glsl {
 
-/// Declares a fragment shader's uniforms, and writes the vertex shader that goes with it.
+/// Declares a shader's uniforms.
 ///
 /// llvmpipe gathers each word of a uniform lane by lane wherever it is used, in some twenty instructions, but
-/// broadcasts a flat input in one. So in a dialect that relays uniforms, the vertex shader reads and passes them on.
+/// broadcasts a flat input in one. So in a dialect that relays uniforms, their words are packed into one array, which
+/// the vertex shader passes on. That shader is slow to compile, and so is the same for all programs. A compute shader
+/// has a uniform broadcast outside any loop, so it copies the array there.
 class UniformDeclarations {
  public:
   /// `words` are those of all that may use them, and must outlive this.
   UniformDeclarations(const Dialect& dialect, const Words& words) : dialect_{dialect}, words_{words} {}
 
-  /// Gives the name by which the uniform is set.
-  std::string add(const std::string& name, const ShaderValue& value);
+  gl::UniformSource add(const std::string& name, const ShaderValue& value);
 
-  const std::string& in_fragment_shader() const { return in_fragment_shader_; }
-  std::string vertex_shader() const;
+  /// In a dialect that relays, it defines `ff_take_relayed()`, which `main` must call first.
+  std::string text() const;
 
  private:
   Dialect dialect_;
   const Words& words_;
-  std::string in_fragment_shader_;
-  std::string in_vertex_shader_;
+  std::string declarations_;
   std::string copies_;
-  std::size_t relayed_words_ = 0;
+  int relayed_words_ = 0;
 };
+
+/// The one vertex shader of a dialect.
+std::string vertex_shader(const Dialect& dialect, std::string_view version);
 
 }  // namespace fragflow::glsl

@@ -3,24 +3,25 @@
 #include <utility>
 
 #include "base/shapes.h"
-#include "programs/contraction.h"
 
 namespace fragflow {
 namespace {
 
 constexpr ShaderPiece kConvCode = R"glsl(
-Block sums;
 Row rows[$slots];
 bool inside[$slots];
 ivec4 source_groups, target_groups;
 
 // Rows of the tile are source channels 4k and on; its columns are those of the target's texel.
 Tile weights(int tap, int k, int texel) {
-  ivec4 c = ($backward ? texel : k) * 4 + ivec4(0, 1, 2, 3);
-  if ($grouped) c -= ($backward || !$mixes_groups ? target_groups : source_groups) * w_shape.y;
-  if ($backward && !$grouped) c = min(c, w_shape.y - 1);
+  int first = ($backward ? texel : k) * 4;
   int t = $backward ? k : texel;
-  Tile tile = Tile(w_texel(tap, c.x, t), w_texel(tap, c.y, t), w_texel(tap, c.z, t), w_texel(tap, c.w, t));
+  Tile tile = Tile(w_texel(w_row(tap, first, 0), t), w_texel(w_row(tap, first, 1), t),
+                   w_texel(w_row(tap, first, 2), t), w_texel(w_row(tap, first, 3), t));
+  if ($grouped) {
+    ivec4 c = first + ivec4(0, 1, 2, 3) - ($backward || !$mixes_groups ? target_groups : source_groups) * w_shape.y;
+    tile = Tile(w_texel(tap, c.x, t), w_texel(tap, c.y, t), w_texel(tap, c.z, t), w_texel(tap, c.w, t));
+  }
   if ($backward) return transposed(tile);
   return tile;
 }
@@ -40,18 +41,25 @@ void add_channels(int tap, int k, int texel, const int lanes) {
   for (int q = 0; q < $slots; ++q) { cells[q] = select(bvec4(inside[q]), x_texel(rows[q], k), vec4(0)); }
 #pragma unroll
   for (int j = 0; j < $taps; ++j) {
-    Tile tile = weights(tap + j, k, texel);
 #pragma unroll
-    for (int n = 0; n < BLOCK; ++n) {
-      if (REACHES(n, j) && $mixes_groups) sums[n] = add_within_groups(sums[n], cells[SLOT(n, j)], tile);
-      if (REACHES(n, j) && !$mixes_groups) { ADD_PRODUCT(sums[n], cells[SLOT(n, j)], tile, lanes); }
+    for (int side = 0; side < $sides; ++side) {
+      Tile tile = weights(tap + j, k, texel + side);
+#pragma unroll
+      for (int n = 0; n < BLOCK; ++n) {
+        if (REACHES(n, j) && $mixes_groups) sums[n] = add_within_groups(sums[n], cells[SLOT(n, j)], tile);
+        if (REACHES(n, j) && !$mixes_groups) { ADD_PRODUCT(sums[side * BLOCK + n], cells[SLOT(n, j)], tile, lanes, xy); }
+      }
+#pragma unroll
+      for (int n = 0; n < BLOCK; ++n) {
+        if (REACHES(n, j) && !$mixes_groups) { ADD_PRODUCT(sums[side * BLOCK + n], cells[SLOT(n, j)], tile, lanes, zw); }
+      }
     }
   }
 }
 
 void main() {
   Walk walk = begin_walk();
-  sums = filled_block(vec4(0));
+  clear_sums();
   int whole_texels = x_shape.z >> 2;
   if ($grouped) target_groups = groups_of(walk.texel, $group.y);
   ivec2 band = $grouped ? band_of(walk.texel, x_shape.z) : ivec2(0, whole_texels);
@@ -69,42 +77,17 @@ void main() {
     }
     if ($tail > 0 && (!$has_whole_texels || walk.copy == 0)) add_channels(s.tap, whole_texels, walk.texel, $tail);
   }
-  store(sums);
-})glsl";
-
-// With a multiplier, the four channels of a texel still come from one texel of the source.
-constexpr ShaderPiece kDepthwiseCode = R"glsl(
-void main() {
-  Walk walk = begin_walk();
-  int texel = $multiplies ? quotient(walk.texel, $multiplier) : walk.texel;
-  ivec4 from;
-#pragma unroll
-  for (int i = 0; i < 4; ++i) { from[i] = quotient(4 * walk.texel + i, $multiplier) & 3; }
-  Block sums = filled_block(vec4(0));
-  for (int number = walk.first; number < walk.last; ++number) {
-    Step s = take_step(walk, number);
-    vec4 cells[$slots];
-#pragma unroll
-    for (int q = 0; q < $slots; ++q) {
-      vec4 v = select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), texel), vec4(0));
-      cells[q] = $multiplies ? vec4(lane(v, from.x), lane(v, from.y), lane(v, from.z), lane(v, from.w)) : v;
-    }
-#pragma unroll
-    for (int j = 0; j < $taps; ++j) {
-      vec4 weight = w_texel(s.tap + j, 0, walk.texel);
-#pragma unroll
-      for (int n = 0; n < BLOCK; ++n) {
-        if (REACHES(n, j)) sums[n] += cells[SLOT(n, j)] * weight;
-      }
-    }
-  }
-  store(sums);
+  store_sums(walk.texel);
 })glsl";
 
 ChannelGroups walked_groups(const Conv3DInfo& conv, Direction direction, int count) {
   ChannelGroups groups{count, conv.in_channels / count, conv.out_channels / count};
   if (direction == Direction::backward) std::swap(groups.source, groups.target);
   return groups;
+}
+
+Blocking heavy_blocking(const Tuning& tuning) {
+  return {tuning.products.stage, std::min(tuning.products.block, tuning.heavy_block), tuning.products.taps};
 }
 
 Split split_channels(const WindowWalk& whole, const ChannelGroups& groups, const Tuning& tuning) {
@@ -117,42 +100,30 @@ ProgramSpec conv_spec(const ConvWalk& plan) {
   const Conv3DInfo& conv = walk.conv();
   const ChannelGroups& groups = plan.groups;
   const bool grouped = groups.count > 1;
-  return walk.complete(
+  return plan.sides.complete(walk.complete(
       {.name = std::string{conv.in_shape.rank() == 5 ? "Conv3D" : "Conv2D"} +
                (walk.is_backward() ? "DerInputProgram" : "Program"),
-       .inputs = {{"x", as_lines(walk.source_shape())},
-                  {"w", Shape{taps_of(conv), conv.in_channels / groups.count, conv.out_channels}}},
+       .inputs = {walk.source("x"),
+                  {"w", Shape{taps_of(conv), conv.in_channels / groups.count, conv.out_channels},
+                   grouped ? Access::as_output : Access::tiles}},
        .constants = {{"has_whole_texels", grouped || groups.source >= 4},
                      {"tail", grouped ? 0 : groups.source % 4},
                      {"grouped", grouped},
                      {"mixes_groups", groups.mix()}},
        .uniforms = {{"channel_texels", plan.channels.steps_per_part}, {"group", {groups.source, groups.target}}},
-       .pieces = {kTileCode, kGroupCode, kConvCode}});
-}
-
-ProgramSpec depthwise_spec(std::string name, const WindowWalk& walk) {
-  const Shape source = as_lines(walk.source_shape());
-  const int channels = walk.target_shape()[-1];
-  return walk.complete({.name = std::move(name),
-                        .inputs = {{"x", source}, {"w", Shape{taps_of(walk.conv()), 1, channels}}},
-                        .constants = {{"multiplies", channels != source[-1]}},
-                        .uniforms = {{"multiplier", channels / source[-1]}},
-                        .pieces = {kDepthwiseCode}});
+       .pieces = {kTileCode, kGroupCode, kConvCode},
+       .unrolled = 4}));
 }
 
 }  // namespace
 
 ConvWalk::ConvWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int group_count)
     : groups{walked_groups(conv, direction, group_count)},
-      channels{split_channels({conv, direction, tuning}, groups, tuning)},
-      walk{conv, direction, tuning, channels.steps_per_part, channels.parts} {}
+      channels{split_channels({conv, direction, tuning, heavy_blocking(tuning)}, groups, tuning)},
+      walk{conv, direction, tuning, heavy_blocking(tuning), channels.steps_per_part, channels.parts},
+      // With groups, two sides could have different bands. Pairs of fragments gain nothing here.
+      sides{tuning, group_count == 1 ? groups.target : 1, false} {}
 
 ConvProgram::ConvProgram(const ConvWalk& conv) : GPGPUProgram{conv_spec(conv)} {}
-
-DepthwiseConv2DProgram::DepthwiseConv2DProgram(const WindowWalk& forward)
-    : GPGPUProgram{depthwise_spec("DepthwiseConv2DProgram", forward)} {}
-
-DepthwiseConv2DDerInputProgram::DepthwiseConv2DDerInputProgram(const WindowWalk& backward)
-    : GPGPUProgram{depthwise_spec("DepthwiseConv2DDerInputProgram", backward)} {}
 
 }  // namespace fragflow

@@ -21,7 +21,8 @@ class FilterFromBandsProgram final : public GPGPUProgram {
   FilterFromBandsProgram(int taps, const ChannelGroups& groups);
 };
 
-/// dw[k, c] = sum over b, o of x[b, o * stride + k * dilation - pad, c] * dy[b, o, c]. It reads x and dy.
+/// dw[k, c] = sum over b, o of x[b, o * stride + k * dilation - pad, c / multiplier] * dy[b, o, c].
+/// It reads x and dy.
 class DepthwiseConv2DDerFilterProgram final : public GPGPUProgram {
  public:
   DepthwiseConv2DDerFilterProgram(const Conv3DInfo& conv, const Tuning& tuning);

@@ -18,6 +18,9 @@ struct MatMulInfo {
   bool transpose_a = false;
   bool transpose_b = false;
   DType dtype = DType::float32;
+  /// If not 0, both hold their matrices in groups of this many, with their rows in turn:
+  /// `[batch / interleaved, rows, interleaved, length]`.
+  int interleaved = 0;
 };
 
 /// It reads a and b, and writes partial sums over the inner axis: `[parts * batch, rows, columns]`.

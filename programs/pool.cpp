@@ -155,7 +155,7 @@ ProgramSpec max_spec(const WindowWalk& walk, PoolResult result, bool adds_filter
   const Shape source = as_lines(walk.source_shape());
   const bool finds_winner = result != PoolResult::max;
   ProgramSpec spec{.name = adds_filter ? "Dilation2DProgram" : "Pool3DProgram",
-                   .inputs = {{"x", source}},
+                   .inputs = {walk.source("x")},
                    .output = {.dtype = finds_winner ? DType::int32 : DType::float32},
                    .constants = {{"finds_winner", finds_winner}},
                    .pieces = {kOrderCode, adds_filter ? kDilationCandidates : kMaxPoolCandidates,
@@ -166,8 +166,7 @@ ProgramSpec max_spec(const WindowWalk& walk, PoolResult result, bool adds_filter
 }
 
 ProgramSpec average_spec(std::string name, const WindowWalk& walk) {
-  return walk.complete(
-      {.name = std::move(name), .inputs = {{"x", as_lines(walk.source_shape())}}, .pieces = {kAverageCode}});
+  return walk.complete({.name = std::move(name), .inputs = {walk.source("x")}, .pieces = {kAverageCode}});
 }
 
 Shape output_volume(const Conv3DInfo& pool) {
@@ -183,10 +182,9 @@ Dilation2DProgram::Dilation2DProgram(const WindowWalk& forward, PoolResult resul
     : GPGPUProgram{max_spec(forward, result, true)} {}
 
 MaxPool3DBackpropProgram::MaxPool3DBackpropProgram(const WindowWalk& backward)
-    : GPGPUProgram{backward.complete(
-          {.name = "MaxPool3DBackpropProgram",
-           .inputs = {{"dy", as_lines(backward.source_shape())}, {"winners", as_lines(backward.source_shape())}},
-           .pieces = {kMaxBackpropCode}})} {}
+    : GPGPUProgram{backward.complete({.name = "MaxPool3DBackpropProgram",
+                                      .inputs = {backward.source("dy"), backward.source("winners")},
+                                      .pieces = {kMaxBackpropCode}})} {}
 
 AvgPoolProgram::AvgPoolProgram(const WindowWalk& forward) : GPGPUProgram{average_spec("AvgPoolProgram", forward)} {}
 

@@ -14,7 +14,7 @@ Texel combine(Texel a, Texel b) {
   return Texel(combine(a.x, b.x), combine(a.y, b.y), combine(a.z, b.z), combine(a.w, b.w));
 }
 void load_per_output(int row, int texel);
-void seek(int row);
+void seek(int row, const int n);
 void terms(int texel, ivec4 position, out Texel first, out Texel second);
 Texel finish(Texel total);
 )glsl";
@@ -23,7 +23,7 @@ Texel finish(Texel total);
 constexpr std::string_view kSummandFunctions = R"glsl(
 $globals
 void load_per_output(int row, int texel) { $load }
-void seek(int row) { $seek }
+void seek(int row, const int n) { $seek }
 void term($parameters int position, out Value $results) {
   $code
 }
@@ -38,16 +38,19 @@ Texel finish(Texel total) { return $finish; }
 constexpr ShaderPiece kReduceRowsMain = R"glsl(
 void main() {
   ivec4 at = block_origin();  // outer and part, inner, result, texel
-  int outer = quotient(at.x, $parts);
+  int outer = ROW_QUOTIENT(at.x, $parts);
   int start = (at.x - outer * $parts) * $part_steps;
   int end = start + min($part_steps, $steps - start);
   load_per_output(outer * output_shape[1] + at.y, at.w);
   Texel first_total = Texel(IDENTITY), second_total = Texel(IDENTITY), first, second;
-  for (int position = start; position < end; ++position) {
-    seek((outer * $length + position) * output_shape[1] + at.y);
-    terms(at.w, ivec4(position), first, second);
-    first_total = combine(first_total, first);
-    if ($results == 2) second_total = combine(second_total, second);
+  for (int position = start; position < end; position += $rows) {
+#pragma unroll
+    for (int n = 0; n < $rows; ++n) {
+      seek((outer * $length + position) * output_shape[1] + at.y, n);
+      terms(at.w, ivec4(position + n), first, second);
+      first_total = combine(first_total, first);
+      if ($results == 2) second_total = combine(second_total, second);
+    }
   }
   Block block;
   #pragma unroll
@@ -66,7 +69,7 @@ void main() {
     int start = (index - row * $parts) * $part_steps;
     int end = min(start + $part_steps, (($length - 1) >> 2) + 1);
     load_per_output(row, 0);
-    seek(row);
+    seek(row, 0);
     Texel total = Texel(IDENTITY);
     for (int texel = start; texel < end; ++texel) {
       terms(texel, 4 * texel + ivec4(0, 1, 2, 3), first, second);
@@ -91,7 +94,7 @@ std::string summand_functions(const Summand& summand, std::string_view per_outpu
     if (operand.is_per_output) {
       load += glsl::fill(per_output_fetch, own);
     } else {
-      seek += glsl::fill("cursor_$x = ${x}_row(row); ", own);
+      seek += glsl::fill("cursor_$x = ${x}_row(row, n); ", own);
       fetch += glsl::fill("$texel values_$x = ${x}_texel(cursor_$x, texel); ", own);
     }
   }
@@ -109,11 +112,15 @@ std::string summand_functions(const Summand& summand, std::string_view per_outpu
                                         {"$finish", finish}});
 }
 
-std::vector<ProgramInput> summand_inputs(const Summand& summand, const Shape& view, const Shape& per_output_view) {
+std::vector<ProgramInput> summand_inputs(const Summand& summand, const Shape& view, const Shape& per_output_view,
+                                         Access access = Access::as_output) {
   std::vector<ProgramInput> inputs;
   for (const Summand::Operand& operand : summand.operands) {
     const Shape& own = operand.is_per_output ? per_output_view : view;
-    inputs.emplace_back(operand.name, own, own.rank() == 1 ? Access::element : Access::as_output);
+    inputs.emplace_back(operand.name, own,
+                        own.rank() == 1         ? Access::element
+                        : operand.is_per_output ? Access::as_output
+                                                : access);
   }
   return inputs;
 }
@@ -139,19 +146,22 @@ ShaderPiece reduction_functions(Reduction op, DType dtype) {
   return kRules.at(static_cast<std::size_t>(op) + (op >= Reduction::max && dtype != DType::float32 ? 2 : 0));
 }
 
-ReduceRowsProgram::ReduceRowsProgram(const Summand& summand, const Shape& view, int steps, Split split, int block)
+ReduceRowsProgram::ReduceRowsProgram(const Summand& summand, const Shape& view, int steps, Split split, int block,
+                                     bool in_fours)
     : GPGPUProgram(
           {.name = "ReduceRowsProgram",
-           .inputs = summand_inputs(summand, {span_of(view, 0, 3), view[3]}, {view[0] * view[2], view[3]}),
+           .inputs = summand_inputs(summand, {span_of(view, 0, 3), view[3]}, {view[0] * view[2], view[3]},
+                                    in_fours ? Access::fours : Access::as_output),
            .output = {.shape = {view[0] * split.parts, view[2], static_cast<int>(summand.results.size()), view[3]},
                       .dtype = summand.dtype,
                       .block = block,
                       .full_precision = summand.full_precision},
-           .constants = {{"results", static_cast<int>(summand.results.size())}},
+           .constants = {{"results", static_cast<int>(summand.results.size())}, {"rows", in_fours ? 4 : 1}},
            .uniforms = summand_uniforms(summand, split, {{"length", view[1]}, {"steps", steps}}),
-           .iterations = split.steps_per_part,
+           .iterations = split.steps_per_part / (in_fours ? 4 : 1),
            .user_code = summand_functions(summand, "values_$x = ${x}_texel(row, texel); "),
-           .pieces = {reduction_functions(summand.op, summand.dtype), kReduceFunctions, kReduceRowsMain}}) {}
+           .pieces = {reduction_functions(summand.op, summand.dtype), kReduceFunctions, kReduceRowsMain},
+           .unrolled = in_fours ? 4 : 1}) {}
 
 ReduceLanesProgram::ReduceLanesProgram(const Summand& summand, const Shape& view, Split split, const Shape& shape)
     : GPGPUProgram(

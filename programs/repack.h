@@ -1,13 +1,14 @@
 #pragma once
 
 #include "fragflow/gpgpu_program.h"
+#include "glsl/layout.h"
 
 namespace fragflow {
 
-/// Copies a tensor that is stored as the rows `from` into the rows `to`. Both are `[rows, row length]`.
+/// Copies a tensor's values from one layout into another, which has up to four planes.
 class RepackProgram final : public GPGPUProgram {
  public:
-  RepackProgram(const Shape& from, const Shape& to, DType dtype, bool full_precision);
+  RepackProgram(const glsl::Layout& from, const glsl::Layout& to, DType dtype);
 };
 
 }  // namespace fragflow

@@ -9,8 +9,7 @@
 namespace fragflow {
 namespace {
 
-// Wider lines of taps would gain little more, and compile slowly.
-constexpr int kMaxUnrolledTaps = 7;
+// Beyond it, a line of taps has many slots and shares few.
 constexpr int kMaxUnrolledStride = 4;
 
 constexpr ShaderPiece kWalkCode = R"glsl(
@@ -28,6 +27,9 @@ struct Step { ivec3 cell; int line; int tap; bool inside; };
 
 #define REACHES(n, j) ((n * $reach.x + j * $reach.y + $reach.z) % $reach.w == 0)
 #define SLOT(n, j) ((n * $reach.x + j * $reach.y + $reach.z) / $reach.w)
+#define TAKER_TIMES(q, j) (q * $reach.w - j * $reach.y - $reach.z)
+#define TAKER(q, j) clamp(TAKER_TIMES(q, j) / $reach.x, 0, BLOCK - 1)
+#define TAKES(q, j) (TAKER(q, j) * $reach.x == TAKER_TIMES(q, j))
 
 // Input p is tap k of output o if o * stride + k * dilation = p + pad. Gives (o, k) for the least k with o in range.
 ivec2 first_window(int p, int pad, int stride, int dilation, int size, int source_step, int tap_step, int gcd, int inverse) {
@@ -50,14 +52,14 @@ ivec2 first_plain_window(int p, int pad, const int stride, int size) {
 // No division waits for another: a fragment with few taps would spend most of its time on such a chain.
 Walk begin_walk() {
   ivec3 place = block_origin();
-  int image = quotient(place.x, $target_size.y);
-  int volume = $has_depth ? quotient(place.x, $target_size.x * $target_size.y) : image;
-  int part = quotient(place.x, $lines.x);
+  int image = ROW_QUOTIENT(place.x, $target_size.y);
+  int volume = $has_depth ? ROW_QUOTIENT(place.x, $target_size.x * $target_size.y) : image;
+  int part = ROW_QUOTIENT(place.x, $lines.x);
   Walk walk;
   walk.at = ivec3(image - volume * ($has_depth ? $target_size.x : 1), place.x - image * $target_size.y, place.y);
   walk.texel = place.z;
   walk.batch = volume - part * $batch;
-  walk.copy = quotient(place.x, $lines.y);
+  walk.copy = ROW_QUOTIENT(place.x, $lines.y);
   walk.first = (part - walk.copy * $split.x) * $split.y;
   walk.last = min(walk.first + $split.y, $steps.x * $steps.y * $steps.z);
   walk.origin = walk.at * $strides - $pad;
@@ -92,7 +94,7 @@ Step take_step(Walk walk, int number) {
 
 int slot_column(Step s, int q) { return s.cell.z + ($taps > 1 ? q : q * $slot_spacing); }
 bool slot_inside(Step s, int q) { return s.inside && uint(slot_column(s, q)) < uint($source_size.z); }
-#define slot_row(row_of, s, q) row_of(s.line, fetchable(slot_column(s, q), $source_size.z))
+#define slot_row(row_of, s, q) row_of(s.line, $taps > 1 ? s.cell.z - $phase : slot_column(s, q), $taps > 1 ? q + $phase : 0)
 )glsl";
 
 /// The x in [0, modulus) with `value * x = 1` modulo `modulus`, by Euclid's extended algorithm.
@@ -127,11 +129,14 @@ Conv3DInfo as_volume(const Conv2DInfo& conv) {
 
 Shape as_lines(const Shape& shape) { return {span_of(shape, 0, shape.rank() - 2), shape[-2], shape[-1]}; }
 
-WindowWalk::WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int step_iterations,
-                       int copies)
-    : conv_{conv}, direction_{direction}, step_iterations_{step_iterations}, copies_{copies} {
+WindowWalk::WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, const Blocking& kind,
+                       int step_iterations, int copies)
+    : conv_{conv}, direction_{direction}, stage_{kind.stage}, step_iterations_{step_iterations}, copies_{copies} {
   for (int axis = 0; axis < 3; ++axis) axes_[axis] = plan_axis(axis);
-  plan_columns(tuning);
+  plan_columns(kind);
+  const int stride = conv.strides[2];
+  has_phase_ = tuning.fours && taps_ > 1 && (is_backward() ? block_ / stride : block_ * stride) % 4 == 0;
+  if (has_phase_) phase_ = (is_backward() ? column_offset_ : -conv.pad_before[2]) & 3;
   split_ = split_steps(tuning, fragments() * copies, axes_[0].steps * axes_[1].steps * axes_[2].steps,
                        std::max(1, kMaxSummedSteps / (step_iterations + 1)));
 }
@@ -148,13 +153,13 @@ WindowWalk::Axis WindowWalk::plan_axis(int axis) const {
   return {steps, -dilation / gcd, tap_step, gcd, inverse};
 }
 
-void WindowWalk::plan_columns(const Tuning& tuning) {
+void WindowWalk::plan_columns(const Blocking& kind) {
   const int width = conv_.filter_size[2];
   const int stride = conv_.strides[2];
   const int pad = conv_.pad_before[2];
-  const bool is_narrow = conv_.dilations[2] == 1 && (width > 1 || is_backward()) && width <= kMaxUnrolledTaps &&
-                         stride <= kMaxUnrolledStride;
-  block_ = block_for(tuning, target_shape()[-2]);
+  const bool is_narrow =
+      conv_.dilations[2] == 1 && (width > 1 || is_backward()) && width <= kind.taps && stride <= kMaxUnrolledStride;
+  block_ = block_for(kind, target_shape()[-2]);
 
   if (!is_backward()) {
     if (is_narrow) reach_ = {stride, 1, 0, 1};
@@ -184,6 +189,10 @@ std::int64_t WindowWalk::fragments() const {
   return std::int64_t{lines[0]} * ceil_div(lines[1], block_) * texels_for(lines[2]);
 }
 
+ProgramInput WindowWalk::source(std::string name) const {
+  return {std::move(name), as_lines(source_shape()), has_phase_ ? Access::fours : Access::as_output};
+}
+
 ProgramSpec WindowWalk::complete(ProgramSpec spec) const {
   const auto per_axis = [&](int Axis::*member) {
     return ShaderValue{axes_[0].*member, axes_[1].*member, axes_[2].*member};
@@ -196,6 +205,8 @@ ProgramSpec WindowWalk::complete(ProgramSpec spec) const {
   const int lines = spec.output.shape[0];
   spec.output.shape[0] = checked_length("the number of partial results", std::int64_t{parts()} * lines);
   spec.output.block = block_;
+  spec.stage = stage_;
+  spec.unrolled *= std::max(taps_, ceil_div(slots_, block_));
   spec.output.full_precision = spec.output.full_precision || parts() > 1;
   spec.iterations = std::int64_t{split_.steps_per_part} * (step_iterations_ + 1);
   spec.constants.insert(spec.constants.end(), {{"backward", is_backward()},
@@ -203,6 +214,7 @@ ProgramSpec WindowWalk::complete(ProgramSpec spec) const {
                                                {"plain_strides", {plain_stride(0), plain_stride(1), plain_stride(2)}},
                                                {"taps", taps_},
                                                {"slots", slots_},
+                                               {"phase", phase_},
                                                {"reach", std::span<const int>{reach_}}});
   spec.uniforms.insert(spec.uniforms.end(), {{"batch", conv_.batch},
                                              {"lines", {lines, lines * split_.parts}},

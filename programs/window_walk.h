@@ -36,12 +36,16 @@ enum class Direction {
 ///   Step take_step(Walk, int)       a step's source line, first column and first tap
 ///   slot_column(Step, q), slot_inside(Step, q), slot_row(x, Step, q)
 ///   REACHES(n, j), SLOT(n, j)       whether tap j of the step reaches texel n of the block, and from which slot
+///   TAKES(q, j), TAKER(q, j)        the reverse: whether a texel takes slot q through tap j, and which
 ///   $slots, $taps                   how many of each a step has
 class WindowWalk {
  public:
+  /// The walk of a program of the kind `Tuning::windows`.
+  WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning)
+      : WindowWalk{conv, direction, tuning, tuning.windows} {}
   /// `step_iterations` is what the program loops within a step, and `copies` how often it repeats the parts itself.
-  WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, int step_iterations = 0,
-             int copies = 1);
+  WindowWalk(const Conv3DInfo& conv, Direction direction, const Tuning& tuning, const Blocking& kind,
+             int step_iterations = 0, int copies = 1);
 
   const Conv3DInfo& conv() const { return conv_; }
   bool is_backward() const { return direction_ == Direction::backward; }
@@ -53,7 +57,10 @@ class WindowWalk {
   /// The fragments that one part takes.
   std::int64_t fragments() const;
 
-  /// Completes a program: adds the output, the iterations, and the walk's code and parameters.
+  /// An input of the source's shape, for `slot_row`.
+  ProgramInput source(std::string name) const;
+
+  /// Completes a program: adds the stage, the output, the work, and the walk's code and parameters.
   ProgramSpec complete(ProgramSpec spec) const;
 
  private:
@@ -68,10 +75,11 @@ class WindowWalk {
   };
 
   Axis plan_axis(int axis) const;
-  void plan_columns(const Tuning& tuning);
+  void plan_columns(const Blocking& kind);
 
   Conv3DInfo conv_;
   Direction direction_;
+  Stage stage_;
   int step_iterations_;
   int copies_;
   std::array<Axis, 3> axes_;
@@ -83,6 +91,9 @@ class WindowWalk {
   int slot_spacing_ = 1;
   /// Backward, in blocks: the first slot's column less `first column / stride`.
   int column_offset_ = 0;
+  /// Whether the first slot's column is always the same modulo four, and which it is then.
+  bool has_phase_ = false;
+  int phase_ = 0;
   Split split_;
 };
 

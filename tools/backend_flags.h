@@ -14,6 +14,8 @@ namespace fragflow::tools {
 inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   static const std::map<std::string, Precision> precisions{
       {"auto", Precision::automatic}, {"full", Precision::full}, {"half", Precision::half}};
+  static const std::map<std::string, Stage> stages{
+      {"auto", Stage::automatic}, {"fragment", Stage::fragment}, {"compute", Stage::compute}};
   const CLI::Range positive{1, std::numeric_limits<int>::max(), "POSITIVE"};
 
   CLI::App& flags = *command.add_option_group("Backend");
@@ -25,6 +27,14 @@ inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
           "How floats are stored")
       ->check(CLI::IsMember(precisions))
       ->option_text("auto|full|half");
+  flags
+      .add_option_function<std::string>(
+          "--stage", [&](const std::string& choice) { options.stage = stages.at(choice); },
+          "The kind of shader that programs run as")
+      ->check(CLI::IsMember(stages))
+      ->option_text("auto|fragment|compute");
+  flags.add_option("--tuning", options.tuning, "A row of the tuning table, in place of the device's own")
+      ->option_text("ROW");
   flags
       .add_option_function<int>(
           "--memory-limit", [&](std::int64_t megabytes) { options.memory_limit = megabytes << 20; },
@@ -40,7 +50,8 @@ inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   flags.add_flag("--checked", options.checked, "Expose reads out of range and loops past their declared count");
   flags.add_flag("--find-nan", options.find_nan, "Fail at the first op that makes a NaN");
   flags.add_flag_callback(
-      "--no-disk-cache", [&] { options.disk_cache = false; }, "Neither read nor write compiled programs on disk");
+      "--no-disk-cache", [&] { options.disk_cache = false; },
+      "Neither read nor write compiled programs or a tuning on disk");
   flags.add_option("--dump-shaders", options.dump_shaders, "Write each shader's source here")->option_text("DIR");
 }
 

@@ -51,6 +51,7 @@ void add_run_flags(CLI::App& command, RunCommand& run) {
   command.add_option("--top", run.top, "How many classes to print of an output that is a vector")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
+  command.add_flag("--half-weights", run.half_weights, "Hold the weights in 16 bits");
   command.add_flag("--profile", run.profile, "Run again, and print the time of each program");
 }
 
@@ -77,7 +78,7 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   CLI::App& batch = add_gpu_command(app, "batch", "Answer JSON requests, one a line, from standard input", options);
   batch.add_flag("--strict", is_strict, "Refuse a field or an attribute that has no meaning, instead of listing it");
   batch.callback([&] { serve_batch(Backend{options}, in, out, is_strict); });
-  add_gpu_command(app, "info", "Show the devices, the driver and its limits", options).callback([&] {
+  add_gpu_command(app, "info", "Show the devices, the driver, its limits and its tuning", options).callback([&] {
     print_info(options, out);
   });
 
@@ -95,6 +96,13 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   CLI::App& bench_command = add_gpu_command(app, "bench", "Time common layers, beside the device's ceilings", options);
   add_bench_flags(bench_command, bench);
   bench_command.callback([&] { run_bench(options, bench, out); });
+
+  double tune_seconds = 100;
+  CLI::App& tune = add_gpu_command(app, "tune", "Find and store the fastest tuning for this device", options);
+  tune.add_option("--seconds", tune_seconds, "Try no further tuning after this long")
+      ->check(CLI::Range(0.0, 3600.0))
+      ->capture_default_str();
+  tune.callback([&] { run_tune(options, tune_seconds, out, err); });
 
   RunCommand run;
   bool list_nodes = false;

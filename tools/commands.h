@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fragflow/backend.h"
+#include "programs/tuning.h"
 
 // Each subcommand is a function in a file of its own, which throws an `Error` if it fails. Its flags are declared in
 // command_line.cpp.
@@ -20,11 +21,17 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
 /// `fragflow batch`: answers each line of `in` with a line of `out`. A strict one refuses what it would ignore.
 void serve_batch(const Backend& backend, std::istream& in, std::ostream& out, bool is_strict = false);
 
-/// `fragflow info`: the devices, and the driver and limits of the chosen one.
+/// `fragflow info`: the devices, and the driver, limits and tuning of the chosen one.
 void print_info(const BackendOptions& options, std::ostream& out);
 
 /// The part of that which is about one device.
 void print_device(const DeviceInfo& device, std::ostream& out);
+
+/// And the part that is about a tuning.
+void print_knobs(const Tuning& tuning, std::ostream& out);
+
+/// `fragflow tune`: measures tunings for at most about `seconds`, and stores the best.
+void run_tune(const BackendOptions& options, double seconds, std::ostream& out, std::ostream& progress);
 
 /// `fragflow selftest`: runs the checks whose names hold `only`, and reports on each. It fails if one does.
 void run_selftest(BackendOptions options, const std::string& only, std::ostream& out);
@@ -51,6 +58,7 @@ struct RunCommand {
   std::optional<std::array<float, 2>> output_range;
   int top = 5;
   bool profile = false;
+  bool half_weights = false;
 };
 
 /// `fragflow inspect`: a model's inputs, outputs, ops and parameters. It takes only the flags that name the model.

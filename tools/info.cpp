@@ -2,6 +2,8 @@
 
 #include <ostream>
 
+#include "programs/tuning_knobs.h"
+#include "runtime/backend/engine.h"
 #include "tools/commands.h"
 
 namespace fragflow::tools {
@@ -12,6 +14,15 @@ void print_info(const BackendOptions& options, std::ostream& out) {
   for (std::size_t i = 0; i < devices.size(); ++i) out << fmt::format("device {:<9}{}\n", i, devices[i].renderer);
   out << '\n';
   print_device(backend.device(), out);
+  const Engine& engine = Engine::of(backend);
+  out << fmt::format("{:<16}{}\n\n{:<16}{}\n", "stages",
+                     engine.context.capabilities().has_compute ? "fragment, compute" : "fragment", "tuning",
+                     engine.tuning_source);
+  print_knobs(engine.tuning, out);
+}
+
+void print_knobs(const Tuning& tuning, std::ostream& out) {
+  for (const TuningKnob& knob : tuning_knobs()) out << fmt::format("{:<16}{}\n", knob.name, knob.label_in(tuning));
 }
 
 void print_device(const DeviceInfo& device, std::ostream& out) {

@@ -144,6 +144,10 @@ Tensor as_picture(const Tensor& output) {
 
 Model load_named_model(const Backend& backend, const RunCommand& command) {
   const Model model = Model::load(backend, command.model);
+  if (command.half_weights) {
+    model.set_trainable(false);
+    model.use_half_weights();
+  }
   return command.signature ? model.signature(*command.signature) : model;
 }
 

@@ -17,6 +17,13 @@ enum class Precision {
   half,       ///< 16 bits, except for variables, optimizer state, sums along axes and losses.
 };
 
+/// The kind of shader that a program runs as. It does not change what the program computes.
+enum class Stage {
+  automatic,  ///< What the device's tuning picks.
+  fragment,   ///< A fragment shader, which every device has.
+  compute,    ///< A compute shader, which takes ES 3.1 or GL 4.3.
+};
+
 /// Looks up a GL function by name, as `glfwGetProcAddress` does.
 using GlLoader = std::function<void (*(const char* name))()>;
 
@@ -41,12 +48,17 @@ struct BackendOptions {
   bool checked = false;
   /// Slow: the first op that makes a NaN out of inputs without one is an error.
   bool find_nan = false;
-  /// Keeps compiled programs under `$XDG_CACHE_HOME/fragflow`, so that later processes start sooner.
+  /// Keeps compiled programs under `$XDG_CACHE_HOME/fragflow`, so that later processes start sooner, and reads the
+  /// tuning that is stored there.
   bool disk_cache = true;
   /// A folder that receives the source of each shader.
   std::filesystem::path dump_shaders{};
   /// Receives one-line notices, such as that of a software driver. By default they go to standard error.
   std::function<void(std::string_view)> on_notice{};
+  /// Runs every program in one stage. `compute` is an error on a device that lacks it.
+  Stage stage = Stage::automatic;
+  /// A row of the tuning table, such as "mali". By default what `fragflow tune` has stored, or else the device's row.
+  std::string tuning{};
 };
 
 /// What a backend runs on. The limits are those in force, after `BackendOptions` has lowered them.

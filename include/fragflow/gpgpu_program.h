@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "fragflow/backend_options.h"
 #include "fragflow/conv_info.h"
 #include "fragflow/dtype.h"
 #include "fragflow/shape.h"
@@ -65,6 +66,8 @@ struct ShaderParameter {
 enum class Access {
   as_output,  ///< By texel if the program writes texels, otherwise by element.
   element,    ///< By element only, which suits more layouts without a copy.
+  fours,      ///< By texel, in groups of four rows. A layout that keeps those together gets a faster shader.
+  tiles,      ///< The same, but any other layout is repacked, once. Use it for weights.
 };
 
 /// A tensor that a shader reads.
@@ -83,13 +86,17 @@ struct ProgramInput {
 struct ProgramOutput {
   Shape shape;                   ///< What `main` is called for each element or block of.
   DType dtype = DType::float32;  ///< float32, int32 or bool.
-  /// 0 for a `main` that computes one element. Otherwise `main` computes this many texels (1, 2, 4 or 8, within the
-  /// device's draw buffers): each is four values of the last axis, and they are neighbours on the axis before it.
+  /// 0 for a `main` that computes one element. Otherwise `main` computes this many texels (1, 2, 4, 8 or a whole axis,
+  /// within the device's draw buffers): each is four values of the last axis, and they are neighbours on the one
+  /// before.
   int block = 0;
   /// Whether a block may run on from the end of its axis into the next row, instead of being padded there.
   bool block_wraps = false;
   /// Keeps 32 bits under `Precision::half`.
   bool full_precision = false;
+  /// The block's second axis: `main` computes this many neighbouring texels (1, 2 or 4) in each of its rows. It must
+  /// divide a row's texels, and saves work only in the compute stage.
+  int span = 1;
 };
 
 /// GLSL in a string literal. Its address stands for it, so a program that is already compiled never reads it.
@@ -115,9 +122,11 @@ struct ProgramSpec {
   std::int64_t iterations = 0;               ///< An upper bound on the passes through all loops in one call of `main`.
   std::string user_code{};                   ///< GLSL ES 3.00 that defines `void main()`.
   std::vector<ShaderPiece> pieces{};         ///< More GLSL, which comes before `user_code` or in place of it.
+  int unrolled = 1;  ///< About how many fetches or multiply-adds one iteration makes for each texel of the block.
+  Stage stage = Stage::automatic;  ///< Where it runs, if the device can and `BackendOptions::stage` leaves it open.
 };
 
-/// An op as a fragment shader. `Backend::run` compiles it once, and draws it into a new tensor.
+/// An op as a shader. `Backend::run` compiles it once, and draws it into a new tensor.
 class GPGPUProgram {
  public:
   /// Nothing is checked or compiled until it runs.

@@ -108,6 +108,8 @@ class Model {
   std::vector<Variable> trainable_variables() const;
   /// Freezes or unfreezes the weights whose names start with `prefix`. It is an error if a prefix matches none.
   void set_trainable(bool trainable, std::string_view prefix = {}) const;
+  /// Rounds the frozen filters and matrices to 16 bits, which halves their memory. Arithmetic keeps its precision.
+  void use_half_weights() const;
 
   /// A model that ends at these nodes or layers, without what they do not depend on. It shares the variables, and is
   /// frozen or unfrozen apart from this one.

@@ -6,8 +6,6 @@
 #include <cmath>
 
 #include "base/errors.h"
-#include "base/scoped_value.h"
-#include "glsl/compiler.h"
 #include "programs/repack.h"
 #include "runtime/backend/draw.h"
 #include "runtime/backend/tensors.h"
@@ -40,10 +38,22 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
     throw resource_exhausted("{} reads {} tensors, past the limit of {}", spec.name, inputs + operands,
                              device.max_samplers);
   }
-  if (block < 0 || block > device.max_draw_buffers || std::popcount(static_cast<unsigned>(block)) > 1) {
-    throw invalid_argument("{}: block is {}, expected 0 or a power of two up to the device's {} draw buffers",
-                           spec.name, block, device.max_draw_buffers);
+  const Shape& shape = spec.output.shape;
+  const bool is_whole_axis = shape.rank() > 1 && block == shape[-2] && !spec.output.block_wraps;
+  if (block < 0 || block > device.max_draw_buffers ||
+      (std::popcount(static_cast<unsigned>(block)) > 1 && !is_whole_axis)) {
+    throw invalid_argument(
+        "{}: block is {}, expected 0, or a power of two or its whole axis, up to the device's {} draw buffers",
+        spec.name, block, device.max_draw_buffers);
   }
+  if (const int span = spec.output.span; span != 1) {
+    const int texels = block == 0 ? 1 : texels_for(with_rank(shape, 1)[-1]);
+    if ((span != 2 && span != 4) || texels % span != 0) {
+      throw invalid_argument("{}: span is {}, expected 1, or 2 or 4 in a block, dividing the {} texels of a row",
+                             spec.name, span, texels);
+    }
+  }
+  if (spec.unrolled < 1) throw invalid_argument("{}: unrolled is {}, expected 1 or more", spec.name, spec.unrolled);
   if (spec.output.dtype == DType::complex64)
     throw invalid_argument("{}: the output is complex64, expected a real dtype", spec.name);
   if (spec.iterations < 0)
@@ -54,30 +64,52 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
   check_view(spec, "the output", spec.output.shape);
 }
 
-glsl::Dialect dialect_of(const Engine& engine) {
-  return {engine.context.capabilities().is_desktop, engine.tuning.texel_fetch, engine.options.checked,
-          engine.tuning.relays_uniforms};
+bool is_tiny(const ProgramSpec& spec, std::size_t outputs, const Tuning& tuning) {
+  // Storing to an image takes as long as this many fetches.
+  constexpr std::int64_t kStoreWork = 8;
+  const Shape shape = with_rank(spec.output.shape, 1);
+  const std::int64_t texels = shape.elements() / std::max(shape[-1], 1) * texels_for(shape[-1]);
+  const std::int64_t work = (spec.iterations + 1) * spec.unrolled * (spec.output.block == 0 ? 4 : 1);
+  return texels * (work + kStoreWork * static_cast<std::int64_t>(outputs)) < tuning.tiny_work;
+}
+
+/// An application's program stays plain GLSL ES 3.00, unless it or the options ask for the compute stage.
+glsl::Dialect dialect_for(const Engine& engine, const ProgramSpec& spec, std::size_t outputs) {
+  const gl::Capabilities& capabilities = engine.context.capabilities();
+  const Tuning& tuning = engine.tuning;
+  const bool is_users = &spec == engine.programs.users_program;
+  const Stage stage = engine.options.stage != Stage::automatic ? engine.options.stage
+                      : spec.stage != Stage::automatic         ? spec.stage
+                      : is_users                               ? Stage::fragment
+                      : is_tiny(spec, outputs, tuning)         ? Stage::compute
+                                                               : tuning.light.stage;
+  const bool computes = stage == Stage::compute && std::cmp_less_equal(outputs, capabilities.compute_images);
+  const glsl::Dialect dialect{.desktop = capabilities.is_desktop,
+                              .computes = computes,
+                              .fetch = tuning.fetch,
+                              .checked = engine.options.checked,
+                              .relays_uniforms = tuning.relays_uniforms,
+                              .images = computes ? capabilities.compute_images : capabilities.fragment_images};
+  return is_users && !computes ? dialect.without_images() : dialect;
 }
 
 glsl::Layout output_layout(const glsl::Plan& plan) {
   const Shape& shape = plan.spec.output.shape;
   if (plan.spec.output.block == 0 || shape.rank() == 0) return plain_layout(shape);
   const auto rows = static_cast<int>(shape.elements() / shape[-1]);
-  return {rows, shape[-1], plan.block(), plan.in_runs() && shape[-2] != rows ? shape[-2] : 0};
+  return {rows, shape[-1], plan.planes(), plan.in_runs() && shape[-2] != rows ? shape[-2] : 0};
 }
 
-std::shared_ptr<Storage> repacked(const Tensor& tensor, int row_length, bool full_precision) {
+std::shared_ptr<Storage> repacked(const Tensor& tensor, const glsl::Layout& layout, gl::Format format) {
   const TensorData& data = TensorData::of(tensor);
-  const glsl::Layout& layout = data.storage->placement().layout;
-  const ScopedValue as_stored{running_op().width, Width::half};
-  const Shape rows{static_cast<int>(tensor.elements() / row_length), row_length};
-  const RepackProgram repack{{layout.rows, layout.row_length}, rows, data.dtype, full_precision};
-  return TensorData::of(run(repack, {tensor})).storage;
+  const RepackProgram repack{data.storage->placement().layout, layout, data.dtype};
+  const ProgramSpec& spec = repack.spec();
+  return TensorData::of(dispatch(*data.engine, spec, {tensor}, nullptr, spec.output.shape, format)[0]).storage;
 }
 
 /// Finds how a shader reads `tensor`, and adds its storage to `sources`.
 glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor, glsl::Sampler sampler,
-                   Storages& sources) {
+                   Storages& sources, Access access = Access::as_output) {
   TensorData& data = TensorData::of(tensor);
   data.stored();
   if (data.engine.get() != &engine)
@@ -91,18 +123,27 @@ glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor
   }
   if (data.storage == nullptr) {
     // Every coordinate is out of range, but the shader still needs a texture.
-    sources.push_back(std::make_shared<Storage>(engine, glsl::Layout{}, data.dtype != DType::float32, data.width));
+    sources.push_back(std::make_shared<Storage>(engine, glsl::Layout{}, format_for(engine, data.dtype, data.width)));
     sampler.placement = sources.back()->placement();
     return sampler;
   }
-  const int row_length = sampler.by_texel ? sampler.view[-1] : data.storage->placement().layout.row_length;
-  if (!data.storage->placement().layout.with_row_length(row_length)) {
+  std::shared_ptr<Storage> storage = data.storage;
+  const int row_length = sampler.by_texel ? sampler.view[-1] : storage->placement().layout.row_length;
+  const std::optional<glsl::Layout> layout = storage->placement().layout.with_row_length(row_length);
+  const bool wants_fours = engine.tuning.fours && sampler.by_texel && sampler.view.rank() > 1 &&
+                           (access == Access::fours || access == Access::tiles);
+  const bool wants_tiles = wants_fours && access == Access::tiles;
+  if (!layout || (wants_tiles && !layout->keeps_fours(sampler.view[-2]))) {
+    const int rows = span_of(sampler.view, 0, sampler.view.rank() - 1);
+    storage = repacked(tensor, wants_tiles ? glsl::tiled_layout(sampler.view) : glsl::Layout{rows, row_length},
+                       storage->format());
     // The copy replaces the original, so a weight is repacked once.
-    data.storage = repacked(tensor, row_length, data.storage->format() != gl::Format::float16);
+    if (engine.rehearsal == nullptr) data.storage = storage;
   }
-  sources.push_back(data.storage);
-  sampler.placement = data.storage->placement();
+  sources.push_back(storage);
+  sampler.placement = storage->placement();
   sampler.placement.layout = *sampler.placement.layout.with_row_length(row_length);
+  sampler.in_fours = wants_fours && sampler.placement.layout.keeps_fours(sampler.view[-2]);
   return sampler;
 }
 
@@ -110,7 +151,7 @@ glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor
 void match_rows(glsl::Operand& operand, const Shape& own, const Shape& shape) {
   const int rows = operand.sampler.view[0];
   if (rows == 1 || rows == span_of(shape, 0, shape.rank() - 1)) {
-    operand.rows = rows == 1 ? glsl::Operand::Rows::first : glsl::Operand::Rows::same;
+    operand.rows = rows == 1 ? glsl::Operand::Rows::one : glsl::Operand::Rows::same;
     return;
   }
   operand.rows = glsl::Operand::Rows::broadcast;
@@ -120,20 +161,31 @@ void match_rows(glsl::Operand& operand, const Shape& own, const Shape& shape) {
   }
 }
 
-glsl::Epilogue plan_epilogue(Engine& engine, const ProgramSpec& spec, const EpilogueCall& call, Storages& sources) {
+glsl::Epilogue plan_epilogue(Engine& engine, const glsl::Plan& plan, const EpilogueCall& call, Storages& sources) {
   const Formula& formula = call.formula;
   const Shape shape = with_rank(call.shape, 1);
   glsl::Epilogue epilogue{.code = formula.code, .uniforms = formula.uniforms, .first_result = call.first_result};
   for (const auto& [name, dtype] : formula.results) epilogue.results.push_back({name, dtype != DType::float32});
+  // A small product does not repay a further shader.
+  const bool reads_in_place =
+      engine.tuning.fours && plan.block() > 1 &&
+      (plan.inputs.empty() || plan.outputs[0].layout.positions() >= engine.tuning.busy_fragments);
   epilogue.operands.reserve(formula.operands.size());
   for (std::size_t i = 0; i < formula.operands.size(); ++i) {
     const Shape own = with_rank(call.operand_shapes[i], shape.rank());
-    glsl::Sampler sampler{kOperandSamplers[i], {span_of(own, 0, own.rank() - 1), own[-1]}, own[-1] != 1};
+    const auto& [name, tensor, row] = formula.operands[i];
+    const int rows = row ? tensor.shape()[0] : span_of(own, 0, own.rank() - 1);
+    glsl::Sampler sampler{kOperandSamplers[i], {rows, own[-1]}, own[-1] != 1};
     glsl::Operand& operand = epilogue.operands.emplace_back(glsl::Operand{
-        formula.operands[i].name, bind(engine, spec, formula.operands[i].tensor, std::move(sampler), sources)});
+        name, bind(engine, plan.spec, tensor, std::move(sampler), sources), glsl::Operand::Rows::one, row.value_or(0)});
+    if (row) continue;
     match_rows(operand, own, shape);
     // A batch of one keeps the shader of larger batches.
     if (call.operand_shapes[i].rank() > 1 && own == shape) operand.rows = glsl::Operand::Rows::same;
+    if (reads_in_place && operand.rows == glsl::Operand::Rows::same && own == shape && operand.sampler.by_texel &&
+        operand.sampler.placement.layout.matches(plan.outputs[0].layout)) {
+      operand.rows = glsl::Operand::Rows::placed;
+    }
     if (!operand.row_steps.empty()) epilogue.row_shape.assign(shape.begin(), shape.end() - 1);
   }
   return epilogue;
@@ -159,7 +211,7 @@ bool holds_nan(const Tensor& tensor) {
 }  // namespace
 
 Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs, const EpilogueCall* epilogue,
-                 const Shape& shape) {
+                 const Shape& shape, std::optional<gl::Format> format) {
   const Backend::Scope scope{engine.backend()};
   const gl::Capabilities& capabilities = engine.context.capabilities();
   check_program(capabilities.device, spec, inputs.size(), epilogue != nullptr ? epilogue->formula.operands.size() : 0);
@@ -167,12 +219,15 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
   const Width width = output_width(spec, inputs, epilogue);
   Tensors results;
   Storages outputs;
-  glsl::Plan plan{spec, dialect_of(engine)};
-  for (std::size_t i = 0; i < (epilogue != nullptr ? epilogue->results : 1); ++i) {
+  const std::size_t count = epilogue != nullptr ? epilogue->results : 1;
+  glsl::Plan plan{spec, dialect_for(engine, spec, count)};
+  for (std::size_t i = 0; i < count; ++i) {
     const DType dtype =
         epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
     if (shape.elements() != 0) {
-      outputs.push_back(std::make_shared<Storage>(engine, output_layout(plan), dtype != DType::float32, width));
+      const gl::Format own = format.value_or(format_for(engine, dtype, width));
+      outputs.push_back(std::make_shared<Storage>(engine, output_layout(plan), own,
+                                                  format ? Storage::Filling::repack : Storage::Filling::draw));
       plan.outputs.push_back(outputs.back()->placement());
     }
     results.push_back(TensorData::make({engine.shared_from_this(), shape, dtype, width, TensorData::Place::device,
@@ -184,12 +239,12 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
   plan.inputs.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const ProgramInput& input = spec.inputs[i];
-    const bool by_texel = spec.output.block != 0 && input.access == Access::as_output;
+    const bool by_texel = spec.output.block != 0 && input.access != Access::element;
     glsl::Sampler sampler{input.name, with_rank(input.view ? *input.view : inputs[i].shape(), 1), by_texel};
-    plan.inputs.push_back(bind(engine, spec, inputs[i], std::move(sampler), sources));
+    plan.inputs.push_back(bind(engine, spec, inputs[i], std::move(sampler), sources, input.access));
   }
   glsl::Epilogue planned_epilogue;
-  if (epilogue != nullptr) plan.epilogue = &(planned_epilogue = plan_epilogue(engine, spec, *epilogue, sources));
+  if (epilogue != nullptr) plan.epilogue = &(planned_epilogue = plan_epilogue(engine, plan, *epilogue, sources));
   draw(engine, plan, sources, outputs);
 
   // Inside a kernel, it is the kernel's outputs that count.
@@ -208,18 +263,13 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
 }
 
 void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
-                      const std::array<int, 4>& viewport) {
+                      const gl::Area& area) {
   Storages sources;
   glsl::Plan plan{.spec = spec,
-                  .dialect = dialect_of(engine),
+                  .dialect = dialect_for(engine, spec, 1).without_images(),
                   .inputs = {bind(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)}};
   plan.outputs = {{output_layout(plan)}};
-  std::vector<ShaderValue> uniforms;
-  glsl::uniform_values(plan, uniforms);
-  const std::array inputs{&sources[0]->texture()};
-  engine.context.draw_to_host({engine.programs.find_or_compile(plan).program.get(), inputs, uniforms}, texture,
-                              viewport);
-  ++engine.counts.draws;
+  draw_to_host(engine, plan, *sources[0], texture, area);
 }
 
 Tensor run(const Backend& backend, const GPGPUProgram& program, const Tensors& inputs) {
@@ -238,9 +288,9 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* ep
   if (epilogue == nullptr) return dispatch(engine, spec, inputs, nullptr, shape)[0];
 
   EpilogueCall call{*epilogue, shape};
-  for (const auto& [name, tensor] : epilogue->operands) {
-    expect_broadcast(name, tensor.shape(), shape);
-    call.operand_shapes.push_back(tensor.shape());
+  for (const Formula::Operand& operand : epilogue->operands) {
+    expect_broadcast(operand.name, operand.shape(), shape);
+    call.operand_shapes.push_back(operand.shape());
   }
   if (spec.output.block != 0 && with_rank(shape, 1)[-1] == with_rank(spec.output.shape, 1)[-1]) {
     return dispatch(engine, spec, inputs, &call, shape)[0];
@@ -249,12 +299,21 @@ Tensor run(const GPGPUProgram& program, const Tensors& inputs, const Formula* ep
   return evaluate_after(run(program, inputs, nullptr, shape), *epilogue);
 }
 
-Tensor with_full_precision(const Tensor& tensor) {
+Tensor stored_as(const Tensor& tensor, gl::Format format) {
   const std::lock_guard lock{TensorData::of(tensor).engine->mutex};
+  Tensor copy = reinterpret(tensor, DType::float32);
+  const glsl::Layout& layout = TensorData::of(copy).stored()->placement().layout;
+  TensorData::of(copy).storage = repacked(copy, {layout.rows, layout.row_length}, format);
+  return copy;
+}
+
+Tensor with_full_precision(const Tensor& tensor) {
+  Engine& engine = *TensorData::of(tensor).engine;
+  const std::lock_guard lock{engine.mutex};
   Tensor words = reinterpret(tensor, tensor.dtype() == DType::complex64 ? DType::float32 : tensor.dtype());
-  std::shared_ptr<Storage>& storage = TensorData::of(words).storage;
-  if (TensorData::of(words).stored() != nullptr && storage->format() == gl::Format::float16) {
-    storage = repacked(words, storage->placement().layout.row_length, true);
+  const std::shared_ptr<Storage> storage = TensorData::of(words).stored();
+  if (storage != nullptr && storage->format() == gl::Format::float16 && width_of(words) == Width::half) {
+    words = stored_as(words, format_for(engine, DType::float32, Width::full));
   }
   TensorData::of(words).width = Width::full;
   TensorData::of(words).place = TensorData::Place::device;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <array>
-#include <span>
+#include <optional>
 
 #include "runtime/backend/formula.h"
 #include "runtime/backend/storage.h"
@@ -20,15 +19,18 @@ struct EpilogueCall {
 };
 
 /// The one way to a draw: checks a program against its inputs and the device, repacks what it cannot read, and gives a
-/// tensor of `shape` for each result.
+/// tensor of `shape` for each result. With a `format`, they are stored in that, whatever their width.
 Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs, const EpilogueCall* epilogue,
-                 const Shape& shape);
+                 const Shape& shape, std::optional<gl::Format> format = {});
 
-/// Draws a program of one input and a block of 1 over a viewport in one of the application's textures. Needs a scope.
+/// Draws a program of one input and a block of 1 over an area of one of the application's textures. Needs a scope.
 void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
-                      const std::array<int, 4>& viewport);
+                      const gl::Area& area);
 
-/// The same values on the GPU in 32 bits, with an id of their own.
+/// A copy of a float32 tensor in another format, with the same width.
+Tensor stored_as(const Tensor& tensor, gl::Format format);
+
+/// The same values on the GPU, at least `Width::full` wide, with an id of their own.
 Tensor with_full_precision(const Tensor& tensor);
 
 /// Under `BackendOptions::find_nan`, throws if an output holds a NaN and no input does.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <span>
+#include <string>
+#include <vector>
 
+#include "fragflow/error.h"
 #include "glsl/plan.h"
 #include "runtime/backend/storage.h"
 
@@ -10,8 +12,18 @@ namespace fragflow {
 
 using Storages = std::vector<std::shared_ptr<Storage>>;
 
-/// Runs a plan's shader over every page of its outputs, in strips short enough for the GPU's watchdog.
-/// `sources` has one storage for each of the plan's samplers. Needs a scope.
-void draw(Engine& engine, const glsl::Plan& plan, const Storages& sources, const Storages& outputs);
+/// The driver cannot compile or run a built-in shader. One with a smaller block may do.
+class ShaderRefused final : public Error {
+ public:
+  explicit ShaderRefused(const std::string& message) : Error{ErrorCode::device, message} {}
+};
+
+/// Runs a plan's shader over all of its outputs. `sources` has one storage for each of the plan's samplers. If the
+/// driver refuses a shader with images, it runs as a plain fragment shader. Needs a scope.
+void draw(Engine& engine, glsl::Plan& plan, const Storages& sources, const Storages& outputs);
+
+/// Runs a plain fragment shader over an area of one of the application's textures.
+void draw_to_host(Engine& engine, const glsl::Plan& plan, const Storage& source, unsigned texture,
+                  const gl::Area& area);
 
 }  // namespace fragflow

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "runtime/backend/tuning_choice.h"
 
 namespace fragflow {
 namespace {
@@ -20,9 +21,12 @@ const BackendOptions& checked_options(const BackendOptions& options) {
 Engine::Engine(const BackendOptions& options)
     : options{checked_options(options)},
       context{options},
-      tuning{tuning_for(context.capabilities().device)},
       pool{context, options.memory_limit},
-      programs{context, options.dump_shaders} {}
+      programs{context, options.dump_shaders} {
+  ChosenTuning chosen = choose_tuning(options, context.capabilities());
+  tuning = chosen.tuning;
+  tuning_source = std::move(chosen.source);
+}
 
 void Engine::enter() {
   std::unique_lock lock{mutex};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,7 @@
 namespace fragflow {
 
 class Recorder;
+class Rehearsal;
 
 /// The state behind a `Backend`. All that is not const may be touched only inside a `Backend::Scope`.
 class Engine : public std::enable_shared_from_this<Engine> {
@@ -31,7 +33,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   const BackendOptions options;
   gl::Context context;
-  /// Fixed from the first tensor on. Before that, a test may put another device's here.
+  /// Where the tuning comes from, in words.
+  std::string tuning_source;
+  /// Another may be put here between ops: programs read any layout.
   Tuning tuning;
   TexturePool pool;
   ProgramCache programs;
@@ -42,6 +46,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Statistics counts;
   /// The work drawn since the last flush, in the units of `Tuning::work_per_submission`.
   std::int64_t unflushed_work = 0;
+  /// Set under `rehearse`.
+  Rehearsal* rehearsal = nullptr;
   /// Set under `Backend::profile`.
   std::vector<ProgramTime>* profile = nullptr;
   /// The layer or node that a model is running, for the profile. Empty outside a model.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,10 @@ struct Formula {
   struct Operand {
     std::string name;
     Tensor tensor;
+    /// If set, the tensor is a matrix, and the operand is this row of it.
+    std::optional<int> row{};
+
+    Shape shape() const { return row ? Shape{tensor.shape()[1]} : tensor.shape(); }
   };
   struct Result {
     std::string name = "result";
@@ -42,6 +47,10 @@ struct Formula {
 
 /// Runs a formula with one result over the broadcast shape of its operands, of which it needs at least one.
 Tensor evaluate(const Formula& formula);
+
+/// Runs a formula with one result, and an epilogue on that, in one draw if they have few enough operands. The epilogue
+/// may be null. Their names must differ.
+Tensor evaluate_through(Formula formula, const Formula* epilogue);
 
 /// Runs an epilogue in a draw of its own, on values that are already computed.
 Tensor evaluate_after(const Tensor& values, Formula epilogue);

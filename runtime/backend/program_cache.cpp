@@ -16,49 +16,71 @@ ProgramCache::ProgramCache(gl::Context& context, std::filesystem::path dump_fold
   if (failure) throw invalid_argument("dump_shaders: cannot make {}: {}", dump_folder_.string(), failure.message());
 }
 
-const ProgramCache::Entry& ProgramCache::find_or_compile(const glsl::Plan& plan) {
+ProgramCache::Entry& ProgramCache::find_or_start(const glsl::Plan& plan) {
   glsl::write_key(plan, key_);
   if (const auto found = by_key_.find(key_); found != by_key_.end()) {
     entries_.splice(entries_.begin(), entries_, found->second);
     return entries_.front();
   }
-  entries_.push_front(compile(plan));
+  entries_.push_front(start(plan));
   by_key_.emplace(entries_.front().key, entries_.begin());
-  ++compiled_;
-  if (entries_.size() > kCapacity) {
-    by_key_.erase(entries_.back().key);
-    entries_.pop_back();
-  }
+  if (entries_.size() > kCapacity) forget(entries_.back());
   return entries_.front();
 }
 
-ProgramCache::Entry ProgramCache::compile(const glsl::Plan& plan) {
+ProgramCache::Entry ProgramCache::start(const glsl::Plan& plan) {
   glsl::Shader shader;
   try {
     shader = glsl::compile(plan);
   } catch (const Error& error) {
     throw within(plan.spec.name, error);
   }
+  Entry entry{.key = key_,
+              .computes = plan.dialect.computes,
+              .has_loops = shader.has_loops,
+              .is_untried = !shader.discards,
+              .text = dump_folder_.empty() ? "" : shader.text};
+  entry.program = context_.start_linking(std::move(shader));
+  return entry;
+}
+
+void ProgramCache::finish(Entry& entry, const ProgramSpec& spec) try {
   try {
-    Entry entry{key_, context_.link({shader.vertex_text, shader.text, shader.samplers, shader.uniforms}),
-                shader.has_loops};
-    dump(plan.spec.name, shader.text);
-    return entry;
+    context_.finish_linking(*entry.program);
+    entry.is_linked = true;
+    ++compiled_;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_argument) throw;
-    dump(plan.spec.name + "_refused", shader.text);
-    const std::string log = glsl::explain_log(error.what(), glsl::joined_code(plan.spec));
-    if (&plan.spec == users_program) throw invalid_argument("{} does not compile:\n{}", plan.spec.name, log);
-    throw device_error("the built-in shader {} does not compile on {}:\n{}", plan.spec.name,
-                       context_.capabilities().device.renderer, log);
+    entry.refusal = "does not compile:\n" + glsl::explain_log(error.what(), glsl::joined_code(spec));
+    entry.program = nullptr;
+  }
+  dump(spec, entry);
+  entry.text = {};
+} catch (const Error&) {
+  forget(entry);
+  throw;
+}
+
+void ProgramCache::forget(const Entry& entry) {
+  const auto found = by_key_.find(entry.key);
+  const auto place = found->second;
+  by_key_.erase(found);
+  entries_.erase(place);
+}
+
+void ProgramCache::forget_refusals() {
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    if (const Entry& next = *entry++; !next.refusal.empty()) forget(next);
   }
 }
 
-void ProgramCache::dump(std::string_view name, const std::string& text) const {
+void ProgramCache::dump(const ProgramSpec& spec, const Entry& entry) const {
   if (dump_folder_.empty()) return;
-  const auto path = dump_folder_ / fmt::format("{}-{:016x}.frag", glsl::is_identifier(name) ? name : "GPGPUProgram",
-                                               std::hash<std::string>{}(text));
-  if (!(std::ofstream{path} << text << std::flush)) throw resource_exhausted("cannot write {}", path.string());
+  const auto path =
+      dump_folder_ / fmt::format("{}{}-{:016x}.{}", glsl::is_identifier(spec.name) ? spec.name : "GPGPUProgram",
+                                 entry.refusal.empty() ? "" : "_refused", std::hash<std::string>{}(entry.text),
+                                 entry.computes ? "comp" : "frag");
+  if (!(std::ofstream{path} << entry.text << std::flush)) throw resource_exhausted("cannot write {}", path.string());
 }
 
 void ProgramCache::report(Statistics& statistics) const {

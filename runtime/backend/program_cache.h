@@ -21,15 +21,27 @@ class ProgramCache {
 
   struct Entry {
     std::string key;
-    std::shared_ptr<gl::Program> program;
+    std::shared_ptr<gl::Program> program{};
+    bool computes = false;
     bool has_loops = false;
+    bool is_linked = false;
+    /// Whether a draw has yet to show that the driver runs it.
+    bool is_untried = false;
+    /// If not empty, why the driver cannot use it.
+    std::string refusal{};
+    /// Its source, until that is dumped.
+    std::string text{};
   };
 
   /// With a folder, it writes each shader's source there.
   ProgramCache(gl::Context& context, std::filesystem::path dump_folder);
 
-  /// Needs a scope. The entry lasts until the next call.
-  const Entry& find_or_compile(const glsl::Plan& plan);
+  /// Finds a plan's program, or starts to compile it. Needs a scope. The entry outlasts the next few calls.
+  Entry& find_or_start(const glsl::Plan& plan);
+  /// Waits for an entry that is not linked yet. If it does not compile, it gets a `refusal`.
+  void finish(Entry& entry, const ProgramSpec& spec);
+  /// Drops the entries with a `refusal`. When one ends in an error, its cause may pass, so a later call tries again.
+  void forget_refusals();
 
   /// The application's own program, while that runs. If any other does not compile, the driver is at fault.
   const ProgramSpec* users_program = nullptr;
@@ -38,8 +50,9 @@ class ProgramCache {
   void report(Statistics& statistics) const;
 
  private:
-  Entry compile(const glsl::Plan& plan);
-  void dump(std::string_view name, const std::string& text) const;
+  void forget(const Entry& entry);
+  Entry start(const glsl::Plan& plan);
+  void dump(const ProgramSpec& spec, const Entry& entry) const;
 
   gl::Context& context_;
   const std::filesystem::path dump_folder_;

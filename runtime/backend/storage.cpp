@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "runtime/backend/rehearsal.h"
 
 namespace fragflow {
 namespace {
@@ -23,7 +24,13 @@ int height_class(int rows) {
   return std::has_single_bit(static_cast<unsigned>(height)) ? height + 1 : height;
 }
 
-glsl::Fold fold_for(const glsl::Layout& layout, const DeviceInfo& device, const Tuning& tuning) {
+/// The rows to skip so that the middle of `rows` lies between two bands, where that matters and there is room.
+int balancing_rows(int rows, int band, int side) {
+  if (rows < band / 4 || rows > 16 * band || rows + band > side) return 0;
+  return (band - rows / 8 * 4 % band) % band;
+}
+
+glsl::Fold fold_for(const glsl::Layout& layout, const DeviceInfo& device, const Tuning& tuning, bool is_drawn) {
   const std::int64_t positions = layout.positions();
   const auto side = static_cast<int>(std::bit_floor(static_cast<unsigned>(device.max_texture_size)));
   const int max_pages = device.max_texture_layers / layout.planes;
@@ -35,34 +42,43 @@ glsl::Fold fold_for(const glsl::Layout& layout, const DeviceInfo& device, const 
   std::int64_t width = 4;
   while (width < side && positions > width * std::min<std::int64_t>(width * tuning.aspect, side * 7 / 8)) width *= 2;
   const auto rows = static_cast<int>(ceil_div(positions, width));
-  if (rows <= side) return {static_cast<int>(width), std::min(height_class(rows), side)};
+  const int top = is_drawn ? balancing_rows(rows, tuning.band_rows, side) : 0;
+  if (rows <= side) return {static_cast<int>(width), std::min(height_class(top + rows), side), 1, top};
   // Lower pages waste less of the last one.
   int height = side;
   while (height > 1 && ceil_div(rows, height / 2) <= std::min(max_pages, 16)) height /= 2;
   return {side, height, ceil_div(rows, height)};
 }
 
-gl::Format float_format(const Engine& engine, Width width) {
+glsl::Encoding encoding_of(gl::Format format) {
+  using enum glsl::Encoding;
+  return format == gl::Format::float32   ? real
+         : format == gl::Format::float16 ? real_half
+         : format == gl::Format::int32   ? integer
+                                         : real_bits;
+}
+
+}  // namespace
+
+gl::Format format_for(const Engine& engine, DType dtype, Width width) {
+  if (dtype == DType::int32 || dtype == DType::boolean) return gl::Format::int32;
   const gl::Capabilities& capabilities = engine.context.capabilities();
   if (capabilities.device.precision == Precision::half && width == Width::half) return gl::Format::float16;
   return capabilities.renders_float32 ? gl::Format::float32 : gl::Format::float_bits;
 }
 
-}  // namespace
-
-Storage::Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, Width width)
+Storage::Storage(Engine& engine, const glsl::Layout& layout, gl::Format format, Filling filling)
     : engine_{engine.shared_from_this()} {
-  const glsl::Fold fold = fold_for(layout, engine.context.capabilities().device, engine.tuning);
-  spec_ = {holds_integers ? gl::Format::int32 : float_format(engine, width), fold.width, fold.height,
-           fold.pages * layout.planes};
-  placement_ = {layout, fold,
-                holds_integers                           ? glsl::Encoding::integer
-                : spec_.format == gl::Format::float_bits ? glsl::Encoding::real_bits
-                                                         : glsl::Encoding::real};
-  texture_ = engine.pool.acquire(spec_);
+  const glsl::Fold fold =
+      fold_for(layout, engine.context.capabilities().device, engine.tuning, filling == Filling::draw);
+  spec_ = {format, fold.width, fold.height, fold.pages * layout.planes};
+  placement_ = {layout, fold, encoding_of(format)};
+  if (engine.rehearsal == nullptr || filling == Filling::upload) texture_ = engine.pool.acquire(spec_);
 }
 
-Storage::~Storage() { engine_->pool.release(spec_, std::move(texture_)); }
+Storage::~Storage() {
+  if (texture_) engine_->pool.release(spec_, std::move(texture_));
+}
 
 int Storage::rows_in_page(int page) const {
   const std::int64_t rows = ceil_div(placement_.layout.positions(), spec_.width);
@@ -98,6 +114,7 @@ void Storage::upload(const WordSource& next_words) {
 }
 
 void Storage::download(void* words) const {
+  if (engine_->rehearsal != nullptr) throw RehearsalOver{};
   const glsl::Layout& layout = placement_.layout;
   const std::size_t row_bytes = std::size_t{4} * layout.row_length;
   std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4);
@@ -107,7 +124,7 @@ void Storage::download(void* words) const {
       const int layer = page * layout.planes + plane;
       void* place = texels.data() + std::int64_t{page} * spec_.width * spec_.height * 4;
       started ? engine_->context.download(*started, layer, place)
-              : engine_->context.download(*texture_, layer, rows_in_page(page), place);
+              : engine_->context.download(*texture_, layer, placement_.fold.top, rows_in_page(page), place);
     }
     for (int row = 0; row < layout.rows; ++row) {
       const std::int64_t stored = layout.stored_row(row);
@@ -123,7 +140,7 @@ std::shared_ptr<gl::Download> Storage::start_download() {
   if (auto started = started_download_.lock()) return started;
   std::vector<int> rows(spec_.layers);
   for (int layer = 0; layer < spec_.layers; ++layer) rows[layer] = rows_in_page(layer / placement_.layout.planes);
-  std::shared_ptr<gl::Download> started = engine_->context.start_download(*texture_, rows);
+  std::shared_ptr<gl::Download> started = engine_->context.start_download(*texture_, placement_.fold.top, rows);
   started_download_ = started;
   ++engine_->counts.readbacks;
   return started;

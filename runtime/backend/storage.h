@@ -24,14 +24,18 @@ Tensor upload_streamed(const Backend& backend, const Shape& shape, DType dtype, 
 /// A pooled texture, and how values lie in it. Once written, it never changes.
 class Storage {
  public:
-  /// Needs a scope.
-  Storage(Engine& engine, const glsl::Layout& layout, bool holds_integers, Width width);
+  /// How the values get there. A repacked copy may stay for long, so it wastes no room to be drawn faster.
+  enum class Filling { upload, repack, draw };
+
+  /// Needs a scope. In a rehearsal, only an upload gets a texture.
+  Storage(Engine& engine, const glsl::Layout& layout, gl::Format format, Filling filling = Filling::upload);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
   const glsl::Placement& placement() const { return placement_; }
   const gl::Texture& texture() const { return *texture_; }
+  const gl::TextureSpec& spec() const { return spec_; }
   gl::Format format() const { return spec_.format; }
   /// The rows of a page that hold values.
   int rows_in_page(int page) const;
@@ -43,14 +47,15 @@ class Storage {
   std::shared_ptr<gl::Download> start_download();
 
  private:
-  /// Calls `transfer(layer, rows, first word)` for each page of a plane.
-
   std::shared_ptr<Engine> engine_;
   glsl::Placement placement_;
   gl::TextureSpec spec_;
   std::shared_ptr<gl::Texture> texture_;
   std::weak_ptr<gl::Download> started_download_;
 };
+
+/// What a tensor of a real dtype is stored in.
+gl::Format format_for(const Engine& engine, DType dtype, Width width);
 
 /// One plane, with texels along the last axis that is longer than 1.
 glsl::Layout plain_layout(const Shape& shape);

@@ -88,8 +88,7 @@ Tensor upload_streamed(const Backend& backend, const Shape& shape, DType dtype, 
   Engine& engine = Engine::of(backend);
   TensorData data{engine.shared_from_this(), shape, dtype, width};
   if (stored.elements() != 0) {
-    const bool holds_integers = dtype == DType::int32 || dtype == DType::boolean;
-    data.storage = std::make_shared<Storage>(engine, plain_layout(stored), holds_integers, width);
+    data.storage = std::make_shared<Storage>(engine, plain_layout(stored), format_for(engine, dtype, width));
     data.storage->upload(next_words);
   }
   return TensorData::make(std::move(data));

@@ -4,6 +4,7 @@
 
 #include "base/scoped_value.h"
 #include "runtime/backend/dispatch.h"
+#include "runtime/backend/draw.h"
 #include "runtime/backend/host_tensor.h"
 #include "runtime/backend/tensors.h"
 
@@ -56,6 +57,21 @@ Tensors trace_call(const OpCall& call) {
   return outputs;
 }
 
+/// If the driver refuses one of the kernel's shaders, it runs again with smaller ones.
+Tensors run_kernel(Engine& engine, const OpCall& call) {
+  try {
+    return call.op.run.call(call);
+  } catch (const ShaderRefused&) {
+    const std::optional<Tuning> smaller = smaller_tuning(engine.tuning);
+    if (!smaller) {
+      engine.programs.forget_refusals();
+      throw;
+    }
+    const ScopedValue for_this_op{engine.tuning, *smaller};
+    return run_kernel(engine, call);
+  }
+}
+
 Tensors run_call(const OpCall& call) {
   Engine& engine = Engine::of(*call.backend);
   // A view of a host tensor would be uploaded again at each call. A scalar may go in as a uniform.
@@ -65,7 +81,7 @@ Tensors run_call(const OpCall& call) {
   Tensors outputs;
   {
     const ScopedValue unrecorded{engine.tapes, {}};
-    outputs = call.op.run.call(call);
+    outputs = run_kernel(engine, call);
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const TensorType& type = call.results.at(i);

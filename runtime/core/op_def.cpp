@@ -27,7 +27,7 @@ const GradientDef* OpDef::gradient_at(std::size_t position) const {
 
 InputName::InputName(std::string_view declared)
     : name{declared.substr(0, declared.find_first_of("?."))},
-      is_optional{declared.ends_with('?')},
+      is_optional{declared.find('?') != std::string_view::npos},
       is_list{declared.ends_with("...")} {}
 
 }  // namespace fragflow

@@ -7,6 +7,7 @@
 #include "fragflow/elementwise.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/executor/runner.h"
+#include "runtime/ops/half_floats.h"
 
 namespace fragflow {
 namespace {
@@ -50,6 +51,16 @@ void Executor::set_trainable(bool trainable, std::string_view prefix) {
   std::erase_if(parts_, [](const auto& entry) { return entry.first.second; });
 }
 
+void Executor::use_half_weights() {
+  const Backend::Scope scope{model_.backend};
+  for (const Weight* weight : weights_with_signatures(model_)) {
+    if (weight->role == Weight::Role::parameter && weight->frozen)
+      weight->variable.assign(in_half_floats(weight->variable));
+  }
+  model_.has_half_weights = true;
+  parts_.clear();
+}
+
 Tensors Executor::run(const Tensors& inputs, const std::vector<std::string>& outputs, RunContext& context) {
   const Backend::Scope scope{model_.backend};
   if (inputs.size() != model_.inputs.size()) {
@@ -58,6 +69,7 @@ Tensors Executor::run(const Tensors& inputs, const std::vector<std::string>& out
   Edges edges = outputs.empty() ? model_.graph.results : Edges{};
   for (const std::string& name : outputs) edges.push_back(model_.find(name));
   const Part& part = part_for(edges, context.training);
+  context.has_half_weights = model_.has_half_weights;
 
   Tensors arguments(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -22,6 +22,7 @@ class Executor {
 
   const ModelGraph& model() const { return model_; }
   void set_trainable(bool trainable, std::string_view prefix);
+  void use_half_weights();
 
   /// Runs the graph, and leaves it to the caller to commit the context. An input that the outputs do not depend on may
   /// be undefined. With no `outputs`, it gives the model's.

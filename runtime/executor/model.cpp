@@ -233,6 +233,8 @@ void Model::set_trainable(bool trainable, std::string_view prefix) const {
   executor_->set_trainable(trainable, prefix);
 }
 
+void Model::use_half_weights() const { executor_->use_half_weights(); }
+
 Model Model::cut(const std::vector<std::string>& outputs) const {
   const ModelGraph& model = executor_->model();
   const Backend::Scope scope{model.backend};

@@ -5,6 +5,7 @@
 
 #include "runtime/backend/engine.h"
 #include "runtime/backend/host_tensor.h"
+#include "runtime/backend/rehearsal.h"
 #include "runtime/graph/tracer.h"
 
 namespace fragflow {
@@ -31,10 +32,12 @@ Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Back
   if (defers) defer_untyped(graph);
   graph = move_channels_last(graph, backend);
   prune(graph);
-  recognize_patterns(graph);
   fold_padding(graph);
   prune(graph);
   mark_values(graph, key.arguments, [&](const Variable& variable) { return watched.contains(&variable.name()); });
+  recognize_patterns(graph);
+  merge_layer_norm(graph);
+  prune(graph);
   assign_widths(graph);
   fuse(graph, key.keeps_logits);
   prune(graph);
@@ -61,6 +64,7 @@ Tensors Runner::run(Tensors arguments, RunContext& context) {
     if (!plans_.empty()) plans_.front().plan.forget();
     if (found == plans_.end()) {
       plans_.emplace_front(key, optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals), backend_, deferrals_);
+      rehearse(Engine::of(backend_), [&, spare = context]() mutable { plans_.front().plan.run(arguments, spare); });
     } else {
       plans_.splice(plans_.begin(), plans_, found);
     }

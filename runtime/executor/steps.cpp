@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "fragflow/shaping.h"
+#include "runtime/backend/rehearsal.h"
 #include "runtime/backend/storage.h"
 #include "runtime/core/apply.h"
 #include "runtime/executor/runner.h"
+#include "runtime/ops/half_floats.h"
 #include "runtime/ops/moving.h"
 
 // How each kind of node runs. A condition on the GPU is read back.
@@ -70,29 +72,35 @@ Tensors run_control_flow(const Node& node, const Runners& bodies, Tensors inputs
 }
 
 /// A tensor never changes, so the same ids give the same results.
-Step remembering(const std::shared_ptr<Plan>& plan) {
-  return
-      [plan, kept = Tensors{}, kept_for = std::vector<std::uint64_t>{}](Tensors inputs, RunContext& context) mutable {
-        std::vector<std::uint64_t> ids;
-        for (const Tensor& input : inputs) ids.push_back(TensorData::of(input).id);
-        if (kept.empty() || ids != kept_for) {
-          kept.clear();
-          kept = plan->run(std::move(inputs), context);
-          kept_for = std::move(ids);
-        }
-        return kept;
-      };
+Step remembering(const std::shared_ptr<Plan>& plan, const Engine& engine) {
+  return [plan, &engine, kept = Tensors{}, kept_for = std::vector<std::uint64_t>{}](Tensors inputs,
+                                                                                    RunContext& context) mutable {
+    std::vector<std::uint64_t> ids;
+    for (const Tensor& input : inputs) ids.push_back(TensorData::of(input).id);
+    if (kept.empty() || ids != kept_for) {
+      kept.clear();
+      if (engine.rehearsal != nullptr) return plan->run(std::move(inputs), context);
+      kept = plan->run(std::move(inputs), context);
+      if (context.has_half_weights) std::ranges::transform(kept, kept.begin(), in_half_floats);
+      kept_for = std::move(ids);
+    }
+    return kept;
+  };
 }
 
 }  // namespace
 
 Step make_step(const Node& node, const Backend& backend, int deferrals) {
+  const Engine& engine = Engine::of(backend);
   if (node.is(kArgument)) return {};
   if (node.is(kConstant)) return [&node](const Tensors&, RunContext&) { return Tensors{node.attrs_as<Tensor>()}; };
   if (node.is(kWeight)) return [&node](const Tensors&, RunContext&) { return Tensors{node.attrs_as<Variable>()}; };
   if (node.is(kComposite))
-    return [&node](Tensors inputs, RunContext&) { return composite_of(node).function(std::move(inputs)); };
-  if (node.is(kRemember)) return remembering(std::make_shared<Plan>(*node.bodies[0], backend, deferrals));
+    return [&node, &engine](Tensors inputs, RunContext&) {
+      if (engine.rehearsal != nullptr) throw RehearsalOver{};
+      return composite_of(node).function(std::move(inputs));
+    };
+  if (node.is(kRemember)) return remembering(std::make_shared<Plan>(*node.bodies[0], backend, deferrals), engine);
   if (node.is(kEffect)) {
     return [&node](const Tensors& inputs, RunContext& context) {
       node.attrs_as<Effect>()({inputs.begin() + 1, inputs.end()}, context);
@@ -104,7 +112,8 @@ Step make_step(const Node& node, const Backend& backend, int deferrals) {
     for (const auto& body : node.bodies) {
       bodies.push_back(std::make_shared<Runner>(body, backend, node.is(kCall) ? deferrals + 1 : 0));
     }
-    return [&node, bodies](Tensors inputs, RunContext& context) {
+    return [&node, &engine, bodies](Tensors inputs, RunContext& context) {
+      if (engine.rehearsal != nullptr) throw RehearsalOver{};
       return run_control_flow(node, bodies, std::move(inputs), context);
     };
   }

@@ -48,6 +48,8 @@ struct RunContext {
   bool training = false;
   /// Whether a loss will read the results, and so their logits.
   bool keeps_logits = false;
+  /// Whether filters and matrices that follow from weights alone are kept in 16 bits.
+  bool has_half_weights = false;
   /// New values of variables that are state, such as moving means.
   std::vector<Update> updates{};
   /// Scalars that regularizers of activations add to a training loss.

@@ -82,6 +82,8 @@ struct ModelGraph {
   std::set<std::string, std::less<>> removed_inputs{};
   /// Whether an input of another dtype is cast, as Keras does, or refused.
   bool casts_inputs = false;
+  /// Set by `Model::use_half_weights`.
+  bool has_half_weights = false;
   /// A graph model's `userDefinedMetadata` as JSON text, to be saved with it.
   std::string metadata{};
   /// The layers that the graph was made from, or null.

@@ -23,7 +23,7 @@ std::vector<ElementwiseOp> make_activation_ops() {
   const ElementwiseOp::Partial leak{"xb", [](G g) { return elementwise("LeakyReluGrad", {g.dy, g.x, g.b}); }};
   // clang-format off
   return {
-      {"Relu", x, {{kFloat, "keep_nan(x, max(x, 0.0))"}, {kInt, "max(x, 0)"}},
+      {"Relu", x, {{kFloat, "guarded_relu(x)"}, {kInt, "max(x, 0)"}},
        {{"y", [](G g) { return elementwise("ReluGrad", {g.dy, g.y}); }}}},
       {"ReluGrad", dy_y, {{kFloat, "y > 0.0 ? dy : 0.0"}},
        {{"b", [](G g) { return elementwise("ReluGrad", {g.dy, g.b}); }}, {}}},

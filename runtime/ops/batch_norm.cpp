@@ -8,6 +8,7 @@
 #include "runtime/core/apply.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/row_norm.h"
 #include "runtime/ops/views.h"
 
 namespace fragflow {
@@ -26,26 +27,23 @@ TensorTypes batch_norm_type(const OpCall& call) {
 }
 
 Tensor batch_norm_kernel(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
-                         const Tensor& offset, const BatchNormAttrs& attrs) {
-  Formula gain{.name = "BatchNormGainProgram",
-               .operands = {{"variance", variance}},
-               .uniforms = {{"epsilon", attrs.epsilon}},
-               .code = "result = guarded_rsqrt(variance + $epsilon);",
-               .width = WidthRule::widens};
-  if (scale.defined()) {
-    gain.operands.push_back({"scale", scale});
-    gain.code += " result *= scale;";
-  }
+                         const Tensor& offset, const OpCall& call, const BatchNormAttrs& attrs) {
   // The mean is not folded into the offset, which would round away a spread that is small beside it.
   Formula y{.name = "BatchNormProgram",
-            .operands = {{"x", x}, {"mean", mean}, {"gain", evaluate(gain)}},
-            .code = "result = (x - mean) * gain;",
+            .operands = {{"x", x}, {"mean", mean}, {"variance", variance}},
+            .uniforms = {{"epsilon", attrs.epsilon}},
+            .code = "float gain = guarded_rsqrt(variance + $epsilon); ",
             .width = WidthRule::narrows};
+  if (scale.defined()) {
+    y.operands.push_back({"scale", scale});
+    y.code += "gain *= scale; ";
+  }
+  y.code += "result = (x - mean) * gain;";
   if (offset.defined()) {
     y.operands.push_back({"offset", offset});
     y.code += " result += offset;";
   }
-  return evaluate(y);
+  return evaluate_through(std::move(y), call.epilogue);
 }
 
 Tensor inverse_deviation(const Tensor& variance, const Backprop& g) {
@@ -75,7 +73,8 @@ constexpr OpDef batch_norm_op(std::string_view name, const decltype(OpDef::gradi
           .infer = batch_norm_type,
           .run = kernel<batch_norm_kernel>,
           .gradients = gradients,
-          .width = WidthRule::follows};
+          .width = WidthRule::follows,
+          .fusion = Fusion::takes_epilogue};
 }
 
 // "_BatchNormTraining" is the same kernel for channels-last `x` with its own mean and variance, which the tape does not
@@ -101,13 +100,14 @@ TensorTypes per_channel_types(const Tensor& x) {
 /// the rows is within four standard deviations of it, so at most four bits are lost.
 Tensors channel_moments_kernel(const Tensor& x) {
   if (x.elements() == 0) return Tensors(2, mean(x, axes_other_than(x.rank() - 1, x.rank())));
-  const Tensor pivot = channel_means({.operands = {{"x", x}}, .code = "result = x;"}, ceil_div(rows_of(x), 16))[0];
-  const Tensors about_pivot = channel_means({.operands = {{"x", x}, {"pivot", pivot}},
-                                             .code = "linear = x - pivot; squared = linear * linear;",
-                                             .results = {{"linear"}, {"squared"}}},
-                                            rows_of(x));
+  const int sample = std::min(rows_of(x), 4 * ceil_div(rows_of(x), 64));
+  const Tensor pivot = channel_means({.operands = {{"x", x}}, .code = "result = x;"}, sample);
+  const Tensor about_pivot = channel_means({.operands = {{"x", x}, {"pivot", pivot}},
+                                            .code = "linear = x - pivot; squared = linear * linear;",
+                                            .results = {{"linear"}, {"squared"}}},
+                                           rows_of(x));
   return evaluate_all({.name = "MomentsProgram",
-                       .operands = {{"pivot", pivot}, {"linear", about_pivot[0]}, {"squared", about_pivot[1]}},
+                       .operands = {{"pivot", pivot, 0}, {"linear", about_pivot, 0}, {"squared", about_pivot, 1}},
                        .code = "mean = pivot + linear; variance = guarded_max(squared - linear * linear, 0.0);",
                        .results = {{"mean"}, {"variance"}}});
 }
@@ -134,25 +134,25 @@ Tensors composed_training_gradients(const Backprop& g) {
 /// From one pass over `dy` and `x`: the gain, slope and shift of dx, and then dscale and doffset.
 Tensors training_sums_kernel(const Tensor& x, const Tensor& dy, const Tensor& mean, const Tensor& variance,
                              const Tensor& scale, const BatchNormAttrs& attrs) {
-  const Tensors means = channel_means({.operands = {{"dy", dy}, {"x", x}, {"mean", mean}},
-                                       .code = "plain = dy; weighted = dy * (x - mean);",
-                                       .results = {{"plain"}, {"weighted"}}},
-                                      rows_of(x));
+  const Tensor means = channel_means({.operands = {{"dy", dy}, {"x", x}, {"mean", mean}},
+                                      .code = "plain = dy; weighted = dy * (x - mean);",
+                                      .results = {{"plain"}, {"weighted"}}},
+                                     rows_of(x));
   Formula factors{.name = "BatchNormFactorsProgram",
-                  .operands = {{"plain", means[0]}, {"weighted", means[1]}, {"variance", variance}},
+                  .operands = {{"plain", means, 0}, {"weighted", means, 1}, {"variance", variance}},
                   .uniforms = {{"epsilon", attrs.epsilon}, {"rows", static_cast<float>(rows_of(x))}},
                   .code = R"glsl(
   gain = guarded_rsqrt(variance + $epsilon);
   slope = weighted * gain * gain;
+  shift = plain;
   dscale = weighted * gain * $rows;
   doffset = plain * $rows;)glsl",
-                  .results = {{"gain"}, {"slope"}, {"dscale"}, {"doffset"}}};
+                  .results = {{"gain"}, {"slope"}, {"shift"}, {"dscale"}, {"doffset"}}};
   if (scale.defined()) {
     factors.operands.push_back({"scale", scale});
     factors.code += " gain *= scale;";
   }
-  const Tensors drawn = evaluate_all(factors);
-  return {drawn[0], drawn[1], means[0], drawn[2], drawn[3]};
+  return evaluate_all(factors);
 }
 
 Tensor training_dx_kernel(const Tensor& x, const Tensor& dy, const Tensor& mean, const Tensor& gain,
@@ -202,6 +202,26 @@ constexpr OpDef kBatchNormTraining =
                                          {"scale", {"x", "mean", "variance", "scale"}, training_gradient<1>},
                                          {"offset", {"x", "mean", "variance", "scale"}, training_gradient<2>}});
 
+Tensor composed_layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset,
+                           const LayerNormOptions& options) {
+  const auto [mean, variance] = moments(x, options.axes, true);
+  return batch_norm(x, mean, variance, scale, offset, {.epsilon = options.epsilon});
+}
+
+Tensor layer_norm_kernel(const Tensor& x, const Tensor& scale, const Tensor& offset, const BatchNormAttrs& attrs) {
+  Formula y{.code = "result = value;"};
+  if (scale.defined()) {
+    y.operands.push_back({"scale", scale});
+    y.code += " result *= scale;";
+  }
+  if (offset.defined()) {
+    y.operands.push_back({"offset", offset});
+    y.code += " result += offset;";
+  }
+  const Tensor normal = normalize_rows(x, RowNorm::standardized, &y, attrs.epsilon);
+  return normal.defined() ? normal : composed_layer_norm(x, scale, offset, {.epsilon = attrs.epsilon});
+}
+
 /// A vector as a tensor that broadcasts along `axis` of `x`.
 Tensor along_channels(const Tensor& parameter, const Tensor& x, int axis) {
   if (!parameter.defined() || parameter.rank() != 1 || axis == -1) return parameter;
@@ -219,6 +239,12 @@ constexpr OpDef kBatchNorm =
                                      {"scale", {"x", "mean", "variance"}, batch_norm_dscale},
                                      {"offset", {}, pass_gradient}});
 
+constexpr OpDef kLayerNorm{.name = "layer_norm",
+                           .inputs = {"x", "scale?", "offset?"},
+                           .infer = batch_norm_type,
+                           .run = kernel<layer_norm_kernel>,
+                           .width = WidthRule::follows};
+
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
                   const Tensor& offset, const BatchNormOptions& options) {
   Tensors inputs{x};
@@ -230,24 +256,34 @@ Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, c
 
 BatchNormResult batch_norm_training(const Tensor& x, const Tensor& scale, const Tensor& offset,
                                     const BatchNormOptions& options) {
+  return batch_norm_by_batch(x, scale, offset, options, [](const MomentsResult& batch) { return batch.mean; });
+}
+
+BatchNormResult batch_norm_by_batch(const Tensor& x, const Tensor& scale, const Tensor& offset,
+                                    const BatchNormOptions& options, const MeanPasser& pass_mean) {
   const int axis = normalize_axis("batch_norm_training: axis", options.axis, x.rank());
   expect_dtype("batch_norm_training: x", x, kFloat);
   if (scale.defined()) expect_shape("batch_norm_training: scale", scale, {x.shape()[axis]});
   if (offset.defined()) expect_shape("batch_norm_training: offset", offset, {x.shape()[axis]});
   if (axis != x.rank() - 1) {
     const auto [mean, variance] = moments(x, axes_other_than(axis, x.rank()));
-    return {batch_norm(x, mean, variance, scale, offset, options), stop_gradient(mean), stop_gradient(variance)};
+    return {batch_norm(x, pass_mean({mean, variance}), variance, scale, offset, options), stop_gradient(mean),
+            stop_gradient(variance)};
   }
   const Tensors batch = apply_all(kChannelMoments, {stop_gradient(x)});
-  const Tensor y =
-      apply_op(kBatchNormTraining, {x, batch[0], batch[1], scale, offset}, BatchNormAttrs{options.epsilon});
+  const Tensor y = apply_op(kBatchNormTraining, {x, pass_mean({batch[0], batch[1]}), batch[1], scale, offset},
+                            BatchNormAttrs{options.epsilon});
   return {y, batch[0], batch[1]};
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset, const LayerNormOptions& options) {
+  // A graph gets the one op from a pass, once it knows what a tape watches.
+  const bool is_recorded = tracing().recorder != nullptr || is_watched(x) || is_watched(scale) || is_watched(offset);
+  if (!is_recorded && x.dtype() == DType::float32 && is_last_axis(options.axes, x.rank())) {
+    return apply_op(kLayerNorm, {x, scale, offset}, BatchNormAttrs{options.epsilon});
+  }
   try {
-    const auto [mean, variance] = moments(x, options.axes, true);
-    return batch_norm(x, mean, variance, scale, offset, {.epsilon = options.epsilon});
+    return composed_layer_norm(x, scale, offset, options);
   } catch (const Error& error) {
     throw within("layer_norm", error);
   }

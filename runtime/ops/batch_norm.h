@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+
 #include "fragflow/normalization.h"
+#include "fragflow/reduce.h"
 #include "runtime/core/op_def.h"
 
 namespace fragflow {
@@ -10,5 +13,14 @@ struct BatchNormAttrs {
 };
 /// Of x, mean, variance, and optionally scale and offset, which all broadcast to x.
 extern const OpDef kBatchNorm;
+/// The same by the moments of the last axis of x, and without gradients. Of x, and optionally scale and offset.
+extern const OpDef kLayerNorm;
+
+/// Sees a batch's moments before they are used, and gives the mean back.
+using MeanPasser = std::function<Tensor(const MomentsResult& batch)>;
+
+/// `batch_norm_training`. A graph can hang an effect on the mean, where it does not stand between ops that fuse.
+BatchNormResult batch_norm_by_batch(const Tensor& x, const Tensor& scale, const Tensor& offset,
+                                    const BatchNormOptions& options, const MeanPasser& pass_mean);
 
 }  // namespace fragflow

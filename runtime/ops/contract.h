@@ -16,14 +16,11 @@ Tensor run_in_parts(const GPGPUProgram& program, const Tensors& inputs, const Sh
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatMulInfo product, const Shape& shape,
                          const Formula* epilogue = nullptr);
 
-/// A dense filter is `[taps..., in / groups, out]`, and a depthwise one `[taps..., in, multiplier]`.
-enum class ConvKind { dense, depthwise };
-
-/// Forward, the convolution of x; backward, the gradient of its input from dy.
-Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, ConvKind kind, Direction direction,
+/// Forward, the convolution of x; backward, the gradient of its input from dy. The filter's values are
+/// `[taps, in / groups, out]`, so its size tells the groups, also for a depthwise one.
+Tensor convolve(const Tensor& source, const Tensor& filter, const Conv3DInfo& conv, Direction direction,
                 const Formula* epilogue = nullptr);
 
-Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, ConvKind kind,
-                       const Shape& filter_shape);
+Tensor filter_gradient(const Tensor& x, const Tensor& dy, const Conv3DInfo& conv, const Shape& filter_shape);
 
 }  // namespace fragflow

@@ -17,6 +17,9 @@ void fields(AttrReader& in, ConvGradientAttrs<N, ForFilter>& attrs) {
 
 namespace {
 
+/// A dense filter is `[taps..., in / groups, out]`, and a depthwise one `[taps..., in, multiplier]`.
+enum class ConvKind { dense, depthwise };
+
 /// A convolution is linear in x and in the filter, so its three ops are each other's gradients.
 template <int N, ConvKind Kind, const OpDef* Forward, const OpDef* ToInput, const OpDef* ToFilter>
 struct ConvFamily {
@@ -92,7 +95,7 @@ struct ConvFamily {
     const Tensor& filter = call.inputs[1];
     const bool fuses = format == DataFormat::channels_last;
     const Tensor y = convolve(to_channels_last(call.inputs[0], format), filter, geometry(x, filter.shape(), options),
-                              Kind, direction, fuses ? call.epilogue : nullptr);
+                              direction, fuses ? call.epilogue : nullptr);
     const Tensor moved = from_channels_last(y, format);
     return fuses || call.epilogue == nullptr ? moved : evaluate_after(moved, *call.epilogue);
   }
@@ -108,7 +111,7 @@ struct ConvFamily {
   static Tensor filter_kernel(const Tensor& x, const Tensor& dy, const FilterAttrs& attrs) {
     const DataFormat format = attrs.options.data_format;
     return filter_gradient(to_channels_last(x, format), to_channels_last(dy, format),
-                           geometry(x.shape(), attrs.shape, attrs.options), Kind, attrs.shape);
+                           geometry(x.shape(), attrs.shape, attrs.options), attrs.shape);
   }
 
   static constexpr OpDef forward_def(std::string_view name) {

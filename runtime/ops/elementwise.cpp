@@ -322,7 +322,7 @@ const OpDef& elementwise_op(std::string_view name) { return row_defs().at(name);
 Term elementwise_term(const OpDef& op, Terms inputs, const std::any& attrs, std::vector<ShaderParameter>& uniforms) {
   // A driver would simplify across terms as if all values were finite: x - x, (a + b) - b, exp(log(x)).
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]) continue;
+    if (!inputs[i] || inputs[i]->is_opaque) continue;
     inputs[i]->expression =
         glsl::fill("opaque_copy(x, $i)", {{"x", inputs[i]->expression}, {"$i", static_cast<int>(i)}});
   }

@@ -40,13 +40,15 @@ extern const OpDef kCast, kAddN;
 struct Term {
   std::string expression;
   DType dtype = DType::float32;
+  /// Whether a driver can tell nothing about it.
+  bool is_opaque = false;
 };
 /// One for each operand that is a tensor.
 using Terms = std::array<std::optional<Term>, 3>;
 
 /// What an op with `Fusion::elementwise` computes from inputs that its `infer` accepts. Their expressions may be
 /// repeated, so they should be variables or `$uniforms`. Numbers become entries that it appends to `uniforms`.
-/// Each input passes through `opaque_copy`, so a chain of terms gives what its ops give one by one.
+/// Inputs are made opaque, so a chain of terms gives what its ops give one by one.
 Term elementwise_term(const OpDef& op, Terms inputs, const std::any& attrs, std::vector<ShaderParameter>& uniforms);
 
 /// A scalar on the host as a uniform's value.

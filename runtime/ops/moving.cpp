@@ -30,7 +30,7 @@ int mapped_source(const IndexMap& map, int index) {
 
 int copy_block(const Tuning& tuning, const Shape& output) {
   // Only the rows of one batch item count, so that the batch size does not change the shader.
-  return as_rows(axes_of(output, 1))[0] >= tuning.light_block ? tuning.light_block : 1;
+  return as_rows(axes_of(output, 1))[0] >= tuning.light.block ? tuning.light.block : 1;
 }
 
 bool stays_on_host(const Tensor& x, const Shape& output) {
@@ -74,7 +74,7 @@ Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
     simple.rows_in_stored_row = stored.row_length / lanes;
   }
   const Tuning& tuning = tuning_of(x);
-  if (tuning.block >= TransposeProgram::kBlock) {
+  if (tuning.windows.block >= TransposeProgram::kBlock) {
     if (const auto tiled = TransposeProgram::for_map(simple, words.dtype())) {
       return from_words(run(*tiled, {words}), x.dtype(), shape);
     }

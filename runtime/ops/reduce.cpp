@@ -7,7 +7,6 @@
 #include "base/errors.h"
 #include "base/scoped_value.h"
 #include "base/shapes.h"
-#include "programs/components.h"
 #include "programs/lanes.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/ops/views.h"
@@ -28,7 +27,7 @@ class Reducer {
   /// Operands with fewer than `elements` values have one for each output.
   Reducer(const Formula& terms, Reduction op, std::int64_t elements, float divisor = 1)
       : summand_{.op = op, .uniforms = terms.uniforms, .code = terms.code}, divisor_{divisor} {
-    for (const auto& [name, tensor] : terms.operands) {
+    for (const auto& [name, tensor, row] : terms.operands) {
       summand_.operands.push_back({name, tensor.dtype(), tensor.elements() != elements});
       inputs_.push_back(tensor);
     }
@@ -42,9 +41,14 @@ class Reducer {
     const Tuning& tuning = tuning_of(inputs_[0]);
     for (;;) {
       const auto results = static_cast<int>(summand_.results.size());
-      const Split split = split_steps(tuning, view[0] * view[2] * texels_for(view[3]), steps, kMaxReduceSteps);
+      Split split = split_steps(tuning, view[0] * view[2] * texels_for(view[3]), steps, kMaxReduceSteps);
+      const bool in_fours = tuning.fours && split.parts > 1 && view[2] == 1 && view[1] % 4 == 0 && steps % 4 == 0;
+      if (in_fours) {
+        split.steps_per_part = ceil_div(split.steps_per_part, 4) * 4;
+        split.parts = ceil_div(steps, split.steps_per_part);
+      }
       const bool is_last = begin_pass(split.parts == 1 && shape != nullptr);
-      const ReduceRowsProgram program{summand_, view, steps, split, std::min(results, tuning.block)};
+      const ReduceRowsProgram program{summand_, view, steps, split, std::min(results, tuning.windows.block), in_fours};
       if (is_last) return run(program, inputs_, epilogue, *shape);
       go_on_from(run(program, inputs_));
       if (split.parts == 1) return inputs_[0];
@@ -112,7 +116,7 @@ struct ReducePlan {
 
 /// Stores the terms, with `position` 0.
 Tensor evaluate_terms(Formula terms, const ReducedAxes& axes) {
-  for (auto& [name, tensor] : terms.operands) {
+  for (auto& [name, tensor, row] : terms.operands) {
     tensor = view_as(tensor, tensor.elements() == axes.whole().elements() ? axes.whole() : axes.result(true));
   }
   terms.code = "int position = 0;\n" + terms.code;
@@ -184,17 +188,14 @@ Tensor reduce_values(const Tensor& x, Reduction op, const ReducedAxes& axes, con
   return reduce_terms(terms, op, axes, shape, divisor);
 }
 
-Tensors channel_means(const Formula& terms, int rows) {
+Tensor channel_means(const Formula& terms, int rows) {
   const ScopedValue as_wide{running_op().width, reduced_width(terms, Reduction::sum)};
   const Tensor& x = terms.operands[0].tensor;
   const int channels = x.shape()[-1];
   const auto results = static_cast<int>(terms.results.size());
-  const Shape shape{1, results, channels};
-  const Tensor means = Reducer{terms, Reduction::sum, x.elements(), static_cast<float>(rows)}.rows(
+  const Shape shape{results, channels};
+  return Reducer{terms, Reduction::sum, x.elements(), static_cast<float>(rows)}.rows(
       {1, span_of(x.shape(), 0, x.rank() - 1), 1, channels}, rows, &shape);
-  if (results == 1) return {view_as(means, {channels})};
-  const auto mean = [&](int i) { return run(ComponentProgram{shape, i, {channels}}, {means}, nullptr, {channels}); };
-  return {mean(0), mean(1)};
 }
 
 Tensor reduce_parts(const Tensor& parts, Reduction op, const Formula* epilogue, const Shape& shape) {

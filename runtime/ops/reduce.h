@@ -42,8 +42,8 @@ Tensor reduce_terms(const Formula& terms, Reduction op, const ReducedAxes& axes,
 Tensor reduce_values(const Tensor& x, Reduction op, const ReducedAxes& axes, const Shape& shape, float divisor = 1);
 
 /// The mean of each of one or two float results, in one pass over the first `rows` rows of operands that are
-/// [..., C], or [C] for one value per channel. The results are [C], in 32 bits.
-Tensors channel_means(const Formula& terms, int rows);
+/// [..., C], or [C] for one value per channel. It gives [results, C], in 32 bits.
+Tensor channel_means(const Formula& terms, int rows);
 
 /// Reduces axis 0 of a [parts, ..., C] tensor through an epilogue, which may be null, and gives the result `shape`.
 /// It has the width of the op that runs it.

@@ -87,8 +87,9 @@ Tensor resize_kernel(const Tensor& images, const TensorType& result, const Resiz
   if (kMethod == ResizeMethod::filtered) return resample(x, info, result.shape, attrs.filter, Direction::forward);
   if (result.shape == x.shape()) return view_as(x, x.shape());
   const auto within_row = [&](int block) { return info.x.length >= block ? block : 1; };
-  if (kMethod == ResizeMethod::bilinear) return run(ResizeBilinearProgram{info, within_row(tuning_of(x).block)}, {x});
-  return run(ResizeNearestNeighborProgram{info, x.dtype(), within_row(tuning_of(x).light_block)}, {x});
+  if (kMethod == ResizeMethod::bilinear)
+    return run(ResizeBilinearProgram{info, within_row(tuning_of(x).windows.block)}, {x});
+  return run(ResizeNearestNeighborProgram{info, x.dtype(), within_row(tuning_of(x).light.block)}, {x});
 }
 
 TensorType resize_grad_type(const Tensor& dy, const Tensor& images, const ResizeGradAttrs& attrs) {

@@ -7,6 +7,7 @@
 #include "runtime/core/logits.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/row_norm.h"
 #include "runtime/ops/views.h"
 
 namespace fragflow {
@@ -33,13 +34,20 @@ std::vector<Formula::Operand> softmax_operands(const Tensor& logits, int axis) {
 }
 
 Tensor softmax_kernel(const Tensor& logits, const SoftmaxAttrs& attrs) {
-  const Tensor y = evaluate({.name = "SoftmaxProgram",
-                             .operands = softmax_operands(logits, attrs.axis),
-                             .code = "result = guarded_exp(x - top) / total;"});
-  return attrs.axis == -1 || attrs.axis == logits.rank() - 1 ? with_logits(y, logits, Squashing::softmax) : y;
+  const bool is_last = is_last_axis(attrs.axis, logits.rank());
+  Tensor y = is_last ? normalize_rows(logits, RowNorm::softmax) : Tensor{};
+  if (!y.defined()) {
+    y = evaluate({.name = "SoftmaxProgram",
+                  .operands = softmax_operands(logits, attrs.axis),
+                  .code = "result = guarded_exp(x - top) / total;"});
+  }
+  return is_last ? with_logits(y, logits, Squashing::softmax) : y;
 }
 
 Tensor log_softmax_kernel(const Tensor& logits, const SoftmaxAttrs& attrs) {
+  if (is_last_axis(attrs.axis, logits.rank())) {
+    if (Tensor y = normalize_rows(logits, RowNorm::log_softmax); y.defined()) return y;
+  }
   return evaluate({.name = "LogSoftmaxProgram",
                    .operands = softmax_operands(logits, attrs.axis),
                    .code = "result = x - top - guarded_log(total);"});

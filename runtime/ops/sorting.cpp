@@ -16,7 +16,7 @@ Tensor sorted_indices(const Tensor& x, int count, bool descending) {
   const Shape shape = with_length(x.shape(), -1, count);
   if (shape.elements() == 0) return x.backend().zeros(shape, DType::int32);
   const int rows = span_of(shape, 0, shape.rank() - 1);
-  const int block = tuning_of(x).block;
+  const int block = tuning_of(x).windows.block;
   const int leaf = std::min(count, SortLeavesProgram::kLeafLength);
   Tensor items = run(SortLeavesProgram{rows, x.shape()[-1], leaf, descending, block}, {x});
   while (items.shape()[1] > 1) {

@@ -40,13 +40,15 @@ constexpr OpDef kWiden{.name = "widen",
                        .dtypes = kAnyDType,
                        .infer = infer<widened_type>,
                        .run = kernel<widen_kernel>,
-                       .gradients = {{"x", {}, pass_gradient}}};
+                       .gradients = {{"x", {}, pass_gradient}},
+                       .on_host = kernel<widen_kernel>};
 
 Tensor stop_gradient(const Tensor& x) { return apply_op(kStopGradient, {x}); }
 
 Tensor widen(const Tensor& x, Width width) {
   const std::shared_ptr<Engine>& engine = TensorData::of(x).engine;
-  const bool is_needless = engine && engine->backend().device().precision == Precision::full;
+  // A pinned width also keeps sums exact.
+  const bool is_needless = width != Width::pinned && engine && engine->backend().device().precision == Precision::full;
   // Widths are settled only once all lengths are known.
   if (is_needless || (width_of(x) >= width && !tracing().allows_unknown_lengths)) return x;
   return apply_op(kWiden, {x}, width);

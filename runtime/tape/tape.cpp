@@ -12,6 +12,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/backend/engine.h"
+#include "runtime/backend/rehearsal.h"
 #include "runtime/backend/storage.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/ops/views.h"
@@ -85,9 +86,18 @@ void step_back(const RecordedCall& call, const Tensors& dys, GradientsById& grad
   }
 }
 
+/// Goes back through the calls without giving them up, as far as one that runs the user's code.
+void rehearse_steps(const std::vector<RecordedCall>& calls, GradientsById gradients) {
+  for (auto call = calls.rbegin(); call != calls.rend() && !call->op->calls_user; ++call) {
+    const Tensors dys = take_output_gradients(*call, gradients);
+    if (!dys.empty()) step_back(*call, dys, gradients);
+  }
+}
+
 }  // namespace
 
-Tape::Tape(Tensors sources) : sources_{std::move(sources)} {
+Tape::Tape(Tensors sources)
+    : sources_{std::move(sources)}, programs_at_start_{sources_.at(0).backend().statistics().programs_compiled} {
   for (const Tensor& source : sources_) {
     watch(source);
     source_ids_[TensorData::of(source).id] = TensorData::of(source).id;
@@ -158,6 +168,11 @@ Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys) {
   stop();
   GradientsById gradients;
   for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, gradient_id(ys[i]), dys[i]);
+  // After a forward pass that needed new programs, so will this one.
+  if (const Backend backend = sources_[0].backend(); backend.statistics().programs_compiled != programs_at_start_) {
+    const Backend::Scope scope{backend};
+    rehearse(Engine::of(backend), [&] { rehearse_steps(calls_, gradients); });
+  }
   std::optional<Backend::Scope> scope;
   for (; !calls_.empty(); calls_.pop_back()) {
     if (calls_.back().op->calls_user) {

@@ -34,6 +34,7 @@ class Tape final : public Recorder {
   std::uint64_t gradient_id(const Tensor& tensor) const;
 
   Tensors sources_;
+  std::int64_t programs_at_start_;
   /// For each source, and each later value of a variable, the id of the source.
   std::unordered_map<std::uint64_t, std::uint64_t> source_ids_;
   std::unordered_set<std::uint64_t> watched_;

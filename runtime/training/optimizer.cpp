@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <span>
 
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
+#include "glsl/text.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/core/expect.h"
 #include "runtime/ops/views.h"
@@ -27,23 +30,54 @@ void check_step_gradients(const Gradients& gradients) {
   }
 }
 
-/// The variable's next value, followed by those of its slots.
-Tensors updated_values(OptimizerState& state, const Gradient& gradient, const std::vector<ShaderParameter>& uniforms) {
+/// For each of some variables of one shape, its next value followed by those of its slots. It is one draw.
+std::vector<Tensors> updated_values(OptimizerState& state, std::span<const Gradient* const> gradients,
+                                    const std::vector<ShaderParameter>& uniforms) {
   const UpdateRule& rule = state.rule;
-  const Tensor weights = gradient.variable.value();
-  const OptimizerState::Entry* entry = state.find(gradient.variable);
-  Formula update{.name = rule.name + "Program",
-                 .operands = {{"w", weights}, {"g", gradient.value}},
-                 .uniforms = uniforms,
-                 .code = rule.code,
-                 .results = {{"new_w"}}};
-  for (std::size_t i = 0; i < rule.slots.size(); ++i) {
-    const UpdateRule::Slot& slot = rule.slots[i];
-    update.operands.push_back(
-        {slot.name, entry != nullptr ? entry->slots[i] : weights.backend().full(weights.shape(), slot.initial)});
-    update.results.push_back({"new_" + slot.name});
+  Formula update{.name = rule.name + "Program", .uniforms = uniforms, .results = {}};
+  for (int n = 0; const Gradient* gradient : gradients) {
+    glsl::Bindings names;
+    const auto numbered = [&](const std::string& name) {
+      return names.emplace_back(name, name + std::to_string(n)).text;
+    };
+    const Tensor weights = gradient->variable.value();
+    const OptimizerState::Entry* entry = state.find(gradient->variable);
+    update.operands.push_back({numbered("w"), weights});
+    update.operands.push_back({numbered("g"), gradient->value});
+    update.results.push_back({numbered("new_w")});
+    for (std::size_t i = 0; i < rule.slots.size(); ++i) {
+      const UpdateRule::Slot& slot = rule.slots[i];
+      update.operands.push_back({numbered(slot.name), entry != nullptr
+                                                          ? entry->slots[i]
+                                                          : weights.backend().full(weights.shape(), slot.initial)});
+      update.results.push_back({numbered("new_" + slot.name)});
+    }
+    update.code += '{' + glsl::fill(rule.code, names) + "}\n";
+    ++n;
   }
-  return evaluate_all(update);
+  const Tensors results = evaluate_all(update);
+  const auto each = std::ssize(rule.slots) + 1;
+  std::vector<Tensors> values;
+  for (auto first = results.begin(); first != results.end(); first += each) values.emplace_back(first, first + each);
+  return values;
+}
+
+/// Deals the gradients out to draws. Small variables of one shape go in twos, as most of their time is the draw's own.
+std::vector<std::vector<const Gradient*>> gradients_by_draw(const UpdateRule& rule, const Gradients& gradients) {
+  constexpr std::int64_t kMostShared = 4096;
+  const bool can_share =
+      2 * (std::ssize(rule.slots) + 1) <= gradients.front().value.backend().device().max_draw_buffers;
+  std::vector<std::vector<const Gradient*>> draws;
+  std::map<std::vector<int>, std::size_t> unpaired;
+  for (const Gradient& gradient : gradients) {
+    if (const auto partner = unpaired.extract(gradient.value.shape().dims())) {
+      draws[partner.mapped()].push_back(&gradient);
+      continue;
+    }
+    if (can_share && gradient.value.elements() <= kMostShared) unpaired[gradient.value.shape().dims()] = draws.size();
+    draws.push_back({&gradient});
+  }
+  return draws;
 }
 
 void take_step(OptimizerState& state, const Gradients& gradients, double rate) {
@@ -55,12 +89,15 @@ void take_step(OptimizerState& state, const Gradients& gradients, double rate) {
 
   const Backend::Scope scope{gradients.front().value.backend()};
   const std::vector<ShaderParameter> uniforms = state.rule.uniforms(rate, static_cast<double>(state.steps + 1));
-  Tensors weights;
+  Tensors weights(gradients.size());
   std::vector<OptimizerState::Entry> entries;
-  for (const Gradient& gradient : gradients) {
-    const Tensors values = updated_values(state, gradient, uniforms);
-    weights.push_back(values.front());
-    entries.push_back({gradient.variable, {values.begin() + 1, values.end()}});
+  for (const Gradient& gradient : gradients) entries.push_back({gradient.variable, {}});
+  for (const std::vector<const Gradient*>& shared : gradients_by_draw(state.rule, gradients)) {
+    for (auto gradient = shared.begin(); const Tensors& values : updated_values(state, shared, uniforms)) {
+      const std::ptrdiff_t i = *gradient++ - gradients.data();
+      weights[i] = values.front();
+      entries[i].slots = {values.begin() + 1, values.end()};
+    }
   }
   state.entries.reserve(state.entries.size() + entries.size());
 

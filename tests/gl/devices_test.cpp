@@ -180,11 +180,8 @@ TEST_CASE("a second backend loads its programs from disk, or compiles what the d
   const auto compiles = [&](bool disk_cache) {
     BackendOptions cached = driver.adopting();
     cached.disk_cache = disk_cache;
-    const char* usual = std::getenv("XDG_CACHE_HOME");
-    const std::string restored = usual != nullptr ? usual : "";
-    setenv("XDG_CACHE_HOME", folder.path().c_str(), 1);
+    const CacheHome home{folder.path()};
     const Backend backend{cached};
-    usual != nullptr ? setenv("XDG_CACHE_HOME", restored.c_str(), 1) : unsetenv("XDG_CACHE_HOME");
     driver.calls.clear();
     CHECK((backend.scalar(2.0F) * backend.scalar(3.5F)).item() == 7);
     return driver.calls["glShaderSource"] > 0;

@@ -66,12 +66,13 @@ TEST_CASE("a failed allocation or compile anywhere in a step changes nothing", "
     int failures = 0;
     // The first step also makes the optimizer's state.
     for (int step = 0; step < 2; ++step) {
+      matmul(training.backend.zeros({6, 5}), training.variables[0]);  // It may repack the weights.
       const std::int64_t live_bytes = training.backend.statistics().live_bytes;
       for (int point = 0;; ++point) {
         CAPTURE(step, point);
         REQUIRE(point < 1000);
-        // Programs stay cached, so letting the vertex shader and one more through reaches the next point.
-        driver.inject(fault, fault == Fault::compile ? std::min(point, 2) : point);
+        // Programs stay cached, so letting one more through reaches the next point.
+        driver.inject(fault, fault == Fault::compile ? std::min(point, 1) : point);
         const std::optional<Error> error = error_of([&] { training.step(); });
         REQUIRE(driver.heal() == error.has_value());
         if (!error) break;

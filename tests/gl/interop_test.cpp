@@ -186,7 +186,7 @@ TEST_CASE("after its first frame, a filter compiles, allocates and reads nothing
   frame(0);
   driver.calls.clear();
   for (int shift = 1; shift <= 5; ++shift) frame(shift);
-  CHECK(driver.calls["glDrawArrays"] >= 5 * 4);
+  CHECK(driver.calls["draw"] >= 5 * 4);
   for (const char* call : {"glShaderSource", "glProgramBinary", "glTexStorage3D", "glGenFramebuffers", "glBufferData",
                            "glTexSubImage3D", "glReadPixels", "glFinish"}) {
     CAPTURE(call);
@@ -198,7 +198,7 @@ TEST_CASE("after its first frame, a filter compiles, allocates and reads nothing
   sigmoid(warm);
   driver.calls.clear();
   sigmoid(warm);
-  CHECK(driver.calls == std::map<std::string_view, int>{{"glDrawArrays", 1}});
+  CHECK(driver.calls == std::map<std::string_view, int>{{"draw", 1}});
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ struct PlannedShader {
                    .user_code = "void main() { store(x_texel($k, 0) * $gain); }  // Why.",
                    .pieces = {"// First.\n"}};
   glsl::Dialect dialect{};
-  glsl::Sampler input{"x", {6, 5}, true, {{6, 5}, {4, 4}}};
+  glsl::Sampler input{"x", {6, 5}, true, false, {{6, 5}, {4, 4}}};
   glsl::Placement output{{6, 5, 2}, {4, 2}};
   glsl::Epilogue epilogue{.code = "result = value;", .uniforms = {}, .results = {{"result"}}};
 
@@ -71,22 +71,54 @@ TEST_CASE("a compiled shader is whole, and names a uniform for each value", "[gl
   CHECK(!planned.says("location = 2"));
   CHECK(!planned.says("get_x("));
   CHECK(!shader.has_loops);
-  CHECK(shader.samplers.size() == 1);
+  CHECK(shader.inputs.size() == 1);
   std::vector<ShaderValue> values;
   glsl::uniform_values(planned.plan(), values);
-  CHECK(std::set(shader.uniforms.begin(), shader.uniforms.end()).size() == values.size());
-  CHECK(planned.says("uniform float " + shader.uniforms[0] + ";"));
+  std::set<std::string> names;
+  for (const gl::UniformSource& uniform : shader.uniforms) names.insert(uniform.name);
+  CHECK(names.size() == values.size());
+  CHECK(planned.says("uniform float " + shader.uniforms[0].name + ";"));
 }
 
 TEST_CASE("a dialect decides how a shader fetches, checks and gets its uniforms", "[glsl][no context]") {
   CHECK(PlannedShader{}.says("textureLod("));
   CHECK(!PlannedShader{}.says("discard"));
   CHECK(PlannedShader{.dialect = {.desktop = true}}.says("#version 330 core"));
-  CHECK(!PlannedShader{.dialect = {.texel_fetch = true}}.says("textureLod("));
+  CHECK(!PlannedShader{.dialect = {.fetch = glsl::Fetch::texel}}.says("textureLod("));
   CHECK(PlannedShader{.dialect = {.checked = true}}.says("discard"));
   const glsl::Shader relayed = glsl::compile(PlannedShader{.dialect = {.relays_uniforms = true}}.plan());
   CHECK(relayed.text.find("uniform float") == std::string::npos);
-  CHECK(relayed.vertex_text.find("uniform float " + relayed.uniforms[0] + ";") != std::string::npos);
+  CHECK(relayed.uniforms[0].relayed_at == 0);
+  CHECK(PlannedShader{.dialect = {.fetch = glsl::Fetch::image, .images = 1}}.says("imageLoad("));
+  CHECK(!PlannedShader{.dialect = {.fetch = glsl::Fetch::image, .images = 0}}.says("imageLoad("));
+}
+
+TEST_CASE("a compute shader writes images, and its inputs take the units after them", "[glsl][no context]") {
+  const PlannedShader planned{.dialect = {.computes = true, .fetch = glsl::Fetch::image, .images = 2}};
+  const glsl::Shader shader = glsl::compile(planned.plan());
+  CHECK(shader.text.starts_with("#version 310 es\n"));
+  CHECK(shader.vertex_text.empty());
+  CHECK(planned.says("imageStore("));
+  CHECK(!planned.says("gl_FragCoord"));
+  CHECK(shader.inputs[0].image_unit == 1);
+  CHECK(PlannedShader{.dialect = {.desktop = true, .computes = true}}.says("#version 430 core"));
+}
+
+TEST_CASE("a layout says truly whether four rows have one position", "[glsl][no context]") {
+  for (const int planes : {1, 4, 8}) {
+    for (const int run : {0, 3, 4, 6, 12}) {
+      for (const int line : {2, 3, 4, 6, 8, 12, 24}) {
+        const glsl::Layout layout{.rows = 24, .row_length = 9, .planes = planes, .run = run};
+        CAPTURE(planes, run, line);
+        for (int row = 0; row < layout.rows && layout.keeps_fours(line); ++row) {
+          const std::int64_t first = layout.stored_row(row - row % line % 4);
+          CHECK(first % 4 == 0);
+          CHECK(layout.stored_row(row) == first + row % line % 4);
+        }
+        CHECK(glsl::tiled_layout({24 / line, line, 9}).keeps_fours(line));
+      }
+    }
+  }
 }
 
 TEST_CASE("a cache key changes exactly when the shader does", "[glsl][no context]") {
@@ -96,13 +128,15 @@ TEST_CASE("a cache key changes exactly when the shader does", "[glsl][no context
                                        p.spec.output.shape = {60, 7};
                                      },
                                      [](auto& p) {
-                                       p.input = {"x", {70, 3}, true, {{70, 3, 8, 7}, {16, 2}}};
+                                       p.input = {"x", {70, 3}, true, false, {{70, 3, 8, 7}, {16, 2}}};
                                      }};
   const std::vector<Change> of_code{[](auto& p) { p.spec.constants[0].value = 3; },
                                     [](auto& p) { p.spec.uniforms[0].value = 3; },
                                     [](auto& p) { p.spec.user_code += ' '; },
                                     [](PlannedShader& p) { p.spec.pieces = {"// Other.\n"}; },
                                     [](auto& p) { p.spec.output.block = 4; },
+                                    [](auto& p) { p.spec.output.span = 2; },
+                                    [](auto& p) { p.dialect.computes = true; },
                                     [](auto& p) { p.spec.output.dtype = DType::int32; },
                                     [](auto& p) {
                                       p.spec.output.shape = {1, 6, 5};

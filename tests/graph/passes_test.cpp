@@ -136,7 +136,7 @@ TEST_CASE("move_channels_last keeps the values of any chain of reshapes and tran
   }
 }
 
-TEST_CASE("recognize_patterns finds swish, GELU and squares", "[passes][no context]") {
+TEST_CASE("recognize_patterns finds swish, GELU, ReLU6 and squares", "[passes][no context]") {
   const auto recognized = [](const std::function<Tensor(const Tensor&)>& function) {
     Graph graph = specialized({{100}}, [&](const Tensors& in) { return Tensors{function(in[0])}; });
     recognize_patterns(graph);
@@ -145,6 +145,8 @@ TEST_CASE("recognize_patterns finds swish, GELU and squares", "[passes][no conte
   constexpr double kRoot = std::numbers::sqrt2;
   CHECK(recognized([](const Tensor& x) { return sigmoid(x) * x; }) == "Swish");
   CHECK(recognized([](const Tensor& x) { return x * x; }) == "Square");
+  CHECK(recognized([](const Tensor& x) { return maximum(minimum(relu(x), 6), 0); }) == "Relu6");
+  CHECK(recognized([](const Tensor& x) { return maximum(minimum(relu(x), 6), 1e-8); }) == "Relu6 Maximum");
   CHECK(recognized([&](const Tensor& x) { return x * ((erf(x / kRoot) + 1) * 0.5); }) == "Gelu");
   CHECK(recognized([&](const Tensor& x) { return 0.5 * x * (1 + erf(x * constant_of({}, 1 / kRoot))); }) == "Gelu");
   CHECK(recognized([&](const Tensor& x) { return x * ((erf(kRoot / x) + 1) * 0.5); }) ==
@@ -180,11 +182,16 @@ TEST_CASE("assign_widths keeps 32 bits on the way to an index", "[passes][no con
   CHECK(graph.type(graph.results[2])->width == Width::half);
 }
 
-TEST_CASE("fuse merges what has one shape and one reader, unless a tape needs it", "[passes][no context]") {
+TEST_CASE("fuse merges what has one shape and one reader, unless a gradient needs it", "[passes][no context]") {
   const std::vector<Shape> shapes{{5, 3}, {3, 4}, {4}};
   const auto dense = [](const Tensors& in) { return Tensors{relu(matmul(in[0], in[1]) + in[2])}; };
   CHECK(fused_ops(shapes, dense) == "Fused");
-  CHECK(fused_ops(shapes, dense, true) == "BatchMatMul Add Relu");
+  CHECK(fused_ops(shapes, dense, true) == "Fused");
+  // The gradient of a sine reads its input, and that of a ReLU its output.
+  const auto wavy = [](const Tensors& in) { return Tensors{sin(matmul(in[0], in[1]) + in[2])}; };
+  CHECK(fused_ops(shapes, wavy, true) == "Fused Sin");
+  CHECK(fused_ops(
+            shapes, [&](const Tensors& in) { return Tensors{dense(in)[0] + in[2]}; }, true) == "Fused Add");
   CHECK(fused_ops(shapes, [](const Tensors& in) { return Tensors{matmul(in[0], in[1]) + exp(in[2])}; }).find("Exp") !=
         std::string::npos);
   CHECK(fused_ops(shapes, [](const Tensors& in) {

@@ -262,13 +262,16 @@ TEST_CASE("statistics keep 32 bits under half precision", "[math][batch_norm]") 
 }
 
 TEST_CASE("a new batch size compiles no shader for batch norm, softmax or mean", "[math][batch_norm]") {
-  const auto train = [](int batch) {
+  // llvmpipe's row has shaders of its own for tiny tensors.
+  const auto [row, first, second] = GENERATE(table<std::string, int, int>({{"intel", 2, 301}, {"llvmpipe", 301, 417}}));
+  const Backend backend = tuned_gpu(row);
+  const auto train = [&](int batch) {
     const auto loss = [](const Tensors& v) { return mean(square(softmax(batch_norm_training(v[0], v[1], v[1]).y))); };
-    grad(loss, {random_floats({batch, 4, 4, 6}, 18), random_floats({6}, 19)});
-    return gpu().statistics().programs_compiled;
+    grad(loss, {random_floats({batch, 4, 4, 6}, 18, -1, 1, backend), random_floats({6}, 19, -1, 1, backend)});
+    return backend.statistics().programs_compiled;
   };
-  const std::int64_t compiled = train(2);
-  CHECK(train(301) == compiled);
+  const std::int64_t compiled = train(first);
+  CHECK(train(second) == compiled);
 }
 
 TEST_CASE("local response normalisation and its gradient kernel", "[math][lrn]") {

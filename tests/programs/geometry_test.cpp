@@ -8,20 +8,13 @@
 #include "programs/index_map.h"
 #include "programs/matmul.h"
 #include "programs/pool.h"
+#include "programs/tuning_table.h"
 #include "tests/support/support.h"
 
 // Nothing here needs a context.
 
 namespace fragflow::test {
 namespace {
-
-Tuning tuning_named(const char* renderer, int draw_buffers = 8, bool is_software = false) {
-  DeviceInfo device;
-  device.renderer = renderer;
-  device.max_draw_buffers = draw_buffers;
-  device.is_software = is_software;
-  return tuning_for(device);
-}
 
 std::vector<int> parameter_words(const ProgramSpec& spec, std::string_view name) {
   for (const auto* parameters : {&spec.constants, &spec.uniforms}) {
@@ -83,7 +76,7 @@ TEST_CASE("a backward walk takes as many steps as windows can cover a cell", "[p
     const Conv3DInfo conv = as_volume(compute_conv2d_info({1, 90, 90, 4}, {taps, stride, dilation}, 4));
     std::vector<int> covers(90);
     for_each_index({conv.out_size[1], taps}, [&](const auto& tap) { ++covers[tap[0] * stride + tap[1] * dilation]; });
-    const ProgramSpec spec = WindowWalk{conv, Direction::backward, tuning_named("Mali")}.complete({});
+    const ProgramSpec spec = WindowWalk{conv, Direction::backward, row_named("mali").tuning}.complete({});
     CHECK(parameter_words(spec, "steps")[1] == *std::max_element(covers.begin(), covers.end()));
     // From one step to the next, output and tap move so as to stay on the same cell.
     CHECK(parameter_words(spec, "source_step")[1] * stride + parameter_words(spec, "tap_step")[1] * dilation == 0);
@@ -95,7 +88,7 @@ TEST_CASE("a backward walk takes as many steps as windows can cover a cell", "[p
 TEST_CASE("the texels of a block share the columns of a narrow window", "[programs][no context]") {
   const auto slots = [](int taps, int stride, Direction direction) {
     const Conv3DInfo conv = as_volume(compute_conv2d_info({1, 64, 64, 4}, {taps, stride}, 4));
-    return parameter_words(WindowWalk{conv, direction, tuning_named("NVIDIA")}.complete({}), "slots")[0];
+    return parameter_words(WindowWalk{conv, direction, row_named("llvmpipe").tuning}.complete({}), "slots")[0];
   };
   CHECK(slots(3, 1, Direction::forward) == 10);
   CHECK(slots(3, 2, Direction::forward) == 17);
@@ -118,7 +111,7 @@ TEST_CASE("a band holds every texel that shares a group", "[programs][no context
 }
 
 TEST_CASE("long sums are split to within the loop budget, on every device", "[programs][no context]") {
-  const Tuning tuning = tuning_named(GENERATE("llvmpipe", "V3D", "NVIDIA"), GENERATE(1, 8));
+  const Tuning tuning = GENERATE(from_range(tuning_table())).tuning;
   const Conv3DInfo deep = as_volume(compute_conv2d_info({1, 3, 3, 400'000}, {3}, 2));
   const Conv3DInfo wide = as_volume(compute_conv2d_info({1, 900, 900, 1}, {800}, 1));
   const Conv3DInfo many = as_volume(compute_conv2d_info({8, 2000, 2000, 1}, {1}, 1));
@@ -132,12 +125,12 @@ TEST_CASE("long sums are split to within the loop budget, on every device", "[pr
     CAPTURE(program.spec().name);
     CHECK(program.spec().iterations > 0);
     CHECK(program.spec().iterations <= kLoopBudget);
-    CHECK(program.spec().output.block <= tuning.block);
+    CHECK(program.spec().output.block <= std::max(tuning.products.block, tuning.windows.block));
   }
 }
 
 TEST_CASE("a split covers every step, with no empty part", "[programs][no context]") {
-  const Tuning tuning = tuning_named("NVIDIA");
+  const Tuning tuning = row_named("software").tuning;
   for (const int steps : {1, 63, 128, 4097, 1'000'003}) {
     for (const int fragments : {1, 1000, 1'000'000}) {
       const auto [parts, each] = split_steps(tuning, fragments, steps, 4096);
@@ -147,21 +140,6 @@ TEST_CASE("a split covers every step, with no empty part", "[programs][no contex
   }
   CHECK(split_steps(tuning, 1, 640, 4096).parts == 10);
   CHECK(split_steps(tuning, tuning.busy_fragments, 640, 4096).parts == 1);
-}
-
-TEST_CASE("the tuning table knows a device by its name, and keeps within its draw buffers", "[programs][no context]") {
-  for (const char* tiler : {"Mali-G52 (Panfrost)", "Adreno (TM) 618", "FD618", "V3D 4.2", "PowerVR Rogue"}) {
-    CHECK(tuning_named(tiler).block == 4);
-    CHECK(tuning_named(tiler).work_per_submission < tuning_named("NVIDIA H200").work_per_submission);
-  }
-  CHECK(tuning_named("NVIDIA H200").texel_fetch);
-  CHECK(!tuning_named("SwiftShader", 8, true).texel_fetch);
-  CHECK(!tuning_named("SwiftShader", 8, true).pairs_fragments);
-  CHECK(tuning_named("llvmpipe (LLVM 15)").pairs_fragments);
-  const Tuning few = tuning_named("llvmpipe", 3);
-  CHECK(few.block == 2);
-  CHECK(few.light_block == 2);
-  CHECK(!few.pairs_fragments);
 }
 
 TEST_CASE("a simplified index map reads the same elements", "[programs][no context]") {

@@ -91,7 +91,7 @@ TEST_CASE("a convolution of 32 groups is one draw, with its epilogue", "[groups]
   const Conv3DInfo conv = as_volume(compute_conv2d_info(x.shape(), {.filter_size = 3}, 32 * outputs));
   const Formula epilogue{.operands = {{"bias", bias}}, .code = "result = max(value + bias, 0.0);"};
   Tensor y;
-  CHECK(draws_of([&] { y = convolve(x, w, conv, ConvKind::dense, Direction::forward, &epilogue); }) == 1);
+  CHECK(draws_of([&] { y = convolve(x, w, conv, Direction::forward, &epilogue); }) == 1);
   CHECK(all_close(y, relu(conv2d(x, w) + bias)));
 }
 

@@ -1,10 +1,9 @@
-#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "fragflow/fragflow.h"
-#include "runtime/backend/engine.h"
+#include "programs/tuning_table.h"
 #include "tests/support/support.h"
 
 namespace fragflow::test {
@@ -27,6 +26,15 @@ Tensors values_and_gradients(const TunedOp& op, const Backend& backend) {
   return results;
 }
 
+void check_same_results(const TunedOp& op, const Backend& backend) {
+  const Tensors expected = values_and_gradients(op, gpu());
+  const Tensors actual = values_and_gradients(op, backend);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    CAPTURE(op.name, i);
+    CHECK(matches(actual[i], Array{expected[i]}, {.atol = 1e-4}));
+  }
+}
+
 const std::vector<TunedOp>& tuned_ops() {
   using In = const Tensors&;
   static const Shape image{2, 5, 11, 6};
@@ -46,6 +54,12 @@ const std::vector<TunedOp>& tuned_ops() {
          return avg_pool(in[0], {2, 1, Padding::same()});
        }},
       {"matmul", {{9, 531}, {531, 7}}, [](In in) { return matmul(in[0], in[1]); }},
+      {"layers",
+       {{2, 4, 12, 3}, {3, 3, 3, 8}, {3, 3, 8, 1}, {1, 1, 8, 16}},
+       [](In in) {
+         const Tensor y = depthwise_conv2d(conv2d(in[0], in[1], {.pad = Padding::same()}), in[2], {2, Padding::same()});
+         return conv2d(y + y, in[3]);
+       }},
       {"softmax", {{3, 600}}, [](In in) { return softmax(in[0]); }},
       {"broadcast",
        {image, {5, 1, 6}},
@@ -66,25 +80,22 @@ const std::vector<TunedOp>& tuned_ops() {
 
 }  // namespace
 
-TEST_CASE("ops and their gradients give the same under the tuning of every other device", "[tuning]") {
-  const auto [renderer, is_software, draw_buffers] =
-      GENERATE(table<std::string, bool, int>({{"Mali", false, 4}, {"NVIDIA", false, 8}, {"SwiftShader", true, 2}}));
-  const Backend backend{options()};
-  Engine& engine = Engine::of(backend);
-  DeviceInfo device = engine.context.capabilities().device;
-  device.renderer = renderer;
-  device.is_software = is_software;
-  device.max_draw_buffers = std::min(device.max_draw_buffers, draw_buffers);
-  engine.tuning = tuning_for(device);
-
-  for (const TunedOp& op : tuned_ops()) {
-    const Tensors expected = values_and_gradients(op, gpu());
-    const Tensors actual = values_and_gradients(op, backend);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      CAPTURE(renderer, op.name, i);
-      CHECK(matches(actual[i], Array{expected[i]}, {.atol = 1e-4}));
-    }
+TEST_CASE("ops and their gradients give the same under every row of the tuning table", "[tuning]") {
+  // The rows take turns, so that each op meets several, and each row a part of the ops.
+  constexpr std::size_t kTurns = 4;
+  for (std::size_t turn = 0; const TuningRow& row : tuning_table()) {
+    const Backend backend = tuned_gpu(std::string{row.name});
+    CAPTURE(row.name);
+    for (std::size_t i = turn++ % kTurns; i < tuned_ops().size(); i += kTurns)
+      check_same_results(tuned_ops()[i], backend);
   }
+}
+
+TEST_CASE("ops and their gradients give the same in both stages", "[tuning][stages]") {
+  const Stage stage = GENERATE(Stage::fragment, Stage::compute);
+  if (stage == Stage::compute && !has_compute()) return;
+  const Backend backend = tuned_gpu("", stage);
+  for (const TunedOp& op : tuned_ops()) check_same_results(op, backend);
 }
 
 }  // namespace fragflow::test

@@ -37,6 +37,7 @@ TEST_CASE("tapes nest, and stop_gradient stops them all", "[tape]") {
 
 TEST_CASE("the tape keeps only what needed gradients ask for", "[tape]") {
   const Tensor frozen = random_floats({1, 1, 4, 4}, 1);
+  conv2d(frozen, frozen);  // It may repack the filter.
   const std::int64_t before = gpu().statistics().live_bytes;
   grad(
       [&](const Tensors& in) {

@@ -120,18 +120,6 @@ TEST_CASE("when the driver has no memory, the pool gives back its idle textures"
   CHECK(kept.item() == 2);
 }
 
-TEST_CASE("a long draw is cut into strips, which leave no gap", "[limits]") {
-  const HostContext host;
-  FaultyDriver driver{host};
-  const Backend backend{driver.adopting()};
-  Engine::of(backend).tuning.work_per_submission = 1000;
-  std::vector<double> expected(10'001);
-  for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = static_cast<double>(i);
-  driver.calls.clear();
-  CHECK(matches(backend.arange(0, 10'001, 1, DType::int32), {10'001}, expected));
-  CHECK(driver.calls["glDrawArrays"] >= 3);
-}
-
 TEST_CASE("find_nan names the first op that makes a NaN, forward or backward", "[limits][nan]") {
   BackendOptions watchful = options();
   watchful.find_nan = true;

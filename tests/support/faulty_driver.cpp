@@ -47,6 +47,12 @@ bool FaultyDriver::allocation_fails(std::string_view call) {
                                      : strikes(call, Fault::allocation, GL_OUT_OF_MEMORY);
 }
 
+bool FaultyDriver::draw_fails() {
+  if (on_draw) on_draw();
+  if (strikes("draw", fault_ == Fault::context_loss ? Fault::context_loss : Fault::draw, GL_OUT_OF_MEMORY)) return true;
+  return skips && skips(source_of_program_[real_.integer(GL_CURRENT_PROGRAM)]);
+}
+
 GLADapiproc FaultyDriver::intercept(std::string_view name) {
   const auto entry = [](auto lambda) { return reinterpret_cast<GLADapiproc>(+lambda); };
   static const std::map<std::string_view, GLADapiproc> kFunctions{
@@ -80,18 +86,24 @@ GLADapiproc FaultyDriver::intercept(std::string_view name) {
        })},
       {"glShaderSource", entry([](GLuint shader, GLsizei count, const GLchar* const* texts, const GLint* lengths) {
          const GLchar* broken = "#error injected fault\n";
-         if (faulty->strikes("glShaderSource", Fault::compile))
+         faulty->source_of_shader_[shader] = faulty->sources.emplace_back(texts[0]);
+         if (faulty->strikes("glShaderSource", Fault::compile) || (faulty->refuses && faulty->refuses(texts[0])))
            return faulty->real_.ShaderSource(shader, 1, &broken, nullptr);
          faulty->real_.ShaderSource(shader, count, texts, lengths);
+       })},
+      {"glAttachShader", entry([](GLuint program, GLuint shader) {
+         faulty->source_of_program_[program] = faulty->source_of_shader_[shader];
+         faulty->real_.AttachShader(program, shader);
        })},
       {"glProgramBinary", entry([](GLuint program, GLenum format, const void* bytes, GLsizei size) {
          if (faulty->strikes("glProgramBinary", Fault::stale_binaries, GL_INVALID_ENUM)) return;
          faulty->real_.ProgramBinary(program, format, bytes, size);
        })},
       {"glDrawArrays", entry([](GLenum mode, GLint first, GLsizei count) {
-         if (faulty->on_draw) faulty->on_draw();
-         const Fault kind = faulty->fault_ == Fault::context_loss ? Fault::context_loss : Fault::draw;
-         if (!faulty->strikes("glDrawArrays", kind, GL_OUT_OF_MEMORY)) faulty->real_.DrawArrays(mode, first, count);
+         if (!faulty->draw_fails()) faulty->real_.DrawArrays(mode, first, count);
+       })},
+      {"glDispatchCompute", entry([](GLuint x, GLuint y, GLuint z) {
+         if (!faulty->draw_fails()) faulty->real_.DispatchCompute(x, y, z);
        })},
       {"glReadPixels",
        entry([](GLint x, GLint y, GLsizei width, GLsizei height, GLenum format, GLenum type, void* pixels) {
@@ -99,6 +111,7 @@ GLADapiproc FaultyDriver::intercept(std::string_view name) {
            faulty->real_.ReadPixels(x, y, width, height, format, type, pixels);
        })},
       {"glFinish", entry([] {
+         if (faulty->on_finish) faulty->on_finish();
          if (!faulty->strikes("glFinish", Fault::none)) faulty->real_.Finish();
        })},
       {"glGenFramebuffers", entry([](GLsizei count, GLuint* names) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tests/support/host_context.h"
 
@@ -41,15 +42,23 @@ class FaultyDriver {
   std::string version;
   /// Formats that this device cannot render to.
   std::set<GLenum> unrenderable;
-  /// Called in each draw, before the real driver's.
+  /// Called in each draw or dispatch, before the real driver's.
   std::function<void()> on_draw;
-  /// How often each of the functions that it intercepts was called.
+  std::function<void()> on_finish;
+  /// Whether a shader with this source does not compile.
+  std::function<bool(std::string_view)> refuses;
+  /// Whether a draw or dispatch does nothing, without an error. It gets the source of the program in use.
+  std::function<bool(std::string_view)> skips;
+  /// The source of each shader so far.
+  std::vector<std::string> sources;
+  /// How often each of the functions that it intercepts was called. Draws and dispatches both count as "draw".
   std::map<std::string_view, int> calls;
 
  private:
   static GLADapiproc intercept(std::string_view name);
   /// Counts a call, and says whether it is to fail.
   bool strikes(std::string_view call, Fault kind, GLenum error = GL_NO_ERROR);
+  bool draw_fails();
   bool allocation_fails(std::string_view call);
   bool is_lost() const { return fault_ == Fault::context_loss && struck_; }
 
@@ -58,6 +67,8 @@ class FaultyDriver {
   Fault fault_ = Fault::none;
   int successes_ = 0;
   bool struck_ = false;
+  std::map<GLuint, std::string> source_of_shader_;
+  std::map<GLuint, std::string> source_of_program_;
   GLenum error_ = GL_NO_ERROR;
 };
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/errors.h"
+#include "runtime/backend/engine.h"
 
 namespace fragflow::test {
 
@@ -102,6 +103,28 @@ CheckResult refuses(const std::function<void()>& call, const std::vector<std::st
 }
 
 std::filesystem::path source_dir() { return FRAGFLOW_SOURCE_DIR; }
+
+CacheHome::CacheHome(const std::filesystem::path& folder) {
+  if (const char* usual = std::getenv("XDG_CACHE_HOME")) usual_ = usual;
+  setenv("XDG_CACHE_HOME", folder.c_str(), 1);
+}
+
+CacheHome::~CacheHome() { usual_ ? setenv("XDG_CACHE_HOME", usual_->c_str(), 1) : unsetenv("XDG_CACHE_HOME"); }
+
+Backend tuned_gpu(const std::string& row, Stage stage) {
+  BackendOptions tuned = options();
+  tuned.tuning = row;
+  tuned.stage = stage;
+  return Backend{tuned};
+}
+
+bool has_compute() { return Engine::of(gpu()).context.capabilities().has_compute; }
+
+std::map<std::string, int> draws_by_program(const std::function<void()>& work, const Backend& backend) {
+  std::map<std::string, int> draws;
+  for (const ProgramTime& row : backend.profile(work)) draws[row.name] += static_cast<int>(row.draws);
+  return draws;
+}
 
 TemporaryFolder::TemporaryFolder() {
   std::string pattern = std::filesystem::temp_directory_path() / "fragflow-XXXXXX";

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,6 +57,25 @@ CheckResult refuses(const std::function<void()>& call, const std::vector<std::st
 
 /// The root of the checkout, for files that tests read.
 std::filesystem::path source_dir();
+
+/// Makes a folder the user's cache folder, until the end of the scope.
+class CacheHome {
+ public:
+  explicit CacheHome(const std::filesystem::path& folder);
+  ~CacheHome();
+  CacheHome(const CacheHome&) = delete;
+  CacheHome& operator=(const CacheHome&) = delete;
+
+ private:
+  std::optional<std::string> usual_;
+};
+
+/// A backend with the test run's options, but for a row of the tuning table and a stage.
+Backend tuned_gpu(const std::string& row, Stage stage = Stage::automatic);
+/// Whether the test run's device has the compute stage.
+bool has_compute();
+/// The programs that `work` draws on a backend, with the number of draws of each.
+std::map<std::string, int> draws_by_program(const std::function<void()>& work, const Backend& backend = gpu());
 
 /// A new empty folder, removed with its contents at the end of the scope.
 class TemporaryFolder {

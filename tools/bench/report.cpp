@@ -5,30 +5,11 @@
 
 #include "base/errors.h"
 #include "fragflow/elementwise.h"
-#include "tools/bench/workloads.h"
+#include "tools/bench/timing.h"
 #include "tools/commands.h"
-#include "tools/stopwatch.h"
 
 namespace fragflow::tools {
 namespace {
-
-constexpr int kBenchRounds = 5;
-
-/// The median over some rounds of the time of one run. A round's runs are queued back to back, as a network's are.
-/// Each result outlives the next run, or all would draw into one texture, and a tiling driver would merge them.
-double seconds_per_run(const Backend& backend, const TimedJob& job, double budget) {
-  Tensor result;
-  const auto time_rounds = [&](int rounds, int runs) {
-    const auto round = [&] {
-      for (int run = 0; run < runs; ++run) result = job.run();
-      backend.finish();
-    };
-    return seconds_of(round, rounds) / runs;
-  };
-  time_rounds(1, 2);
-  return time_rounds(kBenchRounds,
-                     static_cast<int>(std::clamp(budget / kBenchRounds / time_rounds(1, 1), 1.0, 1000.0)));
-}
 
 struct Rates {
   double seconds;

@@ -83,6 +83,36 @@ TimedJob copy_ceiling(const Backend& backend) {
   return {[x, program] { return x.backend().run(program, {x}); }, 0, static_cast<double>(x.elements())};
 }
 
+std::vector<Workload> tuning_workloads(Bearing kind) {
+  using In = const Tensors&;
+  const Conv2DOptions same{.pad = Padding::same()};
+  const Conv2DOptions halving{.strides = 2, .pad = Padding::same()};
+  const Shape image{1, 28, 28, 32};
+  const Shape filter{3, 3, 32, 32};
+  // A layer first makes its input, so that this lies as it would in a network.
+  const auto layer = [&](std::string name, const Shape& weights, BenchOp op) {
+    return on_random(std::move(name), {image, weights}, 1, 0, [op = std::move(op)](In in) {
+      return op({relu(in[0]), in[1]});
+    });
+  };
+  if (kind == Bearing::products) {
+    return {on_random("matmul", {{128, 128}, {128, 128}}, 1, 2 * 128, [](In in) { return matmul(in[0], in[1]); }),
+            layer("conv2d 3x3", filter, [=](In in) { return conv2d(in[0], in[1], same); }),
+            layer("conv2d 5x5 stride 2", {5, 5, 32, 16}, [=](In in) { return conv2d(in[0], in[1], halving); }),
+            layer("conv2d 3x3, dw", filter, [=](In in) { return conv2d_backprop_filter(in[0], in[0], filter, same); })};
+  }
+  if (kind == Bearing::windows) {
+    return {layer("depthwise 3x3", {3, 3, 32, 1}, [=](In in) { return depthwise_conv2d(in[0], in[1], same); }),
+            layer("depthwise 5x5", {5, 5, 32, 1}, [=](In in) { return depthwise_conv2d(in[0], in[1], same); }),
+            layer("max_pool 3x3 stride 2", {1}, [](In in) {
+              return max_pool(in[0], {3, 2, Padding::same()});
+            })};
+  }
+  return {layer("add a bias", {32}, [](In in) { return in[0] + in[1]; }), layer("mean over pixels", {1}, [](In in) {
+            return mean(in[0], {0, 1, 2});
+          })};
+}
+
 std::vector<Workload> bench_workloads() {
   using In = const Tensors&;
   const Conv2DOptions same{.pad = Padding::same()};

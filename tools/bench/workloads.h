@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fragflow/backend.h"
+#include "programs/tuning_knobs.h"
 
 namespace fragflow::tools {
 
@@ -29,5 +30,8 @@ TimedJob copy_ceiling(const Backend& backend);
 
 /// Layers of well-known networks, forward and backward.
 std::vector<Workload> bench_workloads();
+
+/// Small workloads of one kind of program. The first of `products` is a matrix product.
+std::vector<Workload> tuning_workloads(Bearing kind);
 
 }  // namespace fragflow::tools

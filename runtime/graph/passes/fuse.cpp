@@ -14,10 +14,20 @@ constexpr std::size_t kMaxFusedNodes = 64;
 
 bool can_fuse(const Graph& graph, const Node& node) {
   if (node.op->fusion == Fusion::none || !node.types[0] || node.is_on_host) return false;
-  const auto suits = [&](const Edge& edge) {
-    return !edge || (graph.type(edge)->dtype != DType::complex64 && !graph.from(edge).is_watched);
-  };
+  // A loss may want the logits behind it.
+  if (node.is_watched && node.is(elementwise_op("Sigmoid"))) return false;
+  const auto suits = [&](const Edge& edge) { return !edge || graph.type(edge)->dtype != DType::complex64; };
   return node.types[0]->dtype != DType::complex64 && std::ranges::all_of(node.inputs, suits);
+}
+
+/// Whether a tape would keep the input with this name, or the "output", for one of a node's gradients.
+bool tape_saves(const Graph& graph, const Node& node, std::string_view name) {
+  for (std::size_t i = 0; i < node.inputs.size() && node.is_watched; ++i) {
+    const GradientDef* gradient =
+        node.inputs[i] && graph.from(node.inputs[i]).is_watched ? node.op->gradient_at(i) : nullptr;
+    if (gradient != nullptr && std::ranges::count(gradient->saves, name) > 0) return true;
+  }
+  return false;
 }
 
 /// Grows a group backwards from an elementwise node. A node joins once all its readers are elementwise members, so a
@@ -34,6 +44,7 @@ std::set<int> grow_group(const Graph& graph, int root, const std::vector<int>& r
     // A smaller value would be computed again for each element that it broadcasts to, and a steady one at each run.
     if (!can_fuse(graph, node) || node.types[0]->shape != last.types[0]->shape || node.is_steady != last.is_steady)
       continue;
+    if (index != root && tape_saves(graph, node, "output")) continue;
     const bool is_product = node.op->fusion == Fusion::takes_epilogue;
     std::set<Edge> grown = operands;
     grown.erase({index});
@@ -44,8 +55,10 @@ std::set<int> grow_group(const Graph& graph, int root, const std::vector<int>& r
     members.insert(index);
     operands = std::move(grown);
     has_product = has_product || is_product;
-    for (const Edge& edge : is_product ? Edges{} : node.inputs) {
-      if (edge && ++readers_inside[edge.node] == readers[edge.node]) ready.insert(edge.node);
+    for (std::size_t i = 0; i < node.inputs.size() && !is_product; ++i) {
+      const Edge& edge = node.inputs[i];
+      if (edge && !tape_saves(graph, node, node.op->input_name(i)) && ++readers_inside[edge.node] == readers[edge.node])
+        ready.insert(edge.node);
     }
   }
   return operands.empty() ? std::set<int>{} : members;

@@ -1,12 +1,24 @@
 #include "runtime/graph/passes/fused_op.h"
 
+#include <algorithm>
 #include <map>
 
-#include "runtime/core/signature.h"
+#include "base/scoped_value.h"
+#include "runtime/backend/engine.h"
+#include "runtime/core/apply.h"
 #include "runtime/ops/elementwise.h"
 
 namespace fragflow {
 namespace {
+
+/// A node of a group as a tape is to see it. An input is the group's own from 0 up, that of an earlier member counted
+/// back from -1, or absent.
+struct TapedMember {
+  const OpDef* op;
+  std::any attrs;
+  TensorType result;
+  std::vector<std::optional<int>> inputs{};
+};
 
 /// The formula's names count up in order of use, so groups that do the same share a shader.
 struct FusedGroup {
@@ -19,6 +31,8 @@ struct FusedGroup {
   /// The product, if there is one, and where its inputs begin.
   std::optional<Node> product{};
   std::size_t first_factor = 0;
+  /// Empty unless a tape watches.
+  std::vector<TapedMember> taped{};
 };
 using SharedGroup = std::shared_ptr<const FusedGroup>;
 
@@ -39,11 +53,49 @@ Tensor run_fused(const OpCall& call, const SharedGroup& group) {
 
 /// Its width is that of its last node, which its type has.
 constexpr OpDef kFused{.name = "Fused",
-                       .inputs = {"inputs..."},
+                       .inputs = {"inputs?..."},
                        .dtypes = kReal,
                        .infer = infer<fused_type>,
                        .run = kernel<run_fused>,
                        .width = WidthRule::narrows};
+
+/// Runs the group as one, and tells the tapes of each member. No gradient reads the values between, so symbols will do.
+Tensor run_fused_on_tape(const OpCall& call, const SharedGroup& group) {
+  std::vector<Recorder*>& tapes = Engine::of(*call.backend).tapes;
+  Tensor result;
+  {
+    const ScopedValue unrecorded{tapes, {}};
+    result = apply_op(kFused, call.inputs, group);
+  }
+  Tensors values;
+  for (const TapedMember& member : group->taped) {
+    Tensors inputs;
+    for (const std::optional<int>& from : member.inputs) {
+      inputs.push_back(!from ? Tensor{} : *from >= 0 ? call.inputs[*from] : values.end()[*from]);
+    }
+    values.push_back(&member == &group->taped.back() ? result : make_symbol(member.result, call.backend));
+    for (Recorder* tape : tapes) tape->record({*member.op, inputs, member.attrs, call.backend}, {values.back()});
+  }
+  return result;
+}
+
+constexpr OpDef kFusedOnTape{
+    .name = "Fused", .inputs = {"inputs?..."}, .dtypes = kReal, .run = kernel<run_fused_on_tape>};
+
+std::vector<TapedMember> taped_members(const Graph& graph, const std::set<int>& members, const Edges& inputs) {
+  std::vector<TapedMember> taped;
+  for (auto member = members.begin(); member != members.end(); ++member) {
+    const Node& node = graph.nodes[*member];
+    taped.push_back({node.op, node.attrs, *node.types[0]});
+    for (const Edge& edge : node.inputs) {
+      const auto inner = members.find(edge.node);
+      const auto from =
+          inner != members.end() ? -std::distance(inner, member) : std::ranges::find(inputs, edge) - inputs.begin();
+      taped.back().inputs.push_back(edge ? std::optional{static_cast<int>(from)} : std::nullopt);
+    }
+  }
+  return taped;
+}
 
 Term bind_input(FusedGroup& group, std::size_t input, DType dtype, bool as_uniform) {
   Formula& formula = group.formula;
@@ -89,7 +141,11 @@ Node fused_node(const Graph& graph, const std::set<int>& members) {
         terms[edge] = bind_input(group, fused.inputs.size(), graph.type(edge)->dtype, is_uniform(graph, edge));
         fused.inputs.push_back(edge);
       }
-      if (edge) inputs[i] = terms[edge];
+      if (!edge) continue;
+      inputs[i] = terms[edge];
+      // What comes from a texture or a sum tells a driver nothing, unless it comes twice.
+      const bool is_computed = members.contains(edge.node) && graph.from(edge).op->fusion == Fusion::elementwise;
+      inputs[i]->is_opaque = !is_computed && std::count(edges.begin(), edges.end(), edge) == 1;
     }
     const Term term = elementwise_term(*node.op, inputs, node.attrs, group.formula.uniforms);
     const std::string name = fmt::format("term{}", count++);
@@ -99,6 +155,11 @@ Node fused_node(const Graph& graph, const std::set<int>& members) {
   }
   group.formula.code += fmt::format("result = {};", terms[{*members.rbegin()}].expression);
   group.formula.results[0].dtype = group.result.dtype;
+  if (last.is_watched) {
+    fused.op = &kFusedOnTape;
+    fused.is_watched = true;
+    group.taped = taped_members(graph, members, fused.inputs);
+  }
   fused.attrs = std::make_shared<const FusedGroup>(std::move(group));
   return fused;
 }

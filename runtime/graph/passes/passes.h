@@ -39,9 +39,6 @@ void defer_untyped(Graph& graph);
 /// Cancels the transposes between channels-first ops, by running what lies between them with its channels last.
 Graph move_channels_last(const Graph& graph, const std::optional<Backend>& backend);
 
-/// Replaces what a converter spelled out with the op that does it: swish, GELU and squares.
-void recognize_patterns(Graph& graph);
-
 /// Folds zero padding into the convolution after it.
 void fold_padding(Graph& graph);
 
@@ -49,10 +46,16 @@ void fold_padding(Graph& graph);
 void mark_values(Graph& graph, const std::vector<ArgumentKind>& arguments,
                  const std::function<bool(const Variable&)>& is_watched);
 
+/// Replaces what a converter spelled out with the op that does it: swish, GELU, ReLU6 and squares.
+void recognize_patterns(Graph& graph);
+
+/// Makes one op of a layer normalisation along the last axis, unless a tape watches it.
+void merge_layer_norm(Graph& graph);
+
 /// Widens what only a graph can know to be sensitive: what follows from weights alone, and floats that become indices.
 void assign_widths(Graph& graph);
 
-/// Merges elementwise nodes into one draw, or into the epilogue of the product before them, unless a tape needs the
+/// Merges elementwise nodes into one draw, or into the epilogue of the product before them, unless a gradient needs the
 /// values between. With `keeps_logits`, a result that is a sigmoid stays a node of its own.
 void fuse(Graph& graph, bool keeps_logits);
 

@@ -5,7 +5,8 @@
 #include "runtime/graph/passes/passes.h"
 #include "runtime/ops/elementwise.h"
 
-// Fusion makes one draw of such a chain anyway, but not while a tape records it, and one op has a shorter gradient.
+// Fusion makes one draw of such a chain anyway, but one op is less work, fuses under a tape, and has a shorter
+// gradient.
 
 namespace fragflow {
 namespace {
@@ -14,10 +15,12 @@ class Patterns {
  public:
   explicit Patterns(const Graph& graph) : graph_{graph}, readers_{count_readers(graph)} {}
 
-  /// The row that a product stands for, and its input.
+  /// The row that a node stands for, and its input.
   std::optional<std::pair<std::string_view, Edge>> match(const Node& node) const {
-    if (!node.is(elementwise_op("Multiply")) || !node.inputs[0] || !node.types[0]) return {};
+    if (node.op->fusion != Fusion::elementwise || !node.inputs[0] || !node.types[0]) return {};
     if (node.types[0]->dtype != DType::float32) return {};
+    if (const Edge x = relu6_input(node)) return {{"Relu6", x}};
+    if (!node.is(elementwise_op("Multiply"))) return {};
     if (node.inputs[0] == node.inputs[1]) return {{"Square", node.inputs[0]}};
     for (const int side : {0, 1}) {
       const Edge a = node.inputs[side];
@@ -58,6 +61,13 @@ class Patterns {
       if (found && std::abs(*found - number) < 2e-7) return node->inputs[1 - position];
     }
     return {};
+  }
+
+  /// The x of `min(relu(x), 6)` or of `max(relu6(x), 0)`. The gradients differ at 6, so a tape keeps them as they are.
+  Edge relu6_input(const Node& node) const {
+    if (node.is_watched) return {};
+    if (node.is(elementwise_op("Minimum")) && number_at(node, 1) == 6) return input_of(node.inputs[0], "Relu");
+    return node.is(elementwise_op("Maximum")) && number_at(node, 1) == 0 ? input_of(node.inputs[0], "Relu6") : Edge{};
   }
 
   /// The x of `1 + erf(x / sqrt(2))`.

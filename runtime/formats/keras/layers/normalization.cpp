@@ -11,6 +11,7 @@
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
 #include "runtime/graph/staging.h"
+#include "runtime/ops/batch_norm.h"
 
 namespace fragflow {
 namespace {
@@ -78,14 +79,14 @@ std::vector<int> axes_beside(int channels, int first, int rank) {
 }
 
 /// `batch_norm_training` by the statistics of the steps that count.
-BatchNormResult masked_batch_norm(const Tensor& x, const Tensor& mask, const Tensor& gamma, const Tensor& beta,
-                                  const BatchNormOptions& options, const AxisWeights& channels) {
+Tensor masked_batch_norm(const Tensor& x, const Tensor& mask, const Tensor& gamma, const Tensor& beta,
+                         const BatchNormOptions& options, const AxisWeights& channels, const MeanPasser& pass_mean) {
   const std::vector<int> axes = axes_beside(normalize_axis("axis", options.axis, x.rank()), 0, x.rank());
   const auto total = [&](const Tensor& terms) { return sum(where(expand_dims(mask, -1), terms, 0), axes); };
   const Tensor count = maximum(total(ones_like(x)), 1);
   const Tensor mean = total(x) / count;
   const Tensor variance = total(squared_difference(x, channels.spread(mean))) / count;
-  return {batch_norm(x, mean, variance, gamma, beta, options), stop_gradient(mean), stop_gradient(variance)};
+  return batch_norm(x, pass_mean({mean, variance}), variance, gamma, beta, options);
 }
 
 Flows lower_batch_normalization(const LayerContext& l) {
@@ -107,11 +108,12 @@ Flows lower_batch_normalization(const LayerContext& l) {
   const bool is_fused = l.settings.has("fused") && l.settings.flag("fused", false) &&
                         (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
   const auto training = [&] {
-    const BatchNormResult batch = l.mask().defined() && !is_fused
-                                      ? masked_batch_norm(x, l.mask(), gamma, beta, options, weights)
-                                      : batch_norm_training(x, gamma, beta, options);
-    return with_effect(batch.y, {batch.mean, batch.variance, batch.y},
-                       moving_moments(l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused));
+    const MeanPasser move_moments = [&](const MomentsResult& batch) {
+      return with_effect(batch.mean, {batch.mean, batch.variance, x},
+                         moving_moments(l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused));
+    };
+    return l.mask().defined() && !is_fused ? masked_batch_norm(x, l.mask(), gamma, beta, options, weights, move_moments)
+                                           : batch_norm_by_batch(x, gamma, beta, options, move_moments).y;
   };
   return l.unless_training(x * weights.spread(factor) + weights.spread(shift), training, l.layer.weights[0].variable);
 }

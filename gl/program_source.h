@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the shader compiler gives to a context. It is plain text, and calls no GL.
+
+namespace fragflow::gl {
+
+/// The words that a vertex shader can pass on. llvmpipe has 128, of which `gl_FragCoord` takes some.
+inline constexpr int kRelayedWords = 116;
+/// The array of `ivec4` that holds them.
+inline constexpr const char* kRelayedUniform = "ff_words";
+
+struct InputSource {
+  std::string name;
+  /// If not negative, it is read as an image on this unit, and not through a sampler.
+  int image_unit = -1;
+};
+
+struct UniformSource {
+  std::string name;
+  /// If not negative, the place of its first word among the relayed ones.
+  int relayed_at = -1;
+};
+
+/// A program's shaders, with the names that `Draw::inputs` and `Draw::uniforms` go to. Unused names are allowed.
+struct ProgramSource {
+  /// A fragment shader, or a compute shader that writes the first image units.
+  std::string text;
+  /// Empty for a compute shader. Vertices 0 to 2 make a triangle around the viewport, and 3 to 5 one on its left side
+  /// and the middle of its right.
+  std::string vertex_text;
+  /// Whether it has `kRelayedUniform`. A vertex shader that does is a program of its own, which others share.
+  bool relays_uniforms = false;
+  std::vector<InputSource> inputs;
+  std::vector<UniformSource> uniforms;
+};
+
+}  // namespace fragflow::gl
