@@ -29,8 +29,8 @@ StageCode compute_code(const Plan& plan) {
   return {.declarations = images + fill(kComputePosition, {{"$group", kGroupSize}, {"$planes", plan.planes()}}),
           .enter = "if (ff_position() > ff_fold.y) return;",
           .owns_side = "true",
-          .seek_side = "ivec3 place = ff_place_of(ff_position() + side);",
-          .write = "imageStore(ff_target$output, place + ivec3(0, 0, $i), $texel);"};
+          .seek_side = "ivec3 ff_place = ff_place_of(ff_position() + side);",
+          .write = "imageStore(ff_target$output, ff_place + ivec3(0, 0, $i), $texel);"};
 }
 
 }  // namespace fragflow::glsl

@@ -55,7 +55,6 @@ void main() {
     ff_most_iterations = max(ff_most_iterations, ff_iterations);
     texel = select(equal(ivec4(column & 3), ivec4(0, 1, 2, 3)), Texel(ff_value), texel);
   }
-  const int side = 0;
   $store
   $leave
 }
@@ -184,11 +183,12 @@ OutputCode output_code(const Plan& plan) {
   const std::string seek = std::string{stage.seek_side} + '\n';
   if (plan.spec.output.block == 0) {
     return {start + fill(kElementOutput, {{"$axis", rank > 1 ? "[axis]" : ""}}),
-            fill(kElementMain, {{"$enter", enter},
-                                {"$unravel", unravel("output_shape", rank, "quotient")},
-                                {"$coords", repeat(rank, ", ", "c$i")},
-                                {"$store", seek + repeat(1, "", write_target(plan, stage, 0, "texel"))},
-                                {"$leave", stage.leave}})};
+            fill(kElementMain,
+                 {{"$enter", enter},
+                  {"$unravel", unravel("output_shape", rank, "quotient")},
+                  {"$coords", repeat(rank, ", ", "c$i")},
+                  {"$store", fill(seek, {{"side", 0}}) + repeat(1, "", write_target(plan, stage, 0, "texel"))},
+                  {"$leave", stage.leave}})};
   }
   // A run is one index on the axes before the block's, so finding it has taken one division already.
   const std::string rows = plan.in_runs()

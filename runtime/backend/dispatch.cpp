@@ -1,33 +1,20 @@
 #include "runtime/backend/dispatch.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 
 #include "base/errors.h"
-#include "programs/repack.h"
+#include "runtime/backend/binding.h"
 #include "runtime/backend/draw.h"
+#include "runtime/backend/stage_choice.h"
 #include "runtime/backend/tensors.h"
 
 namespace fragflow {
 namespace {
 
-/// Kernels index complex tensors and partial results with an axis more than a tensor may have.
-constexpr int kMaxViewRank = 16;
-
-constexpr std::array<std::string_view, Formula::kMaxOperands> kOperandSamplers{
-    "ff_0", "ff_1", "ff_2", "ff_3", "ff_4", "ff_5", "ff_6", "ff_7", "ff_8", "ff_9", "ff_10", "ff_11"};
-
-void check_view(const ProgramSpec& spec, std::string_view name, const Shape& view) {
-  if (view.rank() > kMaxViewRank || std::any_of(view.begin(), view.end(), [](int length) { return length < 0; })) {
-    throw invalid_argument("{}: {} has shape {}, expected up to {} lengths of 0 or more", spec.name, name, view,
-                           kMaxViewRank);
-  }
-  if (view.elements() > kMaxElements) {
-    throw resource_exhausted("{}: {} has shape {}, past the limit of {} elements", spec.name, name, view, kMaxElements);
-  }
-}
+/// Keeps the work of a draw within 64 bits.
+constexpr int kMaxUnrolled = 4096;
 
 void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_t inputs, std::size_t operands) {
   const int block = spec.output.block;
@@ -53,7 +40,9 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
                              spec.name, span, texels);
     }
   }
-  if (spec.unrolled < 1) throw invalid_argument("{}: unrolled is {}, expected 1 or more", spec.name, spec.unrolled);
+  if (spec.unrolled < 1 || spec.unrolled > kMaxUnrolled) {
+    throw invalid_argument("{}: unrolled is {}, expected 1 to {}", spec.name, spec.unrolled, kMaxUnrolled);
+  }
   if (spec.output.dtype == DType::complex64)
     throw invalid_argument("{}: the output is complex64, expected a real dtype", spec.name);
   if (spec.iterations < 0)
@@ -64,131 +53,11 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
   check_view(spec, "the output", spec.output.shape);
 }
 
-bool is_tiny(const ProgramSpec& spec, std::size_t outputs, const Tuning& tuning) {
-  // Storing to an image takes as long as this many fetches.
-  constexpr std::int64_t kStoreWork = 8;
-  const Shape shape = with_rank(spec.output.shape, 1);
-  const std::int64_t texels = shape.elements() / std::max(shape[-1], 1) * texels_for(shape[-1]);
-  const std::int64_t work = (spec.iterations + 1) * spec.unrolled * (spec.output.block == 0 ? 4 : 1);
-  return texels * (work + kStoreWork * static_cast<std::int64_t>(outputs)) < tuning.tiny_work;
-}
-
-/// An application's program stays plain GLSL ES 3.00, unless it or the options ask for the compute stage.
-glsl::Dialect dialect_for(const Engine& engine, const ProgramSpec& spec, std::size_t outputs) {
-  const gl::Capabilities& capabilities = engine.context.capabilities();
-  const Tuning& tuning = engine.tuning;
-  const bool is_users = &spec == engine.programs.users_program;
-  const Stage stage = engine.options.stage != Stage::automatic ? engine.options.stage
-                      : spec.stage != Stage::automatic         ? spec.stage
-                      : is_users                               ? Stage::fragment
-                      : is_tiny(spec, outputs, tuning)         ? Stage::compute
-                                                               : tuning.light.stage;
-  const bool computes = stage == Stage::compute && std::cmp_less_equal(outputs, capabilities.compute_images);
-  const glsl::Dialect dialect{.desktop = capabilities.is_desktop,
-                              .computes = computes,
-                              .fetch = tuning.fetch,
-                              .checked = engine.options.checked,
-                              .relays_uniforms = tuning.relays_uniforms,
-                              .images = computes ? capabilities.compute_images : capabilities.fragment_images};
-  return is_users && !computes ? dialect.without_images() : dialect;
-}
-
 glsl::Layout output_layout(const glsl::Plan& plan) {
   const Shape& shape = plan.spec.output.shape;
   if (plan.spec.output.block == 0 || shape.rank() == 0) return plain_layout(shape);
   const auto rows = static_cast<int>(shape.elements() / shape[-1]);
   return {rows, shape[-1], plan.planes(), plan.in_runs() && shape[-2] != rows ? shape[-2] : 0};
-}
-
-std::shared_ptr<Storage> repacked(const Tensor& tensor, const glsl::Layout& layout, gl::Format format) {
-  const TensorData& data = TensorData::of(tensor);
-  const RepackProgram repack{data.storage->placement().layout, layout, data.dtype};
-  const ProgramSpec& spec = repack.spec();
-  return TensorData::of(dispatch(*data.engine, spec, {tensor}, nullptr, spec.output.shape, format)[0]).storage;
-}
-
-/// Finds how a shader reads `tensor`, and adds its storage to `sources`.
-glsl::Sampler bind(Engine& engine, const ProgramSpec& spec, const Tensor& tensor, glsl::Sampler sampler,
-                   Storages& sources, Access access = Access::as_output) {
-  TensorData& data = TensorData::of(tensor);
-  data.stored();
-  if (data.engine.get() != &engine)
-    throw invalid_argument("{}: {} belongs to another backend", spec.name, sampler.name);
-  if (data.dtype == DType::complex64)
-    throw invalid_argument("{}: {} is complex64, expected a real dtype", spec.name, sampler.name);
-  check_view(spec, sampler.name, sampler.view);
-  if (sampler.view.elements() != tensor.elements()) {
-    throw invalid_argument("{}: {} has shape {}, expected as many elements as {}", spec.name, sampler.name, data.shape,
-                           sampler.view);
-  }
-  if (data.storage == nullptr) {
-    // Every coordinate is out of range, but the shader still needs a texture.
-    sources.push_back(std::make_shared<Storage>(engine, glsl::Layout{}, format_for(engine, data.dtype, data.width)));
-    sampler.placement = sources.back()->placement();
-    return sampler;
-  }
-  std::shared_ptr<Storage> storage = data.storage;
-  const int row_length = sampler.by_texel ? sampler.view[-1] : storage->placement().layout.row_length;
-  const std::optional<glsl::Layout> layout = storage->placement().layout.with_row_length(row_length);
-  const bool wants_fours = engine.tuning.fours && sampler.by_texel && sampler.view.rank() > 1 &&
-                           (access == Access::fours || access == Access::tiles);
-  const bool wants_tiles = wants_fours && access == Access::tiles;
-  if (!layout || (wants_tiles && !layout->keeps_fours(sampler.view[-2]))) {
-    const int rows = span_of(sampler.view, 0, sampler.view.rank() - 1);
-    storage = repacked(tensor, wants_tiles ? glsl::tiled_layout(sampler.view) : glsl::Layout{rows, row_length},
-                       storage->format());
-    // The copy replaces the original, so a weight is repacked once.
-    if (engine.rehearsal == nullptr) data.storage = storage;
-  }
-  sources.push_back(storage);
-  sampler.placement = storage->placement();
-  sampler.placement.layout = *sampler.placement.layout.with_row_length(row_length);
-  sampler.in_fours = wants_fours && sampler.placement.layout.keeps_fours(sampler.view[-2]);
-  return sampler;
-}
-
-/// How an operand of shape `own` follows the rows of `shape`, which has the same rank.
-void match_rows(glsl::Operand& operand, const Shape& own, const Shape& shape) {
-  const int rows = operand.sampler.view[0];
-  if (rows == 1 || rows == span_of(shape, 0, shape.rank() - 1)) {
-    operand.rows = rows == 1 ? glsl::Operand::Rows::one : glsl::Operand::Rows::same;
-    return;
-  }
-  operand.rows = glsl::Operand::Rows::broadcast;
-  operand.row_steps.resize(shape.rank() - 1);
-  for (int axis = shape.rank() - 2, step = 1; axis >= 0; step *= own[axis--]) {
-    operand.row_steps[axis] = own[axis] == 1 ? 0 : step;
-  }
-}
-
-glsl::Epilogue plan_epilogue(Engine& engine, const glsl::Plan& plan, const EpilogueCall& call, Storages& sources) {
-  const Formula& formula = call.formula;
-  const Shape shape = with_rank(call.shape, 1);
-  glsl::Epilogue epilogue{.code = formula.code, .uniforms = formula.uniforms, .first_result = call.first_result};
-  for (const auto& [name, dtype] : formula.results) epilogue.results.push_back({name, dtype != DType::float32});
-  // A small product does not repay a further shader.
-  const bool reads_in_place =
-      engine.tuning.fours && plan.block() > 1 &&
-      (plan.inputs.empty() || plan.outputs[0].layout.positions() >= engine.tuning.busy_fragments);
-  epilogue.operands.reserve(formula.operands.size());
-  for (std::size_t i = 0; i < formula.operands.size(); ++i) {
-    const Shape own = with_rank(call.operand_shapes[i], shape.rank());
-    const auto& [name, tensor, row] = formula.operands[i];
-    const int rows = row ? tensor.shape()[0] : span_of(own, 0, own.rank() - 1);
-    glsl::Sampler sampler{kOperandSamplers[i], {rows, own[-1]}, own[-1] != 1};
-    glsl::Operand& operand = epilogue.operands.emplace_back(glsl::Operand{
-        name, bind(engine, plan.spec, tensor, std::move(sampler), sources), glsl::Operand::Rows::one, row.value_or(0)});
-    if (row) continue;
-    match_rows(operand, own, shape);
-    // A batch of one keeps the shader of larger batches.
-    if (call.operand_shapes[i].rank() > 1 && own == shape) operand.rows = glsl::Operand::Rows::same;
-    if (reads_in_place && operand.rows == glsl::Operand::Rows::same && own == shape && operand.sampler.by_texel &&
-        operand.sampler.placement.layout.matches(plan.outputs[0].layout)) {
-      operand.rows = glsl::Operand::Rows::placed;
-    }
-    if (!operand.row_steps.empty()) epilogue.row_shape.assign(shape.begin(), shape.end() - 1);
-  }
-  return epilogue;
 }
 
 /// A program narrows, unless it or the op that runs it says otherwise. A formula that runs alone has a rule of its own.
@@ -241,7 +110,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     const ProgramInput& input = spec.inputs[i];
     const bool by_texel = spec.output.block != 0 && input.access != Access::element;
     glsl::Sampler sampler{input.name, with_rank(input.view ? *input.view : inputs[i].shape(), 1), by_texel};
-    plan.inputs.push_back(bind(engine, spec, inputs[i], std::move(sampler), sources, input.access));
+    plan.inputs.push_back(bind_input(engine, spec, inputs[i], std::move(sampler), sources, input.access));
   }
   glsl::Epilogue planned_epilogue;
   if (epilogue != nullptr) plan.epilogue = &(planned_epilogue = plan_epilogue(engine, plan, *epilogue, sources));
@@ -265,9 +134,10 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
 void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& input, unsigned texture,
                       const gl::Area& area) {
   Storages sources;
-  glsl::Plan plan{.spec = spec,
-                  .dialect = dialect_for(engine, spec, 1).without_images(),
-                  .inputs = {bind(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)}};
+  glsl::Plan plan{
+      .spec = spec,
+      .dialect = dialect_for(engine, spec, 1).without_images(),
+      .inputs = {bind_input(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)}};
   plan.outputs = {{output_layout(plan)}};
   draw_to_host(engine, plan, *sources[0], texture, area);
 }

@@ -81,7 +81,7 @@ Step remembering(const std::shared_ptr<Plan>& plan, const Engine& engine) {
       kept.clear();
       if (engine.rehearsal != nullptr) return plan->run(std::move(inputs), context);
       kept = plan->run(std::move(inputs), context);
-      if (context.has_half_weights) std::ranges::transform(kept, kept.begin(), in_half_floats);
+      if (context.has_half_weights) std::ranges::transform(kept, kept.begin(), in_half_floats_if_exact);
       kept_for = std::move(ids);
     }
     return kept;

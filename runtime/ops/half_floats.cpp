@@ -18,18 +18,32 @@ constexpr std::string_view kRoundToHalf = R"glsl(
   int bits = floatBitsToInt(x);
   result = intBitsToFloat((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fff);)glsl";
 
+float peak_of(const Formula& terms) {
+  return reduce_terms(terms, Reduction::max, {terms.operands[0].tensor.shape(), Axes::all()}, {}).item();
+}
+
+/// Undefined if it is to stay as it is.
+Tensor halved(const Tensor& weight) {
+  if (!weight.defined() || TensorData::of(weight).place != TensorData::Place::device) return {};
+  if (weight.dtype() != DType::float32 || weight.elements() < kFewestHalved) return {};
+  const Backend::Scope scope{weight.backend()};
+  if (TensorData::of(weight).stored()->format() == gl::Format::float16) return {};
+  const float peak = peak_of({.operands = {{"x", weight}}, .code = "result = abs(x);"});
+  if (peak != 0 && !(peak >= kSmallestPeak && peak <= kLargestHalf)) return {};
+  return stored_as(evaluate({.operands = {{"x", weight}}, .code = std::string{kRoundToHalf}}), gl::Format::float16);
+}
+
 }  // namespace
 
 Tensor in_half_floats(const Tensor& weight) {
-  if (!weight.defined() || TensorData::of(weight).place != TensorData::Place::device) return weight;
-  if (weight.dtype() != DType::float32 || weight.elements() < kFewestHalved) return weight;
-  const Backend::Scope scope{weight.backend()};
-  const Storage& storage = *TensorData::of(weight).stored();
-  if (storage.format() == gl::Format::float16 || width_of(weight) == Width::pinned) return weight;
-  const Formula sizes{.operands = {{"x", weight}}, .code = "result = abs(x);"};
-  const float peak = reduce_terms(sizes, Reduction::max, {weight.shape(), Axes::all()}, {}).item();
-  if (peak != 0 && !(peak >= kSmallestPeak && peak <= kLargestHalf)) return weight;
-  return stored_as(evaluate({.operands = {{"x", weight}}, .code = std::string{kRoundToHalf}}), gl::Format::float16);
+  const Tensor half = halved(weight);
+  return half.defined() ? half : weight;
+}
+
+Tensor in_half_floats_if_exact(const Tensor& values) {
+  const Tensor half = halved(values);
+  if (!half.defined()) return values;
+  return peak_of({.operands = {{"x", values}, {"y", half}}, .code = "result = abs(x - y);"}) == 0 ? half : values;
 }
 
 }  // namespace fragflow

@@ -9,4 +9,7 @@ namespace fragflow {
 /// It waits for the GPU.
 Tensor in_half_floats(const Tensor& weight);
 
+/// The same, but only if no value changes, as for the transpose of such a weight.
+Tensor in_half_floats_if_exact(const Tensor& values);
+
 }  // namespace fragflow

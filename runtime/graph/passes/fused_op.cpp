@@ -97,7 +97,7 @@ std::vector<TapedMember> taped_members(const Graph& graph, const std::set<int>& 
   return taped;
 }
 
-Term bind_input(FusedGroup& group, std::size_t input, DType dtype, bool as_uniform) {
+Term bind_term(FusedGroup& group, std::size_t input, DType dtype, bool as_uniform) {
   Formula& formula = group.formula;
   if (as_uniform) {
     const std::string name = fmt::format("scalar{}", group.scalar_inputs.size());
@@ -138,7 +138,7 @@ Node fused_node(const Graph& graph, const std::set<int>& members) {
     for (std::size_t i = 0; i < edges.size(); ++i) {
       const Edge& edge = edges[i];
       if (edge && !terms.contains(edge)) {
-        terms[edge] = bind_input(group, fused.inputs.size(), graph.type(edge)->dtype, is_uniform(graph, edge));
+        terms[edge] = bind_term(group, fused.inputs.size(), graph.type(edge)->dtype, is_uniform(graph, edge));
         fused.inputs.push_back(edge);
       }
       if (!edge) continue;
