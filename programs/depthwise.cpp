@@ -22,16 +22,17 @@ Block depthwise_sums(Walk walk, int texel) {
   Block sums = filled_block(vec4(0));
   for (int number = walk.first; number < walk.last; ++number) {
     Step s = take_step(walk, number);
-    vec4 weights[$taps];
-#pragma unroll
-    for (int j = 0; j < $taps; ++j) { weights[j] = w_texel(s.tap + j, 0, texel); }
+    vec4 cells[$slots];
 #pragma unroll
     for (int q = 0; q < $slots; ++q) {
-      vec4 v = select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), source_texel(texel)), vec4(0));
-      vec4 cell = spread(v, texel);
+      cells[q] = spread(select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), source_texel(texel)), vec4(0)), texel);
+    }
 #pragma unroll
-      for (int j = 0; j < $taps; ++j) {
-        if (TAKES(q, j)) sums[TAKER(q, j)] += cell * weights[j];
+    for (int j = 0; j < $taps; ++j) {
+      vec4 weight = w_texel(s.tap + j, 0, texel);
+#pragma unroll
+      for (int n = 0; n < BLOCK; ++n) {
+        if (REACHES(n, j)) sums[n] += cells[SLOT(n, j)] * weight;
       }
     }
   }

@@ -27,9 +27,6 @@ struct Step { ivec3 cell; int line; int tap; bool inside; };
 
 #define REACHES(n, j) ((n * $reach.x + j * $reach.y + $reach.z) % $reach.w == 0)
 #define SLOT(n, j) ((n * $reach.x + j * $reach.y + $reach.z) / $reach.w)
-#define TAKER_TIMES(q, j) (q * $reach.w - j * $reach.y - $reach.z)
-#define TAKER(q, j) clamp(TAKER_TIMES(q, j) / $reach.x, 0, BLOCK - 1)
-#define TAKES(q, j) (TAKER(q, j) * $reach.x == TAKER_TIMES(q, j))
 
 // Input p is tap k of output o if o * stride + k * dilation = p + pad. Gives (o, k) for the least k with o in range.
 ivec2 first_window(int p, int pad, int stride, int dilation, int size, int source_step, int tap_step, int gcd, int inverse) {

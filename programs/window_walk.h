@@ -36,7 +36,6 @@ enum class Direction {
 ///   Step take_step(Walk, int)       a step's source line, first column and first tap
 ///   slot_column(Step, q), slot_inside(Step, q), slot_row(x, Step, q)
 ///   REACHES(n, j), SLOT(n, j)       whether tap j of the step reaches texel n of the block, and from which slot
-///   TAKES(q, j), TAKER(q, j)        the reverse: whether a texel takes slot q through tap j, and which
 ///   $slots, $taps                   how many of each a step has
 class WindowWalk {
  public:

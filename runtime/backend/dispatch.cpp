@@ -112,6 +112,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     glsl::Sampler sampler{input.name, with_rank(input.view ? *input.view : inputs[i].shape(), 1), by_texel};
     plan.inputs.push_back(bind_input(engine, spec, inputs[i], std::move(sampler), sources, input.access));
   }
+  plan.dialect.fetch = fetch_for(plan);
   glsl::Epilogue planned_epilogue;
   if (epilogue != nullptr) plan.epilogue = &(planned_epilogue = plan_epilogue(engine, plan, *epilogue, sources));
   draw(engine, plan, sources, outputs);

@@ -38,4 +38,17 @@ glsl::Dialect dialect_for(const Engine& engine, const ProgramSpec& spec, std::si
   return is_users && !computes ? dialect.without_images() : dialect;
 }
 
+glsl::Fetch fetch_for(const glsl::Plan& plan) {
+  // An image saves instructions, but a sampler has more reads under way at once. That counts for more where a short
+  // loop waits for a tensor that no cache holds.
+  constexpr std::int64_t kCachedValues = 1 << 21;
+  constexpr std::int64_t kShortLoop = 16;
+  const auto streams = [](const glsl::Sampler& input) {
+    return !input.in_fours && input.view.elements() > kCachedValues;
+  };
+  const bool waits =
+      (plan.spec.iterations + 1) * plan.spec.unrolled < kShortLoop && std::ranges::any_of(plan.inputs, streams);
+  return plan.dialect.fetch == glsl::Fetch::image && waits ? glsl::Fetch::lod : plan.dialect.fetch;
+}
+
 }  // namespace fragflow

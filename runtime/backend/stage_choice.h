@@ -10,4 +10,7 @@ namespace fragflow {
 /// it or the options ask for the compute stage.
 glsl::Dialect dialect_for(const Engine& engine, const ProgramSpec& spec, std::size_t outputs);
 
+/// How a plan whose inputs are bound is to read them.
+glsl::Fetch fetch_for(const glsl::Plan& plan);
+
 }  // namespace fragflow
