@@ -107,17 +107,22 @@ std::string unravel(std::string_view shape, int axes, std::string_view quotient 
   return code + "int c0 = rest;";
 }
 
-std::string fetch_operand(const Operand& operand, int row_axes) {
-  const std::string row = operand.rows == Operand::Rows::broadcast ? repeat(row_axes, " + ", "c$i * ff_steps_$x[$i]")
-                          : operand.rows == Operand::Rows::one     ? std::to_string(operand.row)
-                                                                   : "row";
+/// An expression for the texel of operand `$x` that goes with the block's row `$i`.
+std::string operand_texel(const Operand& operand, int row_axes) {
+  using enum Operand::Rows;
+  const bool by_texel = operand.sampler.by_texel;
+  if (operand.rows == placed) return "ff_fetch_$x(ff_position() + side, $i)";
   // Every layout starts with the first row.
-  const std::string fetch =
-      operand.rows == Operand::Rows::placed ? "ff_fetch_$x(ff_position() + side, $i)"
-      : row == "0" ? operand.sampler.by_texel ? "ff_fetch_$x(ff_texel + side, 0)" : "ff_fetch_$x(0, 0).xxxx"
-      : operand.sampler.by_texel ? "${x}_texel(" + row + ", ff_texel + side)"
-                                 : "$texel(get_${x}_flat(" + row + "))";
-  return fill("  $texel $x = " + fetch + ";\n",
+  if (operand.rows == one && operand.row == 0)
+    return by_texel ? "ff_fetch_$x(ff_texel + side, 0)" : "ff_fetch_$x(0, 0).xxxx";
+  const std::string row = operand.rows == broadcast ? repeat(row_axes, " + ", "c$i * ff_steps_$x[$i]")
+                          : operand.rows == one     ? std::to_string(operand.row)
+                                                    : "row";
+  return by_texel ? "${x}_texel(" + row + ", ff_texel + side)" : "$texel(get_${x}_flat(" + row + "))";
+}
+
+std::string fetch_operand(const Operand& operand, int row_axes) {
+  return fill("  $texel $x = " + operand_texel(operand, row_axes) + ";\n",
               {{"$texel", texel_type(holds_integers(operand))}, {"$x", operand.sampler.name}});
 }
 

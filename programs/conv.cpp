@@ -34,6 +34,8 @@ vec4 add_within_groups(vec4 sum, vec4 v, Tile t) {
   return select(equal(source_groups.wwww, target_groups), sum + v.w * t.d, sum);
 }
 
+#define ADDS_PLAINLY(n, j) (REACHES(n, j) && !$mixes_groups)
+
 void add_channels(int tap, int k, int texel, const int lanes) {
   if ($mixes_groups) source_groups = groups_of(k, $group.x);
   vec4 cells[$slots];
@@ -47,11 +49,11 @@ void add_channels(int tap, int k, int texel, const int lanes) {
 #pragma unroll
       for (int n = 0; n < BLOCK; ++n) {
         if (REACHES(n, j) && $mixes_groups) sums[n] = add_within_groups(sums[n], cells[SLOT(n, j)], tile);
-        if (REACHES(n, j) && !$mixes_groups) { ADD_PRODUCT(sums[side * BLOCK + n], cells[SLOT(n, j)], tile, lanes, xy); }
+        if (ADDS_PLAINLY(n, j)) { ADD_PRODUCT(sums[side * BLOCK + n], cells[SLOT(n, j)], tile, lanes, xy); }
       }
 #pragma unroll
       for (int n = 0; n < BLOCK; ++n) {
-        if (REACHES(n, j) && !$mixes_groups) { ADD_PRODUCT(sums[side * BLOCK + n], cells[SLOT(n, j)], tile, lanes, zw); }
+        if (ADDS_PLAINLY(n, j)) { ADD_PRODUCT(sums[side * BLOCK + n], cells[SLOT(n, j)], tile, lanes, zw); }
       }
     }
   }

@@ -25,7 +25,8 @@ Block depthwise_sums(Walk walk, int texel) {
     vec4 cells[$slots];
 #pragma unroll
     for (int q = 0; q < $slots; ++q) {
-      cells[q] = spread(select(bvec4(slot_inside(s, q)), x_texel(slot_row(x_row, s, q), source_texel(texel)), vec4(0)), texel);
+      vec4 v = x_texel(slot_row(x_row, s, q), source_texel(texel));
+      cells[q] = spread(select(bvec4(slot_inside(s, q)), v, vec4(0)), texel);
     }
 #pragma unroll
     for (int j = 0; j < $taps; ++j) {

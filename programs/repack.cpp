@@ -15,7 +15,9 @@ constexpr ShaderPiece kRepackElements = R"glsl(
 Texel repacked(int row, int texel) {
   Texel values = Texel(0);
 #pragma unroll
-  for (int i = 0; i < $lanes; ++i) { values[i] = get_x_flat(row * output_shape.z + min(texel * 4 + i, output_shape.z - 1)); }
+  for (int i = 0; i < $lanes; ++i) {
+    values[i] = get_x_flat(row * output_shape.z + min(texel * 4 + i, output_shape.z - 1));
+  }
   return values;
 })glsl";
 

@@ -14,9 +14,13 @@ vec4 exp4(vec4 v) { return vec4(guarded_exp(v.x), guarded_exp(v.y), guarded_exp(
 // The maximum may miss a NaN, but the sum does not.
 vec2 statistics_of(Row row) {
   vec4 tops = vec4(-INFINITY), sums = vec4(0);
-  for (int k = 0; 4 * k < x_shape.y; ++k) tops = select(lanes_below(x_shape.y - 4 * k), max(tops, x_texel(row, k)), tops);
+  for (int k = 0; 4 * k < x_shape.y; ++k) {
+    tops = select(lanes_below(x_shape.y - 4 * k), max(tops, x_texel(row, k)), tops);
+  }
   float top = max(max(tops.x, tops.y), max(tops.z, tops.w));
-  for (int k = 0; 4 * k < x_shape.y; ++k) sums += select(lanes_below(x_shape.y - 4 * k), exp4(x_texel(row, k) - top), vec4(0));
+  for (int k = 0; 4 * k < x_shape.y; ++k) {
+    sums += select(lanes_below(x_shape.y - 4 * k), exp4(x_texel(row, k) - top), vec4(0));
+  }
   return vec2(top, (sums.x + sums.y) + (sums.z + sums.w));
 }
 )glsl";

@@ -91,7 +91,8 @@ Step take_step(Walk walk, int number) {
 
 int slot_column(Step s, int q) { return s.cell.z + ($taps > 1 ? q : q * $slot_spacing); }
 bool slot_inside(Step s, int q) { return s.inside && uint(slot_column(s, q)) < uint($source_size.z); }
-#define slot_row(row_of, s, q) row_of(s.line, $taps > 1 ? s.cell.z - $phase : slot_column(s, q), $taps > 1 ? q + $phase : 0)
+#define slot_row(row_of, s, q) \
+  row_of(s.line, $taps > 1 ? s.cell.z - $phase : slot_column(s, q), $taps > 1 ? q + $phase : 0)
 )glsl";
 
 /// The x in [0, modulus) with `value * x = 1` modulo `modulus`, by Euclid's extended algorithm.

@@ -108,14 +108,18 @@ void main() {
 
   Lines lines = lines_at(point);
   int top = corner.y + lines.first;
-  int last = uint(corner.x) < uint($size.x) ? min(lines.count, ($size.y - top + lines.step - 1) >> (lines.step - 1)) : 0;
+  // The loop leaves out lines in the padding. A step is 1 or 2, so a shift divides by it.
+  int shift = lines.step - 1;
+  int last = uint(corner.x) < uint($size.x) ? min(lines.count, ($size.y - top + shift) >> shift) : 0;
   vec4 d[$side];
 #pragma unroll
   for (int q = 0; q < $side; ++q) { d[q] = vec4(0); }
-  for (int i = max(-top + lines.step - 1, 0) >> (lines.step - 1); i < last; ++i) {
+  for (int i = max(shift - top, 0) >> shift; i < last; ++i) {
     int line = (tile.w * $size.x + corner.x) * $size.y + top + i * lines.step;
 #pragma unroll
-    for (int q = 0; q < $side; ++q) { d[q] += lane(lines.weights, i) * x_texel(x_row(line, corner.z - $phase, q + $phase), texel); }
+    for (int q = 0; q < $side; ++q) {
+      d[q] += lane(lines.weights, i) * x_texel(x_row(line, corner.z - $phase, q + $phase), texel);
+    }
   }
 #pragma unroll
   for (int q = 0; q < $side; ++q) {

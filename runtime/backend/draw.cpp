@@ -111,7 +111,11 @@ bool draws_nothing(Engine& engine) {
   const Storages outputs{std::make_shared<Storage>(engine, glsl::Layout{1, 4}, gl::Format::int32)};
   const glsl::Plan plan{spec, {.desktop = engine.context.capabilities().is_desktop}, {}, {outputs[0]->placement()}};
   const ProgramCache::Entry& entry = finished_entry(engine, plan);
-  return entry.is_linked && !BoundDraw{engine, plan, *entry.program, {}, outputs}.writes();
+  if (!entry.is_linked) return false;
+  std::array<std::int32_t, 4> values{};
+  const bool writes = BoundDraw{engine, plan, *entry.program, {}, outputs}.writes();
+  outputs[0]->download(values.data());
+  return !writes || values[0] != 1;
 }
 
 /// Some drivers find only at the first draw that a shader needs more registers than there are, and then skip it.

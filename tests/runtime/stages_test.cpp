@@ -74,7 +74,10 @@ TEST_CASE("the options' stage comes before a program's own, and an application's
 
 TEST_CASE("a program that is only a fragment shader of ES 3.0 still runs under the compute stage", "[stages]") {
   if (!has_compute()) return;
-  const Backend backend = tuned_gpu("", Stage::compute);
+  BackendOptions chosen = options();
+  chosen.stage = Stage::compute;
+  chosen.dump_shaders.clear();  // These are not meant to be valid.
+  const Backend backend{chosen};
   const auto run = [&](const char* code) {
     return backend.run(GPGPUProgram{{.output = {{2}}, .user_code = code}}, {});
   };
