@@ -22,6 +22,7 @@ constexpr ShaderPiece kJoinedRows = R"glsl(
 constexpr ShaderPiece kStackedRows = R"glsl(
 #define A_ROW(batch, first, n) a_row(batch, first, n)
 #define B_ROW(batch, first, n) b_row(batch, first, n)
+#define ANY_ROW(row_of, batch, i) row_of(batch, i)
 )glsl";
 constexpr ShaderPiece kInterleavedRows = R"glsl(
 ivec2 turn_of(int batch) {
@@ -30,6 +31,7 @@ ivec2 turn_of(int batch) {
 }
 #define A_ROW(batch, first, n) a_row(turn_of(batch).x, fetchable(first + n, a_shape.y), turn_of(batch).y)
 #define B_ROW(batch, first, n) b_row(turn_of(batch).x, fetchable(first + n, b_shape.y), turn_of(batch).y)
+#define ANY_ROW(row_of, batch, i) row_of(turn_of(batch).x, i, turn_of(batch).y)
 )glsl";
 
 // Each way of storing a gives `cells`: for each row of the block, the inner axis from 4k on. `add_tail` adds what is
@@ -77,15 +79,15 @@ void load_cells(int k, out Block cells) {
 }
 
 Texel row_of_b(int batch, int i, int texel) {
-  if (!$transpose_b) return b_texel(B_ROW(batch, i, 0), texel);
+  if (!$transpose_b) return b_texel(ANY_ROW(b_row, batch, i), texel);
   Tile t = tile_of_b(batch, i >> 2, texel);
   return Texel(lane(t.a, i & 3), lane(t.b, i & 3), lane(t.c, i & 3), lane(t.d, i & 3));
 }
 
 void add_tail(int batch, int texel, int part, int own_side) {
   Value column[BLOCK];
-  for (int i = 4 * $whole_texels + own_side; $has_tail && i < a_shape.y && part == 0; i += SHARERS) {
-    load_column(A_ROW(corner.x, i, 0), column);
+  for (int i = 4 * $whole_texels + own_side; i < a_shape.y && part == 0; i += SHARERS) {
+    load_column(ANY_ROW(a_row, corner.x, i), column);
 #pragma unroll
     for (int side = 0; side < $sides; ++side) {
       Texel row = row_of_b(batch, i, texel + side);
@@ -147,9 +149,7 @@ void add_factors(ProgramSpec& spec, const MatMulInfo& product) {
     spec.constants.push_back({"interleaved", interleaved});
     spec.pieces = {kInterleavedRows};
   } else if (transpose_a) {
-    // A tail is read row by row.
-    const Access access = inner % 4 == 0 ? Access::fours : Access::as_output;
-    spec.inputs = {{"a", a, access}, {"b", b, access}};
+    spec.inputs = {{"a", a, Access::fours}, {"b", b, Access::fours}};
     spec.pieces = {kStackedRows};
   } else {
     // The one matrix on the right is most often a weight.
@@ -185,8 +185,7 @@ ProgramSpec matmul_spec(const MatMulInfo& product, const Tuning& tuning) {
                    .unrolled = 4};
   add_factors(spec, product);
   spec.pieces.insert(spec.pieces.end(), {kTileCode, kMatMulCode, transpose_a ? kColumnsOfA : kRowsOfA});
-  spec.constants.push_back(transpose_a ? ShaderParameter{"has_tail", inner % 4 != 0 || !tuning.fours}
-                                       : ShaderParameter{"tail", inner % 4});
+  if (!transpose_a) spec.constants.push_back({"tail", inner % 4});
   return sides.complete(std::move(spec));
 }
 

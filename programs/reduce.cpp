@@ -48,8 +48,9 @@ void main() {
     for (int n = 0; n < $rows; ++n) {
       seek((outer * $length + position) * output_shape[1] + at.y, n);
       terms(at.w, ivec4(position + n), first, second);
-      first_total = combine(first_total, first);
-      if ($results == 2) second_total = combine(second_total, second);
+      bvec4 counts = bvec4(n == 0 || position + n < end);
+      first_total = combine(first_total, select(counts, first, Texel(IDENTITY)));
+      if ($results == 2) second_total = combine(second_total, select(counts, second, Texel(IDENTITY)));
     }
   }
   Block block;
@@ -158,7 +159,7 @@ ReduceRowsProgram::ReduceRowsProgram(const Summand& summand, const Shape& view, 
                       .full_precision = summand.full_precision},
            .constants = {{"results", static_cast<int>(summand.results.size())}, {"rows", in_fours ? 4 : 1}},
            .uniforms = summand_uniforms(summand, split, {{"length", view[1]}, {"steps", steps}}),
-           .iterations = split.steps_per_part / (in_fours ? 4 : 1),
+           .iterations = ceil_div(split.steps_per_part, in_fours ? 4 : 1),
            .user_code = summand_functions(summand, "values_$x = ${x}_texel(row, texel); "),
            .pieces = {reduction_functions(summand.op, summand.dtype), kReduceFunctions, kReduceRowsMain},
            .unrolled = in_fours ? 4 : 1}) {}

@@ -37,7 +37,7 @@ struct Summand {
 
 /// Reduces axis 1 of operands viewed as [outer, length, inner, channels], four channels at a time.
 /// The output is [outer * parts, inner, results, channels]. Only the first `steps` positions take part.
-/// `in_fours` takes four at a time: `inner` must be 1, and the length, the steps and a part's multiples of four.
+/// `in_fours` takes four at a time: `inner` must be 1, and each part must start at a multiple of four rows.
 class ReduceRowsProgram final : public GPGPUProgram {
  public:
   ReduceRowsProgram(const Summand& summand, const Shape& view, int steps, Split split, int block, bool in_fours);

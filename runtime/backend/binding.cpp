@@ -93,10 +93,7 @@ glsl::Epilogue plan_epilogue(Engine& engine, const glsl::Plan& plan, const Epilo
   const Shape shape = with_rank(call.shape, 1);
   glsl::Epilogue epilogue{.code = formula.code, .uniforms = formula.uniforms, .first_result = call.first_result};
   for (const auto& [name, dtype] : formula.results) epilogue.results.push_back({name, dtype != DType::float32});
-  // A small product does not repay a further shader.
-  const bool reads_in_place =
-      engine.tuning.fours && plan.block() > 1 &&
-      (plan.inputs.empty() || plan.outputs[0].layout.positions() >= engine.tuning.busy_fragments);
+  const bool reads_in_place = engine.tuning.fours && plan.block() > 1;
   epilogue.operands.reserve(formula.operands.size());
   for (std::size_t i = 0; i < formula.operands.size(); ++i) {
     const Shape own = with_rank(call.operand_shapes[i], shape.rank());

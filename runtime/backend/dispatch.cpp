@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "runtime/backend/binding.h"
 #include "runtime/backend/draw.h"
-#include "runtime/backend/stage_choice.h"
+#include "runtime/backend/shader_choice.h"
 #include "runtime/backend/tensors.h"
 
 namespace fragflow {
@@ -89,7 +89,7 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
   Tensors results;
   Storages outputs;
   const std::size_t count = epilogue != nullptr ? epilogue->results : 1;
-  glsl::Plan plan{spec, dialect_for(engine, spec, count)};
+  glsl::Plan plan{spec, {}};
   for (std::size_t i = 0; i < count; ++i) {
     const DType dtype =
         epilogue != nullptr ? epilogue->formula.results[epilogue->first_result + i].dtype : spec.output.dtype;
@@ -112,9 +112,9 @@ Tensors dispatch(Engine& engine, const ProgramSpec& spec, const Tensors& inputs,
     glsl::Sampler sampler{input.name, with_rank(input.view ? *input.view : inputs[i].shape(), 1), by_texel};
     plan.inputs.push_back(bind_input(engine, spec, inputs[i], std::move(sampler), sources, input.access));
   }
-  plan.dialect.fetch = fetch_for(plan);
   glsl::Epilogue planned_epilogue;
   if (epilogue != nullptr) plan.epilogue = &(planned_epilogue = plan_epilogue(engine, plan, *epilogue, sources));
+  choose_shader(engine, plan, epilogue != nullptr ? &planned_epilogue : nullptr);
   draw(engine, plan, sources, outputs);
 
   // Inside a kernel, it is the kernel's outputs that count.
@@ -137,9 +137,10 @@ void dispatch_to_host(Engine& engine, const ProgramSpec& spec, const Tensor& inp
   Storages sources;
   glsl::Plan plan{
       .spec = spec,
-      .dialect = dialect_for(engine, spec, 1).without_images(),
+      .dialect = {},
       .inputs = {bind_input(engine, spec, input, {spec.inputs[0].name, *spec.inputs[0].view, true}, sources)}};
   plan.outputs = {{output_layout(plan)}};
+  plan.dialect = dialect_for(engine, plan).without_images();
   draw_to_host(engine, plan, *sources[0], texture, area);
 }
 

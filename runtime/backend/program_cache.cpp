@@ -28,6 +28,11 @@ ProgramCache::Entry& ProgramCache::find_or_start(const glsl::Plan& plan) {
   return entries_.front();
 }
 
+bool ProgramCache::holds(const glsl::Plan& plan) {
+  glsl::write_key(plan, key_);
+  return by_key_.contains(key_);
+}
+
 ProgramCache::Entry ProgramCache::start(const glsl::Plan& plan) {
   glsl::Shader shader;
   try {

@@ -38,6 +38,7 @@ class ProgramCache {
 
   /// Finds a plan's program, or starts to compile it. Needs a scope. The entry outlasts the next few calls.
   Entry& find_or_start(const glsl::Plan& plan);
+  bool holds(const glsl::Plan& plan);
   /// Waits for an entry that is not linked yet. If it does not compile, it gets a `refusal`.
   void finish(Entry& entry, const ProgramSpec& spec);
   /// Drops the entries with a `refusal`. When one ends in an error, its cause may pass, so a later call tries again.

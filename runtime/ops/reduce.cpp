@@ -42,7 +42,7 @@ class Reducer {
     for (;;) {
       const auto results = static_cast<int>(summand_.results.size());
       Split split = split_steps(tuning, view[0] * view[2] * texels_for(view[3]), steps, kMaxReduceSteps);
-      const bool in_fours = tuning.fours && split.parts > 1 && view[2] == 1 && view[1] % 4 == 0 && steps % 4 == 0;
+      const bool in_fours = tuning.fours && view[2] == 1 && (view[0] == 1 || view[1] % 4 == 0);
       if (in_fours) {
         split.steps_per_part = ceil_div(split.steps_per_part, 4) * 4;
         split.parts = ceil_div(steps, split.steps_per_part);

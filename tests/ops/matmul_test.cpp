@@ -50,10 +50,11 @@ TEST_CASE("matmul's gradients match finite differences, for shared weights too",
 }
 
 TEST_CASE("a dense layer's gradients compile nothing for another batch size", "[matmul]") {
-  const auto gradients = [](int batch) {
+  const Backend backend{options()};
+  const auto gradients = [&](int batch) {
     grad([](const Tensors& in) { return sum(matmul(in[0], in[1])); },
-         {random_floats({batch, 20}, 1), random_floats({20, 8}, 2)});
-    return gpu().statistics().programs_compiled;
+         {random_floats({batch, 20}, 1, -1, 1, backend), random_floats({20, 8}, 2, -1, 1, backend)});
+    return backend.statistics().programs_compiled;
   };
   const std::int64_t compiled = gradients(32);
   for (const int batch : {5, 18, 51}) CHECK(gradients(batch) == compiled);

@@ -263,7 +263,7 @@ TEST_CASE("statistics keep 32 bits under half precision", "[math][batch_norm]") 
 
 TEST_CASE("a new batch size compiles no shader for batch norm, softmax or mean", "[math][batch_norm]") {
   // llvmpipe's row has shaders of its own for tiny tensors.
-  const auto [row, first, second] = GENERATE(table<std::string, int, int>({{"intel", 2, 301}, {"llvmpipe", 301, 417}}));
+  const auto [row, first, second] = GENERATE(table<std::string, int, int>({{"intel", 2, 301}, {"llvmpipe", 301, 67}}));
   const Backend backend = tuned_gpu(row);
   const auto train = [&](int batch) {
     const auto loss = [](const Tensors& v) { return mean(square(softmax(batch_norm_training(v[0], v[1], v[1]).y))); };
