@@ -22,7 +22,7 @@ target_compile_definitions(fragflow_objects PUBLIC ${glad_renames})
 target_include_directories(fragflow_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(fragflow_objects PUBLIC ${fmt_target} nlohmann_json::nlohmann_json ${codec_links}
                                               Threads::Threads ${CMAKE_DL_LIBS})
-# Only what the public headers declare under `#pragma GCC visibility` is visible.
+# Only what the public headers declare after `FRAGFLOW_API_BEGIN` is visible.
 set_target_properties(fragflow_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

@@ -7,7 +7,7 @@
 
 #include "fragflow/tensor.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A named slot for a tensor that training replaces. Copies refer to the same slot. It always keeps 32 bits.
@@ -68,4 +68,4 @@ Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, con
                        std::vector<InputGradient> gradients);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -3,7 +3,7 @@
 #include "fragflow/conv_info.h"
 #include "fragflow/tensor.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Options of a convolution over `N` spatial axes. `data_format` applies to images and their gradients, not to filters.
@@ -57,4 +57,4 @@ Tensor dilation2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& op
 Tensor erosion2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -14,7 +14,7 @@ namespace fragflow {
 struct OptimizerState;
 }  // namespace fragflow
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A number, or a function from the count of steps taken so far to a number.
@@ -166,4 +166,4 @@ class Adadelta : public Optimizer {
 };
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
-#pragma GCC visibility push(default)
+#include "fragflow/api.h"
+
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// The most axes that a tensor can have.
@@ -50,4 +52,4 @@ std::string to_string(const Shape& shape);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -8,7 +8,7 @@
 
 // Ops that move elements without looking at them. They take every dtype. A negative axis counts from the end.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A `{before, after}` pair for each axis.
@@ -85,4 +85,4 @@ Tensor batch_to_space(const Tensor& x, const std::vector<int>& block_shape, cons
 Tensor diag(const Tensor& x);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END
