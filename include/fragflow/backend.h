@@ -19,7 +19,7 @@ namespace fragflow {
 class Engine;
 }  // namespace fragflow
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A backend's memory, and counts of its work since it was made.
@@ -155,4 +155,4 @@ struct std::tuple_size<fragflow::ProgramTime> : std::integral_constant<std::size
 template <std::size_t Index>
 struct std::tuple_element<Index, fragflow::ProgramTime>
     : std::tuple_element<Index, std::tuple<std::string, std::int64_t, double>> {};
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#pragma GCC visibility push(default)
+#include "fragflow/api.h"
+
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// How float32 tensors are stored. Arithmetic is always in 32 bits.
@@ -78,4 +80,4 @@ struct DeviceInfo {
 std::vector<DeviceInfo> list_devices(const std::filesystem::path& egl_library = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

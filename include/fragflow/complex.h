@@ -4,7 +4,7 @@
 
 // complex64 tensors also take `+`, `-`, `*`, `/`, `==`, `!=`, `abs`, `where`, `sum`, `mean` and `cast`.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A complex64 tensor from two float32 ones, which broadcast.
@@ -17,4 +17,4 @@ Tensor imag(const Tensor& z);
 Tensor conj(const Tensor& z);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

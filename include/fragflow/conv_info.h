@@ -7,7 +7,7 @@
 
 #include "fragflow/shape.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// One number per spatial axis, outermost first. A single number stands for every axis.
@@ -79,4 +79,4 @@ Conv2DInfo compute_conv2d_info(const Shape& in_shape, const Window<2>& window, i
 Conv3DInfo compute_conv3d_info(const Shape& in_shape, const Window<3>& window, int out_channels);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

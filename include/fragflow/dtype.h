@@ -2,7 +2,9 @@
 
 #include <string_view>
 
-#pragma GCC visibility push(default)
+#include "fragflow/api.h"
+
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// The type of a tensor's elements.
@@ -12,4 +14,4 @@ enum class DType { float32, int32, boolean, complex64 };
 std::string_view to_string(DType dtype);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -8,7 +8,7 @@
 // Operands broadcast by NumPy's rule, and must have the same dtype: use `cast` to mix them. NaN and infinities behave
 // as in TensorFlow, and int32 is exact and wraps around.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A tensor, a variable or a plain number. A number takes the other operand's dtype, and costs no upload.
@@ -205,4 +205,4 @@ inline Tensor operator>(const Operand& a, const Operand& b) { return greater(a, 
 inline Tensor operator>=(const Operand& a, const Operand& b) { return greater_equal(a, b); }
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-#pragma GCC visibility push(default)
+#include "fragflow/api.h"
+
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// What kind of thing went wrong.
@@ -32,4 +34,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

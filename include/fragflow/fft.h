@@ -6,7 +6,7 @@
 
 // Discrete Fourier transforms along the last axis, of any length n, in time n log n.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// The transform of complex64 values: `y[k] = sum over j of x[j] exp(-2 pi i j k / n)`.
@@ -19,4 +19,4 @@ Tensor rfft(const Tensor& x, std::optional<int> length = {});
 Tensor irfft(const Tensor& x, std::optional<int> length = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

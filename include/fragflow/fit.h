@@ -16,7 +16,7 @@
 #include "fragflow/model.h"
 #include "fragflow/optimizers.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Examples along the first axis of a tensor for each input of a model, and one for each of its outputs.
@@ -108,4 +108,4 @@ struct FitOptions {
 std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOptions& options);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

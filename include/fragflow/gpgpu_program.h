@@ -14,7 +14,7 @@
 #include "fragflow/dtype.h"
 #include "fragflow/shape.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// The most loop iterations that one fragment may run. Some drivers silently cut longer shaders short.
@@ -140,4 +140,4 @@ class GPGPUProgram {
 };
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

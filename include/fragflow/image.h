@@ -11,7 +11,7 @@
 
 // Ops on batches of images, `[batch, height, width, channels]`. A size is `{height, width}`.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// How a resize lines up the two grids. With neither, the top left pixels' corners coincide, as in TensorFlow 1.
@@ -79,4 +79,4 @@ NonMaxSuppressionResult non_max_suppression(const Tensor& boxes, const Tensor& s
                                             const NonMaxSuppressionOptions& options);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

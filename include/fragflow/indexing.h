@@ -8,7 +8,7 @@
 // Ops that take or give int32 indices. Indices stay on the GPU, so one that is out of range, a negative one included,
 // is no error: reading through it gives zeros, and writing through it is skipped.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Options of `gather`.
@@ -98,4 +98,4 @@ struct MultinomialOptions {
 Tensor multinomial(const Tensor& logits, int samples, const MultinomialOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -7,7 +7,7 @@
 
 // Keras's initialisers, for weights of shape `[window..., in, out]`, and dropout.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Options of the named initialisers.
@@ -56,4 +56,4 @@ struct DropoutOptions {
 Tensor dropout(const Tensor& x, float rate, const DropoutOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

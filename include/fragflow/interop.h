@@ -14,7 +14,7 @@ namespace fragflow {
 struct ReadbackState;
 }  // namespace fragflow
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A `GL_TEXTURE_2D` of the adopted context, in a normalised, sRGB or float format. Only its level 0 is used, and its
@@ -87,4 +87,4 @@ class Readback {
 };
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

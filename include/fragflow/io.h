@@ -11,7 +11,7 @@
 
 // Every save makes the folders that it needs, and is atomic: a kill or a full disk leaves the old file whole.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Reads a NumPy array. Floats become float32 and integers int32; a value that does not fit is refused.
@@ -58,4 +58,4 @@ void load_checkpoint(const std::filesystem::path& path, const std::vector<Variab
                      const Optimizer& optimizer);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -23,7 +23,7 @@ struct SymbolNode;
 class LayerAssembler;
 }  // namespace fragflow
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// The value of a layer's argument: a flag, a number, a name, or a flat list of numbers in which -1 is Keras's None.
@@ -93,4 +93,4 @@ Model functional(const Backend& backend, const std::vector<Symbol>& inputs, cons
 Model sequential(const Backend& backend, const TensorSpec& input, const std::vector<Layer>& layers);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -8,7 +8,7 @@
 // Targets have the predictions' shape; a last axis of length 1 may be left out. Given the very result of `sigmoid` or
 // `softmax`, a cross-entropy of probabilities takes the logits that it came from.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// What becomes of the losses of the samples.
@@ -69,4 +69,4 @@ Tensor softmax_crossentropy(const Tensor& targets, const Tensor& logits, const L
 Tensor sparse_softmax_crossentropy(const Tensor& labels, const Tensor& logits, const LossOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -2,7 +2,7 @@
 
 #include "fragflow/tensor.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Options of `matmul`. A transpose swaps the last two axes, and costs nothing.
@@ -15,4 +15,4 @@ struct MatMulOptions {
 Tensor matmul(const Tensor& a, const Tensor& b, const MatMulOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

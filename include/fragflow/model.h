@@ -18,7 +18,7 @@ namespace fragflow {
 class Executor;
 }  // namespace fragflow
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// An input or output, as its model declares it.
@@ -133,4 +133,4 @@ class Model {
 };
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -5,7 +5,7 @@
 
 // An undefined `scale` stands for 1, and an undefined `offset` for 0.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// `exp(logits)`, scaled to a sum of 1 along an axis.
@@ -56,4 +56,4 @@ struct LocalResponseOptions {
 Tensor local_response_normalization(const Tensor& x, const LocalResponseOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

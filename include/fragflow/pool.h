@@ -3,7 +3,7 @@
 #include "fragflow/conv_info.h"
 #include "fragflow/tensor.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Options of pooling over `N` spatial axes. Padding takes no part in a maximum or an average.
@@ -36,4 +36,4 @@ struct MaxPoolResult {
 MaxPoolResult max_pool_with_argmax(const Tensor& x, const Pool2DOptions& options, bool include_batch_in_index = false);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -9,7 +9,7 @@
 
 // A reduction drops its axes from the shape or, with `keep_dims`, leaves them with length 1.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// One axis, a list of axes, or all. A negative axis counts from the end, and `{}` is no axis.
@@ -74,4 +74,4 @@ Tensor cumsum(const Tensor& x, int axis, const ScanOptions& options = {});
 Tensor cumprod(const Tensor& x, int axis, const ScanOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -1,6 +1,8 @@
 #pragma once
 
-#pragma GCC visibility push(default)
+#include "fragflow/api.h"
+
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// How an image is read between its pixels.
@@ -15,4 +17,4 @@ enum class FillMode {
 };
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

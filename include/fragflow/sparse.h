@@ -5,7 +5,7 @@
 // Sparse tensors as `[count, rank]` int32 coordinates with `count` values, and ragged tensors as flat values with
 // int32 row splits: row `i` runs from `splits[i]` up to `splits[i + 1]`.
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A tensor of `shape` with `values` (a vector, or one for all) at `indices`, and elsewhere the scalar
@@ -54,4 +54,4 @@ RaggedTensor ragged_range(const Tensor& starts, const Tensor& limits, const Tens
 Tensor ragged_to_dense(const RaggedTensor& ragged, const Tensor& default_value = {}, const Shape& shape = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

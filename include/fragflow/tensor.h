@@ -15,7 +15,7 @@ namespace fragflow {
 struct TensorData;
 }  // namespace fragflow
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 class Backend;
@@ -65,4 +65,4 @@ std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END

@@ -5,7 +5,7 @@
 
 #include "fragflow/tensor.h"
 
-#pragma GCC visibility push(default)
+FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// Two floats are close if `|actual - expected| <= atol + rtol * |expected|`.
@@ -39,4 +39,4 @@ CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& functio
                             const GradientCheckOptions& options = {});
 
 }  // namespace fragflow
-#pragma GCC visibility pop
+FRAGFLOW_API_END
