@@ -7,7 +7,8 @@ set(glad_include ${glad_dir}/include)
 set(glad_sources ${glad_dir}/src/gl.c)
 set(glad_extensions
     GL_ARB_get_program_binary GL_ARB_robustness GL_ARB_texture_storage GL_ARB_transform_feedback2 GL_EXT_robustness
-    GL_KHR_parallel_shader_compile GL_KHR_robustness EGL_EXT_create_context_robustness EGL_EXT_device_enumeration
+    GL_KHR_parallel_shader_compile GL_KHR_robustness GL_OES_EGL_image GL_OES_EGL_image_external
+    EGL_EXT_create_context_robustness EGL_EXT_device_enumeration
     EGL_EXT_device_query EGL_EXT_platform_base EGL_EXT_platform_device EGL_KHR_platform_gbm
     EGL_MESA_platform_surfaceless)
 list(JOIN glad_extensions , glad_extensions)

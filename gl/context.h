@@ -58,11 +58,25 @@ class Texture;
 class Program;
 /// A texture's texels on their way to the host.
 class Download;
+/// A point in the stream of commands.
+class Fence;
+
+/// One of the application's textures, and where a shader reads it.
+struct HostTexture {
+  unsigned name = 0;
+  int width = 0;
+  int height = 0;
+  /// Whether it is a `GL_TEXTURE_EXTERNAL_OES`, and not a `GL_TEXTURE_2D`.
+  bool is_external = false;
+  /// Its place in `kHostSamplers`.
+  int plane = 0;
+};
 
 /// What matters about one of the application's textures.
 struct HostFormat {
   bool is_srgb = false;
   bool is_renderable = false;
+  bool has_green = false;
 };
 
 /// Neighbouring layers of a texture, one for each of a shader's outputs.
@@ -124,17 +138,23 @@ class Context {
   std::shared_ptr<Program> start_linking(ProgramSource source);
   /// What a program that is not finished is being compiled from. Null if it came from the disk cache.
   static const ProgramSource* source_in_work(const Program& program);
+  /// Whether the driver says that `finish_linking` would wait. Not every driver can.
+  bool is_still_linking(const Program& program) const;
   /// Waits for a program, once. A shader that does not compile throws `invalid_argument` with the driver's log.
   void finish_linking(Program& program);
   void draw(const Draw& draw);
   /// Draws, waits, and says whether any fragment was not discarded.
   bool any_fragment_survives(const Draw& draw);
 
-  /// Checks one of the application's `TEXTURE_2D`s, and binds it for a `sampler2D` on unit 0 until the scope ends.
-  HostFormat bind_host_texture(unsigned name, int width, int height);
+  /// Checks one of the application's textures, and binds it for its sampler until the scope ends.
+  HostFormat bind_host_texture(const HostTexture& texture);
   /// Draws into one of them, in place of the draw's targets.
   void draw_to_host(const Draw& draw, unsigned name);
 
+  /// Flushes, and marks the work so far.
+  std::shared_ptr<Fence> insert_fence();
+  /// Whether the GPU has done that work. It never waits.
+  bool has_passed(const Fence& fence);
   /// Ends a submission, so that no single one outlasts the GPU's watchdog.
   void flush();
   /// Waits for the GPU. Like `download`, throws if the context was lost or a GL call has failed.

@@ -27,13 +27,21 @@ std::shared_ptr<Download> Context::start_download(const Texture& texture, int fi
     gl.BindBuffer(GL_PIXEL_PACK_BUFFER, 0);
     if (state.ran_out_of_memory()) throw resource_exhausted("the driver has no memory to read back {} bytes", bytes);
   }
-  download->fence = {state.dropped, gl.FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0)};
-  gl.Flush();
+  download->fence = insert_fence();
   return download;
 }
 
-bool Context::has_arrived(const Download& download) {
-  const GLenum status = state_->gl.ClientWaitSync(download.fence.sync(), 0, 0);
+bool Context::has_arrived(const Download& download) { return has_passed(*download.fence); }
+
+std::shared_ptr<Fence> Context::insert_fence() {
+  auto fence = std::make_shared<Fence>();
+  fence->handle = {state_->dropped, state_->gl.FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0)};
+  state_->gl.Flush();
+  return fence;
+}
+
+bool Context::has_passed(const Fence& fence) {
+  const GLenum status = state_->gl.ClientWaitSync(fence.handle.sync(), 0, 0);
   state_->check();
   return status != GL_TIMEOUT_EXPIRED;
 }

@@ -182,6 +182,11 @@ void HostState::save_images(int count) {
   }
 }
 
+void HostState::save_external_texture(int unit) {
+  std::optional<GLint>& theirs = units_[unit].external_texture;
+  if (!theirs) theirs = gl_.integer(GL_TEXTURE_BINDING_EXTERNAL_OES);
+}
+
 void HostState::restore() noexcept {
   for (GLuint unit = 0; const auto& [texture, level, is_layered, layer, access, format] : images_) {
     gl_.BindImageTexture(unit++, texture, level, is_layered, layer, access, format);
@@ -191,6 +196,7 @@ void HostState::restore() noexcept {
     gl_.ActiveTexture(GL_TEXTURE0 + unit);
     gl_.BindTexture(GL_TEXTURE_2D_ARRAY, units_[unit].array_texture);
     gl_.BindTexture(GL_TEXTURE_2D, units_[unit].flat_texture);
+    if (const auto external = units_[unit].external_texture) gl_.BindTexture(GL_TEXTURE_EXTERNAL_OES, *external);
     gl_.BindSampler(unit, units_[unit].sampler);
   }
   gl_.ActiveTexture(active_unit_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "gl/functions.h"
@@ -19,6 +20,8 @@ class HostState {
   bool save_units(int count);
   /// The same for image units.
   void save_images(int count);
+  /// The same for the external texture of one unit, which is active and saved.
+  void save_external_texture(int unit);
   void restore() noexcept;
 
  private:
@@ -47,6 +50,7 @@ class HostState {
     GLint array_texture;
     GLint flat_texture;
     GLint sampler;
+    std::optional<GLint> external_texture{};
   };
   struct Image {
     GLint texture;

@@ -123,6 +123,14 @@ const ProgramSource* Context::source_in_work(const Program& program) {
   return program.linking && program.linking->shader.id() != 0 ? &program.linking->source : nullptr;
 }
 
+bool Context::is_still_linking(const Program& program) const {
+  GLint is_complete = GL_TRUE;
+  if (capabilities().compiles_in_parallel) {
+    state_->gl.GetProgramiv(program.handle.id(), GL_COMPLETION_STATUS_KHR, &is_complete);
+  }
+  return is_complete == GL_FALSE;
+}
+
 void Context::finish_linking(Program& program) {
   State& state = *state_;
   const Functions& gl = state.gl;
@@ -152,6 +160,8 @@ void Context::finish_linking(Program& program) {
     program.image_units.push_back(image_unit);
     ++unit;
   }
+  for (int unit = kFirstHostUnit; const char* name : kHostSamplers)
+    gl.Uniform1i(gl.GetUniformLocation(id, name), unit++);
   for (const auto& [name, relayed_at] : source.uniforms) {
     program.uniforms.push_back({gl.GetUniformLocation(id, name.c_str()), relayed_at});
   }

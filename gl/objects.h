@@ -85,6 +85,11 @@ class Texture {
   mutable std::vector<Framebuffer> framebuffers;
 };
 
+class Fence {
+ public:
+  Handle handle;
+};
+
 class Download {
  public:
   struct Layer {
@@ -93,7 +98,7 @@ class Download {
   };
 
   std::vector<Layer> layers;
-  Handle fence;
+  std::shared_ptr<Fence> fence;
 };
 
 class Program {

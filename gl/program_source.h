@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,12 @@ namespace fragflow::gl {
 inline constexpr int kRelayedWords = 116;
 /// The array of `ivec4` that holds them.
 inline constexpr const char* kRelayedUniform = "ff_words";
+
+/// The samplers through which a shader reads the application's textures. It may have one input beside them.
+inline constexpr std::array kHostSamplers{"host_plane0", "host_plane1", "host_plane2"};
+inline constexpr int kFirstHostUnit = 1;
+/// What a shader with a `samplerExternalOES` needs.
+inline constexpr std::string_view kExternalExtension = "GL_OES_EGL_image_external_essl3";
 
 struct InputSource {
   std::string name;

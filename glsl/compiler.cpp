@@ -16,7 +16,7 @@ namespace fragflow::glsl {
 namespace {
 
 constexpr std::string_view kShaderFrame = R"glsl(#version $version
-$title
+$extensions$title
 #line $first_line
 precision highp float;
 precision highp int;
@@ -43,6 +43,12 @@ bool is_reserved_input(std::string_view name) {
 std::string_view version_of(const Dialect& dialect) {
   if (dialect.uses_images()) return dialect.desktop ? "430 core" : "310 es";
   return dialect.desktop ? "330 core" : "300 es";
+}
+
+std::string extensions_for(const Words& words) {
+  return words.contains("samplerExternalOES")
+             ? fill("#extension $name : require\n", {{"$name", gl::kExternalExtension}})
+             : "";
 }
 
 int log2_of(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
@@ -165,6 +171,7 @@ Shader compile(Plan plan) {
   const bool is_integer = spec.output.dtype != DType::float32;
   shader.text =
       fill(kShaderFrame, {{"$version", version_of(plan.dialect)},
+                          {"$extensions", extensions_for(words)},
                           {"$title", "// " + (is_identifier(spec.name) ? spec.name : "GPGPUProgram")},
                           {"$first_line", kFirstGeneratedLine},
                           {"$next_line", kFirstGeneratedLine + kFirstGeneratedLine / 2},

@@ -71,6 +71,10 @@ struct Plan {
   /// The rows of a block, each of which goes to a plane of its own.
   int block() const { return spec.output.block == 0 ? 1 : spec.output.block; }
   int planes() const { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(block()))); }
+  /// About how many fetches or multiply-adds a texel of the output takes.
+  std::int64_t work_per_texel() const {
+    return (spec.iterations + 1) * spec.unrolled * (spec.output.block == 0 ? 4 : 1);
+  }
   /// The invocations of a compute shader, each of which writes a span of positions.
   int invocations() const { return static_cast<int>(outputs[0].layout.positions() / spec.output.span); }
 };

@@ -1,5 +1,7 @@
 #include "programs/interop.h"
 
+#include "base/errors.h"
+
 namespace fragflow {
 namespace {
 
@@ -18,24 +20,14 @@ vec4 resample(ivec2 at) {
   return blend_pixels(blend_pixels(source_pixel(first), source_pixel(ivec2(second.x, first.y)), t.x),
                       blend_pixels(source_pixel(ivec2(first.x, second.y)), source_pixel(second), t.x), t.y);
 }
-
-float pick_lane(vec4 v, int i) {
-  return i < 4 ? lane(v, i) : i == 4 ? dot(v.rgb, vec3(0.299, 0.587, 0.114)) : float(i - 5);
-}
-vec4 reorder(vec4 v) {
-  return vec4(pick_lane(v, $lanes.x), pick_lane(v, $lanes.y), pick_lane(v, $lanes.z), pick_lane(v, $lanes.w));
-}
 )glsl";
 
-// Sampling decodes sRGB, so encoding again gives back the stored bytes.
 constexpr ShaderPiece kHostSourcePixel = R"glsl(
-uniform highp sampler2D host_texture;
+uniform highp sampler2D host_plane0;
 vec4 source_pixel(ivec2 at) {
   if ($flip) at.y = $source_size.y - 1 - at.y;
-  vec4 v = textureLod(host_texture, (vec2(at + $origin) + 0.5) / $texture_size, 0.0);
-  if (!$srgb) return v;
-  vec3 curve = 1.055 * pow(max(v.rgb, 0.003), vec3(1.0 / 2.4)) - 0.055;
-  return vec4(roundEven(mix(curve, v.rgb * 12.92, lessThan(v.rgb, vec3(0.0031308))) * 255.0) / 255.0, v.a);
+  vec4 v = textureLod(host_plane0, (vec2(at + $origin) + 0.5) / $texture_size, 0.0);
+  return $srgb ? srgb_as_stored(v) : v;
 }
 )glsl";
 
@@ -77,19 +69,47 @@ ProgramSpec with_transfer(ProgramSpec spec, const PixelTransfer& transfer, std::
 
 }  // namespace
 
+constexpr ShaderPiece kReorderLanes = R"glsl(
+float pick_lane(vec4 v, int i) {
+  return i < 4 ? lane(v, i) : i == 4 ? dot(v.rgb, vec3(0.299, 0.587, 0.114)) : float(i - 5);
+}
+vec4 reorder(vec4 v) {
+  return vec4(pick_lane(v, $lanes.x), pick_lane(v, $lanes.y), pick_lane(v, $lanes.z), pick_lane(v, $lanes.w));
+}
+)glsl";
+
+constexpr ShaderPiece kSrgbAsStored = R"glsl(
+vec4 srgb_as_stored(vec4 v) {
+  vec3 curve = 1.055 * pow(max(v.rgb, 0.003), vec3(1.0 / 2.4)) - 0.055;
+  return vec4(roundEven(mix(curve, v.rgb * 12.92, lessThan(v.rgb, vec3(0.0031308))) * 255.0) / 255.0, v.a);
+}
+)glsl";
+
+std::array<int, 4> lanes_of_channels(std::string_view channels) {
+  // A letter's place here is its source in `PixelTransfer::lanes`.
+  constexpr std::string_view kLetters = "rgbay";
+  if (channels.empty() || channels.size() > 4 || channels.find_first_not_of(kLetters) != std::string_view::npos) {
+    throw invalid_argument("channels is \"{}\", expected 1 to 4 of the letters \"{}\"", channels, kLetters);
+  }
+  std::array<int, 4> lanes{};
+  for (std::size_t lane = 0; lane < channels.size(); ++lane)
+    lanes[lane] = static_cast<int>(kLetters.find(channels[lane]));
+  return lanes;
+}
+
 FromPixelsProgram::FromPixelsProgram(const PixelTransfer& transfer, const GlTexture& texture, const Shape& image)
     : GPGPUProgram{with_transfer(
           {.name = "FromPixelsProgram",
            .output = {.shape = image, .block = 1},
            .uniforms = {{"texture_size", {static_cast<float>(texture.width), static_cast<float>(texture.height)}}},
-           .pieces = {kHostSourcePixel, kResamplePixel, kFromPixelsMain}},
+           .pieces = {kSrgbAsStored, kHostSourcePixel, kResamplePixel, kReorderLanes, kFromPixelsMain}},
           transfer, {transfer.region.width, transfer.region.height}, {image[1], image[0]})} {}
 
 DrawProgram::DrawProgram(const PixelTransfer& transfer, const Shape& image)
     : GPGPUProgram{with_transfer({.name = "DrawProgram",
                                   .inputs = {{"image", image}},
                                   .output = {.shape = {4}, .block = 1},
-                                  .pieces = {kTensorSourcePixel, kResamplePixel, kDrawMain}},
+                                  .pieces = {kTensorSourcePixel, kResamplePixel, kReorderLanes, kDrawMain}},
                                  transfer, {image[1], image[0]}, {transfer.region.width, transfer.region.height})} {}
 
 }  // namespace fragflow

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string_view>
 
 #include "fragflow/gpgpu_program.h"
 #include "fragflow/interop.h"
@@ -22,8 +23,15 @@ struct PixelTransfer {
   bool is_srgb = false;
 };
 
-/// Resamples the `GL_TEXTURE_2D` on unit 0 into `[height, width, channels]`. It has no inputs, which leaves it the
-/// unit.
+/// The lanes for a tensor with these channels, such as "bgr". Throws for a letter that stands for none.
+std::array<int, 4> lanes_of_channels(std::string_view channels);
+
+/// Defines `vec4 reorder(vec4)`, by `$lanes`.
+extern const ShaderPiece kReorderLanes;
+/// Defines `vec4 srgb_as_stored(vec4)`. Sampling decodes sRGB, so encoding again gives back the stored bytes.
+extern const ShaderPiece kSrgbAsStored;
+
+/// Resamples the texture on the first host sampler into `[height, width, channels]`.
 class FromPixelsProgram final : public GPGPUProgram {
  public:
   FromPixelsProgram(const PixelTransfer& transfer, const GlTexture& texture, const Shape& image);

@@ -11,6 +11,7 @@
 #include "fragflow/error.h"
 #include "fragflow/fft.h"
 #include "fragflow/fit.h"
+#include "fragflow/frames.h"
 #include "fragflow/image.h"
 #include "fragflow/indexing.h"
 #include "fragflow/initializers.h"

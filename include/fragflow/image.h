@@ -78,5 +78,17 @@ struct NonMaxSuppressionResult {
 NonMaxSuppressionResult non_max_suppression(const Tensor& boxes, const Tensor& scores,
                                             const NonMaxSuppressionOptions& options);
 
+/// The result of `padded_non_max_suppression`, best first, with a last axis of `max_output_size`.
+struct PaddedSuppressionResult {
+  Tensor indices;  ///< Of the kept boxes, and then -1, for which `gather` gives zeros.
+  Tensor scores;   ///< Theirs, after any scaling, and then 0.
+  Tensor count;    ///< How many were kept, without that axis.
+};
+
+/// The same on the GPU, without waiting for it, in three small draws for each result. Any axes in front of
+/// `[boxes, 4]` and `[boxes]` are separate lists.
+PaddedSuppressionResult padded_non_max_suppression(const Tensor& boxes, const Tensor& scores,
+                                                   const NonMaxSuppressionOptions& options);
+
 }  // namespace fragflow
 FRAGFLOW_API_END

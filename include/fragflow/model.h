@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -16,6 +17,7 @@
 
 namespace fragflow {
 class Executor;
+class SpreadRun;
 }  // namespace fragflow
 
 FRAGFLOW_API_BEGIN
@@ -55,6 +57,30 @@ struct RunOptions {
   bool training = false;
   /// The nodes, layers or signature keys to compute. By default, the model's outputs.
   std::vector<std::string> outputs{};
+  /// The inputs, nodes or layers that the tensors are for, in order. By default, the model's inputs. What a given node
+  /// is computed from does not run, unless something else needs it.
+  std::vector<std::string> inputs{};
+};
+
+/// A run of a model that is done a slice at a time, between an application's frames. Copies refer to the same run. It
+/// may be dropped at any time and on any thread, and has then changed nothing.
+class PendingRun {
+ public:
+  /// Gives the GPU work for about `budget`, and says whether the run is done. Each call gets somewhere, even with no
+  /// budget. Only a backend's first run of each draw waits for the GPU, to time it. After an error, each call
+  /// throws it again.
+  bool advance(std::chrono::duration<double, std::milli> budget) const;
+  /// Whether the GPU has been given all the work.
+  bool done() const;
+  /// What `Model::run` would have given at the start. It is an error before `done`.
+  Tensors outputs() const;
+
+ private:
+  friend class Model;
+  explicit PendingRun(std::shared_ptr<SpreadRun> run) : run_{std::move(run)} {}
+  SpreadRun& run() const;
+
+  std::shared_ptr<SpreadRun> run_;
 };
 
 /// A network with its weights. Copies refer to the same model, and calls from several threads take turns.
@@ -93,12 +119,16 @@ class Model {
 
   /// Runs the model on one tensor for each input. Sizes may change from call to call.
   Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
-  /// The same by name. Inputs that the outputs do not depend on may be left out.
+  /// The same by the names of inputs, nodes or layers. Inputs that the outputs do not depend on may be left out.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   /// Runs a model that has one input and one output.
   Tensor operator()(const Tensor& input, const RunOptions& options = {}) const;
   /// Compiles ahead what `run` needs for inputs of these shapes, by running on zeros, and gives the outputs' shapes.
   std::vector<Shape> prepare(const std::vector<Shape>& input_shapes, const RunOptions& options = {}) const;
+  /// Checks the inputs of a `run`, and leaves all its work to `PendingRun::advance`. No gradient passes through it.
+  PendingRun start(const Tensors& inputs, const RunOptions& options = {}) const;
+  /// The same for `prepare`. It also times the draws, so that later runs that are spread need not wait.
+  PendingRun start_preparing(const std::vector<Shape>& input_shapes, const RunOptions& options = {}) const;
   /// Puts back the state that is carried from one run to the next, as by stateful recurrent layers, to how it started.
   void reset_states() const;
 

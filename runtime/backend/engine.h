@@ -11,11 +11,13 @@
 #include "gl/context.h"
 #include "gl/platform/process.h"
 #include "programs/tuning.h"
+#include "runtime/backend/draw_times.h"
 #include "runtime/backend/program_cache.h"
 #include "runtime/backend/texture_pool.h"
 
 namespace fragflow {
 
+class DrawQueue;
 class Recorder;
 class Rehearsal;
 
@@ -48,6 +50,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::int64_t unflushed_work = 0;
   /// Set under `rehearse`.
   Rehearsal* rehearsal = nullptr;
+  /// Set while a run that is spread over frames advances.
+  DrawQueue* queue = nullptr;
+  DrawTimes draw_times;
   /// Set under `Backend::profile`.
   std::vector<ProgramTime>* profile = nullptr;
   /// The layer or node that a model is running, for the profile. Empty outside a model.

@@ -10,16 +10,6 @@
 namespace fragflow {
 namespace {
 
-/// A letter's place here is its source in `PixelTransfer::lanes`.
-constexpr std::string_view kChannelLetters = "rgbay";
-
-void check_channel_letters(std::string_view channels) {
-  if (channels.empty() || channels.size() > 4 ||
-      channels.find_first_not_of(kChannelLetters) != std::string_view::npos) {
-    throw invalid_argument("channels is \"{}\", expected 1 to 4 of the letters \"{}\"", channels, kChannelLetters);
-  }
-}
-
 template <typename Options>
 PixelTransfer transfer_of(const GlTexture& texture, const Options& options) {
   if (texture.width < 1 || texture.height < 1) {
@@ -57,17 +47,17 @@ Shape picture_shape(const Tensor& image) {
 std::array<int, 4> lanes_to_draw(std::string_view channels, int count) {
   constexpr std::array<std::string_view, 4> kUsual{"y", "ya", "rgb", "rgba"};
   if (channels.empty()) channels = kUsual[count - 1];
-  check_channel_letters(channels);
+  const std::array<int, 4> held = lanes_of_channels(channels);
   if (static_cast<int>(channels.size()) != count) {
     throw invalid_argument("channels is \"{}\", expected a letter for each of the image's {}", channels, count);
   }
   std::array<int, 4> lanes{PixelTransfer::kZero, PixelTransfer::kZero, PixelTransfer::kZero, PixelTransfer::kOne};
   for (int lane = 0; lane < count; ++lane) {
-    const std::string_view letters = channels[lane] == 'y' ? "rgb" : channels.substr(lane, 1);
-    for (const char letter : letters) {
-      int& source = lanes[kChannelLetters.find(letter)];
-      if (source < 4) throw invalid_argument("channels is \"{}\", which gives {} twice", channels, letter);
-      source = lane;
+    for (int colour = 0; colour < 4; ++colour) {
+      if (held[lane] != colour && (held[lane] != PixelTransfer::kGrey || colour == 3)) continue;
+      if (lanes[colour] < 4)
+        throw invalid_argument("channels is \"{}\", which gives {} twice", channels, "rgba"[colour]);
+      lanes[colour] = lane;
     }
   }
   return lanes;
@@ -77,15 +67,14 @@ std::array<int, 4> lanes_to_draw(std::string_view channels, int count) {
 
 Tensor from_texture(const Backend& backend, const GlTexture& texture, const FromTextureOptions& options) try {
   PixelTransfer transfer = transfer_of(texture, options);
-  check_channel_letters(options.channels);
+  transfer.lanes = lanes_of_channels(options.channels);
   const auto count = static_cast<int>(options.channels.size());
-  for (int lane = 0; lane < count; ++lane)
-    transfer.lanes[lane] = static_cast<int>(kChannelLetters.find(options.channels[lane]));
   const Extent<2> size = options.size.value_or(Extent<2>{transfer.region.height, transfer.region.width});
   if (size[0] < 1 || size[1] < 1) throw invalid_argument("size is [{},{}], expected at least [1,1]", size[0], size[1]);
 
   const Backend::Scope scope{backend};
-  transfer.is_srgb = Engine::of(backend).context.bind_host_texture(texture.name, texture.width, texture.height).is_srgb;
+  transfer.is_srgb =
+      Engine::of(backend).context.bind_host_texture({texture.name, texture.width, texture.height}).is_srgb;
   return run(backend, FromPixelsProgram{transfer, texture, {size[0], size[1], count}});
 } catch (const Error& error) {
   throw within("from_texture", error);
@@ -98,7 +87,7 @@ void to_texture(const Tensor& image, const GlTexture& texture, const ToTextureOp
 
   const Backend::Scope scope{image.backend()};
   Engine& engine = Engine::of(image.backend());
-  const gl::HostFormat format = engine.context.bind_host_texture(texture.name, texture.width, texture.height);
+  const gl::HostFormat format = engine.context.bind_host_texture({texture.name, texture.width, texture.height});
   if (!format.is_renderable) throw invalid_argument("texture {} has a format that GL cannot draw to", texture.name);
   transfer.is_srgb = format.is_srgb;
   const auto [x, y, width, height] = transfer.region;

@@ -29,6 +29,7 @@ class ProgramCache {
     bool is_untried = false;
     /// If not empty, why the driver cannot use it.
     std::string refusal{};
+    bool was_reported = false;
     /// Its source, until that is dumped.
     std::string text{};
   };

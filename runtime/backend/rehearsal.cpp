@@ -14,7 +14,7 @@ bool has_helpers(const Engine& engine) {
 }  // namespace
 
 void rehearse(Engine& engine, const std::function<void()>& work) {
-  if (!engine.tuning.compiles_ahead && !has_helpers(engine)) return;
+  if (engine.queue != nullptr || (!engine.tuning.compiles_ahead && !has_helpers(engine))) return;
   Rehearsal rehearsal{engine};
   try {
     const ScopedValue rehearsing{engine.rehearsal, &rehearsal};

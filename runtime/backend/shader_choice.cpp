@@ -43,9 +43,8 @@ glsl::Dialect dialect_in(Stage stage, const Engine& engine, const glsl::Plan& pl
 std::int64_t work_in_compute(const glsl::Plan& plan) {
   // Storing to an image takes as long as this many fetches.
   constexpr std::int64_t kStoreWork = 8;
-  const ProgramSpec& spec = plan.spec;
-  const std::int64_t work = (spec.iterations + 1) * spec.unrolled * (spec.output.block == 0 ? 4 : 1);
-  return plan.outputs[0].layout.positions() * plan.block() * (work + kStoreWork * std::ssize(plan.outputs));
+  return plan.outputs[0].layout.positions() * plan.block() *
+         (plan.work_per_texel() + kStoreWork * std::ssize(plan.outputs));
 }
 
 void choose_stage_by_work(Engine& engine, glsl::Plan& plan) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "runtime/backend/draw_queue.h"
 #include "runtime/backend/rehearsal.h"
 
 namespace fragflow {
@@ -71,18 +72,23 @@ Storage::Storage(Engine& engine, const glsl::Layout& layout, gl::Format format, 
     : engine_{engine.shared_from_this()} {
   const glsl::Fold fold =
       fold_for(layout, engine.context.capabilities().device, engine.tuning, filling == Filling::draw);
-  spec_ = {format, fold.width, fold.height, fold.pages * layout.planes};
+  kind_ = {{format, fold.width, fold.height, fold.pages * layout.planes}, engine.queue != nullptr};
   placement_ = {layout, fold, encoding_of(format)};
-  if (engine.rehearsal == nullptr || filling == Filling::upload) texture_ = engine.pool.acquire(spec_);
+  if (filling == Filling::upload || (engine.rehearsal == nullptr && engine.queue == nullptr)) texture();
 }
 
 Storage::~Storage() {
-  if (texture_) engine_->pool.release(spec_, std::move(texture_));
+  if (texture_) engine_->pool.release(kind_, std::move(texture_));
+}
+
+const gl::Texture& Storage::texture() {
+  if (!texture_) texture_ = engine_->pool.acquire(kind_);
+  return *texture_;
 }
 
 int Storage::rows_in_page(int page) const {
-  const std::int64_t rows = ceil_div(placement_.layout.positions(), spec_.width);
-  return static_cast<int>(std::min<std::int64_t>(rows - std::int64_t{page} * spec_.height, spec_.height));
+  const std::int64_t rows = ceil_div(placement_.layout.positions(), spec().width);
+  return static_cast<int>(std::min<std::int64_t>(rows - std::int64_t{page} * spec().height, spec().height));
 }
 
 void Storage::upload(const WordSource& next_words) {
@@ -91,15 +97,15 @@ void Storage::upload(const WordSource& next_words) {
   const auto words_before = [&](std::int64_t texel) {
     return texel / row_texels * layout.row_length + texel % row_texels * 4;
   };
-  const int band = std::max(1, kUploadedTexels / spec_.width);
+  const int band = std::max(1, kUploadedTexels / spec().width);
   std::vector<std::int32_t> texels;
   for (int page = 0; page < placement_.fold.pages; ++page) {
     for (int top = 0; top < rows_in_page(page); top += band) {
       const int rows = std::min(band, rows_in_page(page) - top);
-      const std::int64_t first = (std::int64_t{page} * spec_.height + top) * spec_.width;
-      const std::int64_t last = std::min(first + std::int64_t{rows} * spec_.width, layout.positions());
+      const std::int64_t first = (std::int64_t{page} * spec().height + top) * spec().width;
+      const std::int64_t last = std::min(first + std::int64_t{rows} * spec().width, layout.positions());
       // In checked mode the padding is NaN, as it is in a drawn tensor.
-      texels.assign(std::size_t{4} * rows * spec_.width, engine_->options.checked ? 0x7fc00000 : 0);
+      texels.assign(std::size_t{4} * rows * spec().width, engine_->options.checked ? 0x7fc00000 : 0);
       const auto* words = static_cast<const char*>(next_words(words_before(last) - words_before(first)));
       for (std::int64_t texel = first, column = first % row_texels; texel < last;
            texel += row_texels - std::exchange(column, 0)) {
@@ -113,16 +119,18 @@ void Storage::upload(const WordSource& next_words) {
   ++engine_->counts.uploads;
 }
 
-void Storage::download(void* words) const {
+void Storage::download(void* words) {
   if (engine_->rehearsal != nullptr) throw RehearsalOver{};
+  if (engine_->queue != nullptr) engine_->queue->before_reading();
+  complete(*this);
   const glsl::Layout& layout = placement_.layout;
   const std::size_t row_bytes = std::size_t{4} * layout.row_length;
-  std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec_.width) * spec_.width * 4);
+  std::vector<std::int32_t> texels(ceil_div(layout.positions(), spec().width) * spec().width * 4);
   const std::shared_ptr<gl::Download> started = started_download_.lock();
   for (int plane = 0; plane < std::min(layout.planes, layout.rows); ++plane) {
     for (int page = 0; page < placement_.fold.pages; ++page) {
       const int layer = page * layout.planes + plane;
-      void* place = texels.data() + std::int64_t{page} * spec_.width * spec_.height * 4;
+      void* place = texels.data() + std::int64_t{page} * spec().width * spec().height * 4;
       started ? engine_->context.download(*started, layer, place)
               : engine_->context.download(*texture_, layer, placement_.fold.top, rows_in_page(page), place);
     }
@@ -138,8 +146,9 @@ void Storage::download(void* words) const {
 
 std::shared_ptr<gl::Download> Storage::start_download() {
   if (auto started = started_download_.lock()) return started;
-  std::vector<int> rows(spec_.layers);
-  for (int layer = 0; layer < spec_.layers; ++layer) rows[layer] = rows_in_page(layer / placement_.layout.planes);
+  complete(*this);
+  std::vector<int> rows(spec().layers);
+  for (int layer = 0; layer < spec().layers; ++layer) rows[layer] = rows_in_page(layer / placement_.layout.planes);
   std::shared_ptr<gl::Download> started = engine_->context.start_download(*texture_, placement_.fold.top, rows);
   started_download_ = started;
   ++engine_->counts.readbacks;

@@ -14,6 +14,8 @@
 
 namespace fragflow {
 
+class PendingDraw;
+
 /// Gives the next `count` row-major 32-bit words of a tensor. They need last only until it is called again.
 using WordSource = std::function<const void*(std::size_t count)>;
 
@@ -27,31 +29,35 @@ class Storage {
   /// How the values get there. A repacked copy may stay for long, so it wastes no room to be drawn faster.
   enum class Filling { upload, repack, draw };
 
-  /// Needs a scope. In a rehearsal, only an upload gets a texture.
+  /// Needs a scope. In a rehearsal or a `DrawQueue`, only an upload gets its texture at once.
   Storage(Engine& engine, const glsl::Layout& layout, gl::Format format, Filling filling = Filling::upload);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
   const glsl::Placement& placement() const { return placement_; }
-  const gl::Texture& texture() const { return *texture_; }
-  const gl::TextureSpec& spec() const { return spec_; }
-  gl::Format format() const { return spec_.format; }
+  const gl::Texture& texture();
+  const gl::TextureSpec& spec() const { return kind_.spec; }
+  gl::Format format() const { return spec().format; }
   /// The rows of a page that hold values.
   int rows_in_page(int page) const;
 
   /// Moves the row-major 32-bit words to or from the GPU. Both need a scope.
   void upload(const WordSource& next_words);
-  void download(void* words) const;
+  void download(void* words);
   /// Queues a transfer without waiting. For as long as the result is held, `download` takes its values from there.
   std::shared_ptr<gl::Download> start_download();
 
  private:
   std::shared_ptr<Engine> engine_;
   glsl::Placement placement_;
-  gl::TextureSpec spec_;
+  TexturePool::Kind kind_;
   std::shared_ptr<gl::Texture> texture_;
   std::weak_ptr<gl::Download> started_download_;
+
+ public:
+  /// The draw that has yet to write it, if that was put off. It comes last, as it must go before the engine does.
+  std::shared_ptr<PendingDraw> pending;
 };
 
 /// What a tensor of a real dtype is stored in.

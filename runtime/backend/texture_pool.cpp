@@ -15,14 +15,15 @@ constexpr std::size_t kMaxIdleTextures = 8192;
 
 }  // namespace
 
-std::shared_ptr<gl::Texture> TexturePool::acquire(const gl::TextureSpec& spec) {
+std::shared_ptr<gl::Texture> TexturePool::acquire(const Kind& kind) {
+  const gl::TextureSpec& spec = kind.spec;
   const std::lock_guard lock{mutex_};
   std::shared_ptr<gl::Texture> texture;
-  if (auto [first, last] = idle_by_spec_.equal_range(spec); first != last) {
+  if (auto [first, last] = idle_by_kind_.equal_range(kind); first != last) {
     // The newest is the likeliest to be in a cache.
     texture = std::move((--last)->second->texture);
     idle_.erase(last->second);
-    idle_by_spec_.erase(last);
+    idle_by_kind_.erase(last);
     idle_bytes_ -= spec.bytes();
   } else {
     texture = create(spec);
@@ -55,18 +56,18 @@ std::shared_ptr<gl::Texture> TexturePool::create(const gl::TextureSpec& spec) {
 
 void TexturePool::trim_idle(std::int64_t bytes) {
   while (idle_bytes_ > bytes || idle_.size() > kMaxIdleTextures) {
-    idle_bytes_ -= idle_.front().spec.bytes();
-    idle_by_spec_.erase(idle_by_spec_.lower_bound(idle_.front().spec));
+    idle_bytes_ -= idle_.front().kind.spec.bytes();
+    idle_by_kind_.erase(idle_by_kind_.lower_bound(idle_.front().kind));
     idle_.pop_front();
   }
 }
 
-void TexturePool::release(const gl::TextureSpec& spec, std::shared_ptr<gl::Texture> texture) {
+void TexturePool::release(const Kind& kind, std::shared_ptr<gl::Texture> texture) {
   if (gl::is_forked_child()) return;  // One of the parent's threads may have held the lock.
   const std::lock_guard lock{mutex_};
-  idle_by_spec_.emplace(spec, idle_.insert(idle_.end(), {spec, std::move(texture)}));
-  live_bytes_ -= spec.bytes();
-  idle_bytes_ += spec.bytes();
+  idle_by_kind_.emplace(kind, idle_.insert(idle_.end(), {kind, std::move(texture)}));
+  live_bytes_ -= kind.spec.bytes();
+  idle_bytes_ += kind.spec.bytes();
 }
 
 void TexturePool::report(Statistics& statistics) const {

@@ -14,20 +14,30 @@ namespace fragflow {
 /// Reuses textures of equal size, and keeps all of them within the memory limit.
 class TexturePool {
  public:
+  /// Textures of one kind can stand in for each other.
+  struct Kind {
+    gl::TextureSpec spec;
+    /// A run that is spread over frames has textures of its own. Otherwise, how many are needed would depend on where
+    /// its slices happen to end.
+    bool is_queued = false;
+
+    auto operator<=>(const Kind&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
+  };
+
   /// A limit of 0 is none.
   TexturePool(gl::Context& context, std::int64_t limit) : context_{context}, limit_{limit} {}
 
   /// Needs a scope. It gives up idle textures before it throws `resource_exhausted`.
-  std::shared_ptr<gl::Texture> acquire(const gl::TextureSpec& spec);
+  std::shared_ptr<gl::Texture> acquire(const Kind& kind);
   /// May be called on any thread.
-  void release(const gl::TextureSpec& spec, std::shared_ptr<gl::Texture> texture);
+  void release(const Kind& kind, std::shared_ptr<gl::Texture> texture);
 
   /// Fills in the figures on textures.
   void report(Statistics& statistics) const;
 
  private:
   struct Idle {
-    gl::TextureSpec spec;
+    Kind kind;
     std::shared_ptr<gl::Texture> texture;
   };
   using IdleList = std::list<Idle>;
@@ -41,7 +51,7 @@ class TexturePool {
   mutable std::mutex mutex_;
   /// Oldest first, in the list and among equal keys of the map.
   IdleList idle_;
-  std::multimap<gl::TextureSpec, IdleList::iterator> idle_by_spec_;
+  std::multimap<Kind, IdleList::iterator> idle_by_kind_;
   std::int64_t live_bytes_ = 0;
   std::int64_t idle_bytes_ = 0;
   std::int64_t peak_live_bytes_ = 0;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "base/shapes.h"
-#include "fragflow/elementwise.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/executor/runner.h"
 #include "runtime/ops/half_floats.h"
@@ -14,17 +12,6 @@ namespace {
 
 /// Each part keeps what it derived from the weights.
 constexpr std::size_t kMaxParts = 16;
-
-Tensor checked_input(const ModelGraph& model, const TensorSpec& spec, const Tensor& input) {
-  if (!input.defined()) throw invalid_argument("input {} is missing", spec.name);
-  if (input.backend() != model.backend) throw invalid_argument("input {} belongs to another backend", spec.name);
-  if (spec.shape && !shapes_match(input.shape(), *spec.shape)) {
-    throw invalid_argument("input {} has shape {}, expected {}", spec.name, input.shape(), *spec.shape);
-  }
-  if (input.dtype() == spec.dtype) return input;
-  if (model.casts_inputs && input.dtype() != DType::complex64) return cast(input, spec.dtype);
-  throw invalid_argument("input {} is {}, expected {}", spec.name, input.dtype(), spec.dtype);
-}
 
 Tensor checked_output(const std::string& name, const Tensor& value) {
   if (!value.defined()) throw invalid_argument("output {} lies on a branch that was not taken", name);
@@ -48,7 +35,7 @@ void Executor::set_trainable(bool trainable, std::string_view prefix) {
     matched = true;
   }
   if (!matched) throw invalid_argument("the name of no variable starts with {}", prefix);
-  std::erase_if(parts_, [](const auto& entry) { return entry.first.second; });
+  std::erase_if(parts_, [](const auto& entry) { return std::get<bool>(entry.first); });
 }
 
 void Executor::use_half_weights() {
@@ -61,29 +48,46 @@ void Executor::use_half_weights() {
   parts_.clear();
 }
 
-Tensors Executor::run(const Tensors& inputs, const std::vector<std::string>& outputs, RunContext& context) {
-  const Backend::Scope scope{model_.backend};
-  if (inputs.size() != model_.inputs.size()) {
-    throw invalid_argument("the model got {} inputs, expected {}", inputs.size(), model_.inputs.size());
+Executor::Call Executor::make_call(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context) {
+  const std::size_t count = model_.inputs.size();
+  if (feeds.inputs.size() != count) {
+    throw invalid_argument("the model got {} inputs, expected {}", feeds.inputs.size(), count);
   }
+  Edges fed;
+  for (const auto& [edge, inner] : feeds.inner) fed.push_back(edge);
   Edges edges = outputs.empty() ? model_.graph.results : Edges{};
   for (const std::string& name : outputs) edges.push_back(model_.find(name));
-  const Part& part = part_for(edges, context.training);
+  const Part& part = part_for(fed, edges, context.training);
   context.has_half_weights = model_.has_half_weights;
 
-  Tensors arguments(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (part.needs_input[i]) arguments[i] = checked_input(model_, model_.inputs[i], inputs[i]);
+  Tensors arguments(count);
+  for (const auto& [edge, inner] : feeds.inner) {
+    if (!part.needs_input[arguments.size()]) {
+      throw invalid_argument("{} is given, but no output depends on it", inner.name);
+    }
+    arguments.push_back(checked_inner(model_, edge, inner));
   }
-  Tensors results = part.runner->run(std::move(arguments), context);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (part.needs_input[i]) arguments[i] = checked_input(model_, model_.inputs[i], feeds.inputs[i]);
+  }
+  return {part.runner, std::move(arguments)};
+}
+
+Tensors Executor::checked_outputs(Tensors results, const std::vector<std::string>& outputs) const {
   for (std::size_t i = 0; i < results.size(); ++i) {
     results[i] = checked_output(outputs.empty() ? model_.outputs[i].name : outputs[i], results[i]);
   }
   return results;
 }
 
-const Executor::Part& Executor::part_for(const Edges& outputs, bool training) {
-  std::pair key{outputs, training};
+Tensors Executor::run(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context) {
+  const Backend::Scope scope{model_.backend};
+  Call call = make_call(feeds, outputs, context);
+  return checked_outputs(call.runner->run(std::move(call.arguments), context), outputs);
+}
+
+const Executor::Part& Executor::part_for(const Edges& fed, const Edges& outputs, bool training) {
+  std::tuple key{fed, outputs, training};
   if (const auto found = parts_.find(key); found != parts_.end()) return found->second;
   if (parts_.size() == kMaxParts) parts_.clear();
 
@@ -93,6 +97,7 @@ const Executor::Part& Executor::part_for(const Edges& outputs, bool training) {
   }
   Graph graph = model_.graph;
   graph.results = outputs;
+  feed_edges(graph, fed);
   choose_mode(graph, training, [&](const Variable& variable) { return frozen.contains(&variable.name()); });
   prune(graph);
   Part part;

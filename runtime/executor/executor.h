@@ -4,15 +4,16 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
-#include "runtime/graph/model_graph.h"
+#include "runtime/executor/feeds.h"
 
 namespace fragflow {
 
 class Runner;
 
-/// What a `Model` refers to: a graph, and a runner for each set of outputs and each mode that was asked for.
+/// What a `Model` refers to: a graph, and a runner for each choice of ends and each mode that was asked for.
 class Executor {
  public:
   explicit Executor(ModelGraph model);
@@ -24,9 +25,17 @@ class Executor {
   void set_trainable(bool trainable, std::string_view prefix);
   void use_half_weights();
 
-  /// Runs the graph, and leaves it to the caller to commit the context. An input that the outputs do not depend on may
-  /// be undefined. With no `outputs`, it gives the model's.
-  Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs, RunContext& context);
+  /// A run that has been checked, and not begun.
+  struct Call {
+    std::shared_ptr<Runner> runner;
+    Tensors arguments;
+  };
+  /// With no `outputs`, it is for the model's.
+  Call make_call(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context);
+  /// Its results, as a user gets them.
+  Tensors checked_outputs(Tensors results, const std::vector<std::string>& outputs) const;
+  /// Both, with the run between. It is left to the caller to commit the context.
+  Tensors run(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context);
 
  private:
   struct Part {
@@ -34,10 +43,10 @@ class Executor {
     std::vector<bool> needs_input;
   };
 
-  const Part& part_for(const Edges& outputs, bool training);
+  const Part& part_for(const Edges& fed, const Edges& outputs, bool training);
 
   ModelGraph model_;
-  std::map<std::pair<Edges, bool>, Part> parts_;
+  std::map<std::tuple<Edges, Edges, bool>, Part> parts_;
 };
 
 }  // namespace fragflow

@@ -4,27 +4,14 @@
 #include <array>
 #include <set>
 
-#include "base/shapes.h"
 #include "fragflow/elementwise.h"
 #include "runtime/backend/seeds.h"
 #include "runtime/executor/executor.h"
+#include "runtime/executor/spread_run.h"
 #include "runtime/formats/recipe.h"
 
 namespace fragflow {
 namespace {
-
-std::size_t input_position(const ModelGraph& model, std::string_view name) {
-  const auto alias = model.input_aliases.find(name);
-  std::string known;
-  for (const std::string_view spelling : {name, alias == model.input_aliases.end() ? name.substr(0, name.rfind(":0"))
-                                                                                   : std::string_view{alias->second}}) {
-    const auto found = std::find_if(model.inputs.begin(), model.inputs.end(),
-                                    [&](const TensorSpec& input) { return input.name == spelling; });
-    if (found != model.inputs.end()) return found - model.inputs.begin();
-  }
-  for (const TensorSpec& input : model.inputs) known += (known.empty() ? "" : ", ") + input.name;
-  throw invalid_argument("the model has no input named {}; it has {}", name, known);
-}
 
 std::string describe_specs(std::string_view heading, const std::vector<TensorSpec>& specs, const NameMap& aliases) {
   std::string text = fmt::format("{}:\n", heading);
@@ -159,21 +146,20 @@ std::optional<InputNormalization> Model::normalization(std::string_view input) c
 Tensors Model::run(const Tensors& inputs, const RunOptions& options) const {
   const Backend::Scope scope{backend()};
   RunContext context{options.training};
-  Tensors outputs = executor_->run(inputs, options.outputs, context);
+  Tensors outputs = executor_->run(feeds_named(executor_->model(), options.inputs, inputs), options.outputs, context);
   context.commit();
   return outputs;
 }
 
 NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) const {
-  Tensors in_order(this->inputs().size());
+  if (!options.inputs.empty()) throw invalid_argument("the inputs have names, expected none in RunOptions::inputs");
+  RunOptions by_name = options;
+  Tensors tensors;
   for (const auto& [name, input] : inputs) {
-    const ModelGraph& model = executor_->model();
-    if (model.removed_inputs.contains(name) && !model.names.contains(name)) continue;
-    const std::size_t position = input_position(model, name);
-    if (in_order[position].defined()) throw invalid_argument("input {} is given twice", this->inputs()[position].name);
-    in_order[position] = input;
+    by_name.inputs.push_back(name);
+    tensors.push_back(input);
   }
-  const Tensors results = run(in_order, options);
+  const Tensors results = run(inputs.empty() ? Tensors(this->inputs().size()) : tensors, by_name);
   NamedTensors named;
   for (std::size_t i = 0; i < results.size(); ++i) {
     named[options.outputs.empty() ? outputs()[i].name : options.outputs[i]] = results[i];
@@ -190,19 +176,7 @@ Tensor Model::operator()(const Tensor& input, const RunOptions& options) const {
 std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
   const Backend gpu = backend();
   const Backend::Scope scope{gpu};
-  if (input_shapes.size() != inputs().size()) {
-    throw invalid_argument("prepare got {} shapes, expected {}", input_shapes.size(), inputs().size());
-  }
-  // Uploaded, so that they lie in their textures as an application's inputs will.
-  Tensors zeros;
-  for (const Shape& shape : input_shapes) {
-    check_shape("an input", shape);
-    const DType dtype = inputs()[zeros.size()].dtype;
-    const auto count = static_cast<std::size_t>(shape.elements());
-    zeros.push_back(dtype == DType::float32 ? gpu.tensor(shape, std::vector<float>(count))
-                    : dtype == DType::int32 ? gpu.tensor(shape, std::vector<std::int32_t>(count))
-                                            : gpu.zeros(shape, dtype));
-  }
+  const Feeds zeros = zero_feeds(executor_->model(), options.inputs, input_shapes);
   const std::uint64_t seed = seed_state(gpu);
   RunContext context{options.training};
   std::vector<Shape> shapes;
@@ -210,6 +184,16 @@ std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const 
   gpu.set_seed(seed);
   gpu.finish();
   return shapes;
+}
+
+PendingRun Model::start(const Tensors& inputs, const RunOptions& options) const {
+  return PendingRun{std::make_shared<SpreadRun>(*this, feeds_named(executor_->model(), options.inputs, inputs), options,
+                                                SpreadRun::Purpose::run)};
+}
+
+PendingRun Model::start_preparing(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
+  return PendingRun{std::make_shared<SpreadRun>(*this, zero_feeds(executor_->model(), options.inputs, input_shapes),
+                                                options, SpreadRun::Purpose::prepare)};
 }
 
 void Model::reset_states() const {

@@ -6,6 +6,7 @@
 #include "runtime/backend/engine.h"
 #include "runtime/backend/host_tensor.h"
 #include "runtime/backend/rehearsal.h"
+#include "runtime/executor/cursor.h"
 #include "runtime/graph/tracer.h"
 
 namespace fragflow {
@@ -49,7 +50,7 @@ Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Back
 Runner::Runner(std::shared_ptr<const Graph> graph, Backend backend, int deferrals)
     : graph_{std::move(graph)}, backend_{std::move(backend)}, deferrals_{deferrals} {}
 
-Tensors Runner::run(Tensors arguments, RunContext& context) {
+std::shared_ptr<Plan> Runner::plan_for(const Tensors& arguments, const RunContext& context) {
   PlanKey key{.keeps_logits = context.keeps_logits};
   for (const Tensor& argument : arguments) key.arguments.push_back(kind_of(argument));
   if (!Engine::of(backend_).tapes.empty()) {
@@ -61,16 +62,23 @@ Tensors Runner::run(Tensors arguments, RunContext& context) {
   const auto found = std::ranges::find(plans_, key, &Planned::key);
   if (found == plans_.end() || found != plans_.begin()) {
     // Only the latest plan keeps what it derived from weights, which may be as large as they are.
-    if (!plans_.empty()) plans_.front().plan.forget();
+    if (!plans_.empty()) plans_.front().plan->forget();
     if (found == plans_.end()) {
-      plans_.emplace_front(key, optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals), backend_, deferrals_);
-      rehearse(Engine::of(backend_), [&, spare = context]() mutable { plans_.front().plan.run(arguments, spare); });
+      Graph optimized = optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals);
+      const auto plan = std::make_shared<Plan>(std::move(optimized), backend_, deferrals_);
+      plans_.push_front({key, plan});
+      rehearse(Engine::of(backend_), [&, spare = context]() mutable { Cursor{plan, arguments}.finish(spare); });
     } else {
       plans_.splice(plans_.begin(), plans_, found);
     }
     if (plans_.size() > kMaxPlans) plans_.pop_back();
   }
-  return plans_.front().plan.run(std::move(arguments), context);
+  return plans_.front().plan;
+}
+
+Tensors Runner::run(Tensors arguments, RunContext& context) {
+  std::shared_ptr<Plan> plan = plan_for(arguments, context);
+  return Cursor{std::move(plan), std::move(arguments)}.finish(context);
 }
 
 Tensors run_fused(const std::function<Tensors(Tensors)>& function, const Tensors& inputs) {

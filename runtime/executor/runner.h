@@ -28,15 +28,14 @@ class Runner {
  public:
   Runner(std::shared_ptr<const Graph> graph, Backend backend, int deferrals = 0);
 
+  std::shared_ptr<Plan> plan_for(const Tensors& arguments, const RunContext& context);
   Tensors run(Tensors arguments, RunContext& context);
+  const Graph& graph() const { return *graph_; }
 
  private:
   struct Planned {
-    Planned(PlanKey key, Graph graph, const Backend& backend, int deferrals)
-        : key{std::move(key)}, plan{std::move(graph), backend, deferrals} {}
-
     PlanKey key;
-    Plan plan;
+    std::shared_ptr<Plan> plan;
   };
 
   std::shared_ptr<const Graph> graph_;

@@ -7,9 +7,13 @@
 
 namespace fragflow {
 
+Tensor RunContext::initial(const Variable& variable) const {
+  return snapshot && snapshot->contains(&variable.name()) ? snapshot->at(&variable.name()) : variable.value();
+}
+
 Tensor& RunContext::latest(const Variable& variable) {
   const auto found = std::ranges::find(updates, variable, &Update::variable);
-  return found != updates.end() ? found->value : updates.emplace_back(Update{variable, variable.value()}).value;
+  return found != updates.end() ? found->value : updates.emplace_back(Update{variable, initial(variable)}).value;
 }
 
 void RunContext::commit() const {

@@ -2,8 +2,10 @@
 
 #include <any>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "fragflow/autodiff.h"
 #include "runtime/graph/graph.h"
@@ -54,7 +56,11 @@ struct RunContext {
   std::vector<Update> updates{};
   /// Scalars that regularizers of activations add to a training loss.
   Tensors penalties{};
+  /// For a run that is spread over time, each variable's value at its start, by the address of its name.
+  std::shared_ptr<const std::unordered_map<const std::string*, Tensor>> snapshot{};
 
+  /// A variable's value when the run started.
+  Tensor initial(const Variable& variable) const;
   /// A variable's value with this run's updates so far, to read or to replace.
   Tensor& latest(const Variable& variable);
   /// Assigns the updates. Call it once all else has succeeded.

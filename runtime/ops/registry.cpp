@@ -20,12 +20,12 @@ const Registry& builtin_registry() {
   static const Registry builtin = [] {
     Registry registry;
     for (const auto add :
-         {register_elementwise, register_creation,       register_reductions,  register_scans,     register_softmax,
-          register_batch_norm,  register_local_response, register_einsum,      register_conv,      register_pool,
-          register_morphology,  register_matmul,         register_fused,       register_views,     register_shaping,
-          register_slicing,     register_joining,        register_block_moves, register_random,    register_gather,
-          register_scatter,     register_sorting,        register_resize,      register_selection, register_warp,
-          register_fft,         register_sparse,         register_ragged}) {
+         {register_elementwise, register_creation,       register_reductions,  register_scans,      register_softmax,
+          register_batch_norm,  register_local_response, register_einsum,      register_conv,       register_pool,
+          register_morphology,  register_matmul,         register_fused,       register_views,      register_shaping,
+          register_slicing,     register_joining,        register_block_moves, register_random,     register_gather,
+          register_scatter,     register_sorting,        register_resize,      register_selection,  register_warp,
+          register_fft,         register_sparse,         register_ragged,      register_suppression}) {
       add(registry);
     }
     return registry;

@@ -43,6 +43,7 @@ void register_scatter(Registry& registry);
 void register_sorting(Registry& registry);
 void register_resize(Registry& registry);
 void register_selection(Registry& registry);
+void register_suppression(Registry& registry);
 void register_warp(Registry& registry);
 void register_fft(Registry& registry);
 void register_sparse(Registry& registry);

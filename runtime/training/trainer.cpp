@@ -48,7 +48,7 @@ Tensor Trainer::run(const Batch& batch, RunContext& context, Tensors& results) {
                            batch.targets.size(), executor_->model().inputs.size(), outputs_.size());
   }
   context.keeps_logits = true;
-  results = executor_->run(batch.inputs, {}, context);
+  results = executor_->run({batch.inputs}, {}, context);
   Tensors terms = context.penalties;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     try {

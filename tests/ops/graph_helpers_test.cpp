@@ -12,6 +12,7 @@
 #include "runtime/ops/block_moves.h"
 #include "runtime/ops/selection.h"
 #include "runtime/ops/shaping.h"
+#include "runtime/ops/suppression.h"
 #include "tests/support/moved.h"
 
 namespace fragflow::test {

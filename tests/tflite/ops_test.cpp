@@ -210,7 +210,10 @@ TEST_CASE("TensorFlow Lite's detection op decodes and picks boxes", "[tflite]") 
   const auto detect = [&](const std::string& options) {
     return run_op("TFLite_Detection_PostProcess", inputs, {}, {f32, f32, f32, f32}, options);
   };
+  const std::int64_t readbacks = gpu().statistics().readbacks;
   const Tensors fast = detect(detection_options(false, 1));
+  detect(detection_options(true, 1));
+  CHECK(gpu().statistics().readbacks == readbacks);
   CHECK(matches(fast[0], {1, 3, 4}, {0, 0, 2, 2, 10, 20, 14, 24, 0, 0, 0, 0}));
   CHECK(matches(fast[1], {1, 3}, {0, 1, 0}));
   CHECK(matches(fast[2], {1, 3}, {0.9, 0.25, 0}));

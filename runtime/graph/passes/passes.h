@@ -11,6 +11,9 @@
 
 namespace fragflow {
 
+/// Adds an argument for each of these edges, which their readers read in their place.
+void feed_edges(Graph& graph, const Edges& fed);
+
 /// Takes one side of each `kInTraining`, in the bodies too.
 void choose_mode(Graph& graph, bool training, const std::function<bool(const Variable&)>& is_frozen);
 

@@ -16,7 +16,7 @@
 #include "runtime/formats/onnx/ops/op_table.h"
 #include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"
-#include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 #include "runtime/ops/views.h"
 #include "runtime/ops/windows.h"
 

@@ -2,7 +2,7 @@
 #include "fragflow/reduce.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
 #include "runtime/ops/resize.h"
-#include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 // Resizing, warping and picking boxes.
 
@@ -68,12 +68,16 @@ Op suppression_op(bool gives_scores, const Attrs& attrs) {
     if (in.size() > 3) options.iou_threshold = static_cast<float>(in.number(3));
     if (in.size() > 4) options.score_threshold = static_cast<float>(in.number(4));
     if (in.size() > 5) options.soft_nms_sigma = static_cast<float>(in.number(5));
-    const NonMaxSuppressionResult kept = non_max_suppression(in[0], in[1], options);
-    const int count = kept.indices.shape()[0];
-    const auto filled = [&](const Tensor& x) { return padded ? pad(x, {{0, options.max_output_size - count}}) : x; };
-    OpResults outputs{filled(kept.indices), in.constant(HostTensor::scalar(count))};
-    if (gives_scores) outputs.insert(outputs.begin() + 1, filled(kept.scores));
-    return outputs;
+    const auto results = [&](const Tensor& indices, const Tensor& scores, const Tensor& count) {
+      return gives_scores ? OpResults{indices, scores, count} : OpResults{indices, count};
+    };
+    if (padded) {
+      expect_rank("scores", in[1].shape(), 1);
+      const auto [indices, scores, count] = padded_non_max_suppression(in[0], in[1], options);
+      return results(maximum(indices, 0), scores, count);
+    }
+    const auto [indices, scores] = non_max_suppression(in[0], in[1], options);
+    return results(indices, scores, in.constant(HostTensor::scalar(indices.shape()[0])));
   };
 }
 

@@ -11,7 +11,7 @@
 #include "fragflow/reduce.h"
 #include "runtime/formats/tflite/ops/op_table.h"
 #include "runtime/ops/moving.h"
-#include "runtime/ops/selection.h"
+#include "runtime/ops/suppression.h"
 
 // Picking boxes. Results are padded with zeros, so their shapes do not depend on the data.
 
@@ -24,10 +24,11 @@ OpResults suppress(const OpInputs& in) {
   const bool is_soft = in.size() == 6;
   const auto number = [&](int index) { return static_cast<float>(in.number(index)); };
   const int most = in.integer(2);
-  const NonMaxSuppressionResult kept =
+  expect_rank("the scores", in[1].shape(), 1);
+  const PaddedSuppressionResult kept =
       suppress_from_threshold(in[0], in[1], {most, number(3), number(4), is_soft ? number(5) : 0});
-  OpResults outputs{padded_rows(kept.indices, most), in.constant(HostTensor::scalar(kept.indices.shape()[0]))};
-  if (is_soft) outputs.insert(outputs.begin() + 1, padded_rows(kept.scores, most));
+  OpResults outputs{maximum(kept.indices, 0), kept.count};
+  if (is_soft) outputs.insert(outputs.begin() + 1, kept.scores);
   return outputs;
 }
 
@@ -94,7 +95,7 @@ class Detection {
     const Tensor boxes = concat({centres - halves, centres + halves}, 1);
     const Tensor scores = slice_axis(in[1], 2, in[1].shape()[2] - classes_, classes_);
 
-    Tensors results = is_by_class_ ? by_class(boxes, scores) : by_best_class(in, boxes, squeeze(scores, {0}));
+    Tensors results = is_by_class_ ? by_class(boxes, scores) : by_best_class(boxes, squeeze(scores, {0}));
     const int rows = checked_length("the output", std::int64_t{most_} * classes_of_box_);
     for (int i = 0; i < 3; ++i) results[i] = expand_dims(padded_rows(results[i], rows));
     return results;
@@ -109,11 +110,10 @@ class Detection {
             cast(kept.valid_detections, DType::float32)};
   }
 
-  Tensors by_best_class(const OpInputs& in, const Tensor& boxes, const Tensor& scores) const {
-    const Tensor kept = non_max_suppression(boxes, max(scores, 1), {most_, overlap_, below_least_score_}).indices;
-    const int count = kept.shape()[0];
-    // Padded first, so that no shader depends on the count. An index of -1 gives zeros.
-    const Tensor rows = pad(kept, {{0, most_ - count}}, -1);
+  Tensors by_best_class(const Tensor& boxes, const Tensor& scores) const {
+    const PaddedSuppressionResult kept =
+        padded_non_max_suppression(boxes, max(scores, 1), {most_, overlap_, below_least_score_});
+    const Tensor& rows = kept.indices;  // An index of -1 gives zeros.
     const int labels = std::min(classes_of_box_, classes_);
     const Tensor picked = gather(scores, rows);
     const TopKResult best =
@@ -123,7 +123,7 @@ class Detection {
     const auto flat = [&](const Tensor& x) { return pad_axis(x, 1, 0, classes_of_box_ - labels); };
     const Tensor repeated = broadcast_to(expand_dims(gather(boxes, rows), 1), {most_, labels, 4});
     return {reshape(flat(repeated), {-1, 4}), reshape(flat(classes), {-1}), reshape(flat(best.values), {-1}),
-            in.backend.full({1}, count)};
+            cast(expand_dims(kept.count), DType::float32)};
   }
 
   int classes_;
