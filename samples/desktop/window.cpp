@@ -1,6 +1,6 @@
 #include "samples/desktop/window.h"
 
-#define GLFW_INCLUDE_ES3
+#define GLFW_INCLUDE_NONE
 #include <GLFW/glfw3.h>
 #include <fmt/core.h>
 
@@ -16,6 +16,8 @@ namespace samples {
 
 using fragflow::TextureRegion;
 
+GladGLContext gl;
+
 std::vector<Flag> WindowSettings::flags(std::vector<Flag> others) {
   others.insert(others.end(), {{"--frames", &frames, "Stop after this many frames"},
                                {"--screenshot", &screenshot, "Save the last frame as an image file"},
@@ -23,35 +25,32 @@ std::vector<Flag> WindowSettings::flags(std::vector<Flag> others) {
   return others;
 }
 
-Surface::Surface(int width, int height) : texture_{.width = width, .height = height} {
-  glGenTextures(1, &texture_.name);
-  glBindTexture(GL_TEXTURE_2D, texture_.name);
-  glTexImage2D(GL_TEXTURE_2D, 0, GL_RGB8, width, height, 0, GL_RGB, GL_UNSIGNED_BYTE, nullptr);
-  glGenFramebuffers(1, &framebuffer_);
-  glBindFramebuffer(GL_FRAMEBUFFER, framebuffer_);
-  glFramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, texture_.name, 0);
-  if (glCheckFramebufferStatus(GL_FRAMEBUFFER) != GL_FRAMEBUFFER_COMPLETE) {
+Surface::Surface(int width, int height, bool holds_floats) : texture_{.width = width, .height = height} {
+  gl.GenTextures(1, &texture_.name);
+  gl.BindTexture(GL_TEXTURE_2D, texture_.name);
+  gl.TexImage2D(GL_TEXTURE_2D, 0, holds_floats ? GL_RGBA32F : GL_RGB8, width, height, 0,
+                holds_floats ? GL_RGBA : GL_RGB, holds_floats ? GL_FLOAT : GL_UNSIGNED_BYTE, nullptr);
+  for (const GLenum filter : {GL_TEXTURE_MIN_FILTER, GL_TEXTURE_MAG_FILTER})
+    gl.TexParameteri(GL_TEXTURE_2D, filter, GL_NEAREST);
+  gl.GenFramebuffers(1, &framebuffer_);
+  gl.BindFramebuffer(GL_FRAMEBUFFER, framebuffer_);
+  gl.FramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, texture_.name, 0);
+  if (gl.CheckFramebufferStatus(GL_FRAMEBUFFER) != GL_FRAMEBUFFER_COMPLETE) {
     throw std::runtime_error{fmt::format("GL cannot make a texture of {} x {}", width, height)};
   }
-  glClear(GL_COLOR_BUFFER_BIT);
+  gl.Clear(GL_COLOR_BUFFER_BIT);
 }
 
 Surface::~Surface() {
-  glDeleteFramebuffers(1, &framebuffer_);
-  glDeleteTextures(1, &texture_.name);
-}
-
-void Surface::upload(const std::vector<unsigned char>& rgb) const {
-  glBindTexture(GL_TEXTURE_2D, texture_.name);
-  glPixelStorei(GL_UNPACK_ALIGNMENT, 1);
-  glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, texture_.width, texture_.height, GL_RGB, GL_UNSIGNED_BYTE, rgb.data());
+  gl.DeleteFramebuffers(1, &framebuffer_);
+  gl.DeleteTextures(1, &texture_.name);
 }
 
 void Surface::copy(const Surface& source, const TextureRegion& from, const TextureRegion& to) const {
-  glBindFramebuffer(GL_READ_FRAMEBUFFER, source.framebuffer_);
-  glBindFramebuffer(GL_DRAW_FRAMEBUFFER, framebuffer_);
-  glBlitFramebuffer(from.x, from.y, from.x + from.width, from.y + from.height, to.x, to.y, to.x + to.width,
-                    to.y + to.height, GL_COLOR_BUFFER_BIT, GL_LINEAR);
+  gl.BindFramebuffer(GL_READ_FRAMEBUFFER, source.framebuffer_);
+  gl.BindFramebuffer(GL_DRAW_FRAMEBUFFER, framebuffer_);
+  gl.BlitFramebuffer(from.x, from.y, from.x + from.width, from.y + from.height, to.x, to.y, to.x + to.width,
+                     to.y + to.height, GL_COLOR_BUFFER_BIT, GL_LINEAR);
 }
 
 Window::Window(const std::string& title, int width, int height, WindowSettings settings)
@@ -71,6 +70,7 @@ Window::Window(const std::string& title, int width, int height, WindowSettings s
     throw std::runtime_error{message + " (without a display, use xvfb-run)"};
   }
   glfwMakeContextCurrent(window_);
+  (settings_.desktop_gl ? gladLoadGLContext : gladLoadGLES2Context)(&gl, glfwGetProcAddress);
   glfwSetWindowUserPointer(window_, this);
   glfwSetKeyCallback(window_, [](GLFWwindow* window, int key, int /*scancode*/, int action, int /*modifiers*/) {
     auto* self = static_cast<Window*>(glfwGetWindowUserPointer(window));
@@ -80,7 +80,9 @@ Window::Window(const std::string& title, int width, int height, WindowSettings s
   });
   glfwSetDropCallback(window_, [](GLFWwindow* window, int count, const char** paths) {
     auto* self = static_cast<Window*>(glfwGetWindowUserPointer(window));
-    if (count > 0) self->events_.emplace_back([self, path = std::filesystem::path{paths[0]}] { self->on_drop(path); });
+    if (count > 0)
+      self->events_.emplace_back(
+          [self, path = std::filesystem::path{reinterpret_cast<const char8_t*>(paths[0])}] { self->on_drop(path); });
   });
 }
 
@@ -89,6 +91,14 @@ Window::~Window() { glfwTerminate(); }
 fragflow::BackendOptions Window::adopting(fragflow::BackendOptions options) {
   options.adopt_context = glfwGetProcAddress;
   return options;
+}
+
+void Window::wait_for(const Surface& screen, const std::function<bool()>& work) const {
+  while (!work() && glfwWindowShouldClose(window_) == GLFW_FALSE) {
+    show(screen);
+    glfwSwapBuffers(window_);
+    glfwPollEvents();
+  }
 }
 
 void Window::run(const fragflow::Backend& backend, const Surface& screen, const std::function<bool()>& draw) {
@@ -126,11 +136,11 @@ void Window::show(const Surface& screen) const {
   const double scale = std::min(1.0 * width / screen_width, 1.0 * height / screen_height);
   const int left = static_cast<int>(width - scale * screen_width) / 2;
   const int bottom = static_cast<int>(height - scale * screen_height) / 2;
-  glBindFramebuffer(GL_READ_FRAMEBUFFER, screen.framebuffer_);
-  glBindFramebuffer(GL_DRAW_FRAMEBUFFER, 0);
-  glClear(GL_COLOR_BUFFER_BIT);
-  glBlitFramebuffer(0, 0, screen_width, screen_height, left, height - bottom, width - left, bottom, GL_COLOR_BUFFER_BIT,
-                    GL_LINEAR);
+  gl.BindFramebuffer(GL_READ_FRAMEBUFFER, screen.framebuffer_);
+  gl.BindFramebuffer(GL_DRAW_FRAMEBUFFER, 0);
+  gl.Clear(GL_COLOR_BUFFER_BIT);
+  gl.BlitFramebuffer(0, 0, screen_width, screen_height, left, height - bottom, width - left, bottom,
+                     GL_COLOR_BUFFER_BIT, GL_LINEAR);
 }
 
 void Window::save_screenshot(const fragflow::Backend& backend) const {
@@ -138,8 +148,8 @@ void Window::save_screenshot(const fragflow::Backend& backend) const {
   int height = 0;
   glfwGetFramebufferSize(window_, &width, &height);
   std::vector<unsigned char> bytes(std::size_t{4} * width * height);
-  glBindFramebuffer(GL_READ_FRAMEBUFFER, 0);
-  glReadPixels(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, bytes.data());
+  gl.BindFramebuffer(GL_READ_FRAMEBUFFER, 0);
+  gl.ReadPixels(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, bytes.data());
   const fragflow::Tensor pixels = backend.tensor({height, width, 4}, std::vector<float>(bytes.begin(), bytes.end()));
   save_image(settings_.screenshot, reverse(slice(pixels, {0, 0, 0}, {height, width, 3}), {0}), {.high = 255});
   fmt::print("Wrote {}\n", settings_.screenshot);

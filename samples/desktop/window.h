@@ -1,5 +1,7 @@
 #pragma once
 
+#include <glad/gl.h>
+
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -10,9 +12,12 @@
 
 struct GLFWwindow;
 
-// The application's side of the desktop samples: all their GL calls are here.
+// The application's side of the desktop samples: all their GL calls are here and in marks.cpp.
 
 namespace samples {
+
+/// The functions of the window's context.
+extern GladGLContext gl;
 
 struct WindowSettings {
   int frames = 0;
@@ -23,22 +28,21 @@ struct WindowSettings {
   std::vector<Flag> flags(std::vector<Flag> others);
 };
 
-/// An 8-bit RGB texture of the window's context. Its first row is the top one.
+/// A texture, of 8-bit RGB or of RGBA floats, in the window's context. Its first row is the top one.
 class Surface {
  public:
-  Surface(int width, int height);
+  Surface(int width, int height, bool holds_floats = false);
   ~Surface();
   Surface(const Surface&) = delete;
   Surface& operator=(const Surface&) = delete;
 
   const fragflow::GlTexture& texture() const { return texture_; }
   fragflow::TextureRegion whole() const { return {0, 0, texture_.width, texture_.height}; }
-  /// Replaces the pixels with rows of 8-bit RGB.
-  void upload(const std::vector<unsigned char>& rgb) const;
   /// Stretches a region of `source` over one of this.
   void copy(const Surface& source, const fragflow::TextureRegion& from, const fragflow::TextureRegion& to) const;
 
  private:
+  friend class Marks;
   friend class Window;
 
   fragflow::GlTexture texture_;
@@ -56,6 +60,8 @@ class Window {
   /// `options`, set to work in the window's context.
   static fragflow::BackendOptions adopting(fragflow::BackendOptions options);
 
+  /// Keeps the window alive until `work`, which does a little each time, gives true. These frames do not count.
+  void wait_for(const Surface& screen, const std::function<bool()>& work) const;
   /// Calls `draw` and shows `screen`, until the user closes the window, `draw` gives false, or the frames are over.
   void run(const fragflow::Backend& backend, const Surface& screen, const std::function<bool()>& draw);
 
