@@ -12,6 +12,7 @@ if(FRAGFLOW_FMT_HEADER_ONLY)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp gl/*.cpp glsl/*.cpp programs/*.cpp runtime/*.cpp)
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FRAGFLOW_VERSION="${PROJECT_VERSION}")
 # stb's macros and helpers stay in their own translation unit.
 set_source_files_properties(runtime/files/image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -61,8 +61,6 @@ void main() {
   store(block);
 })glsl";
 
-ShaderPiece statistics_code(RowStatistics kind) { return kind == RowStatistics::moments ? kMoments : kExponentials; }
-
 ProgramSpec row_norm_spec(RowNorm norm, const Shape& rows, int block, float epsilon) {
   constexpr std::array kNames{"SoftmaxProgram", "LogSoftmaxProgram", "LayerNormProgram"};
   const auto index = static_cast<std::size_t>(norm);
@@ -81,6 +79,8 @@ ProgramSpec row_norm_spec(RowNorm norm, const Shape& rows, int block, float epsi
 }
 
 }  // namespace
+
+ShaderPiece statistics_code(RowStatistics kind) { return kind == RowStatistics::moments ? kMoments : kExponentials; }
 
 RowStatisticsProgram::RowStatisticsProgram(RowStatistics kind, const Shape& rows)
     : GPGPUProgram{

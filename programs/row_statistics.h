@@ -12,6 +12,9 @@ enum class RowStatistics {
   moments,       ///< Its mean, and the mean of (x - mean)^2.
 };
 
+/// Defines `vec2 statistics_of(Row)`, for an input x.
+ShaderPiece statistics_code(RowStatistics kind);
+
 /// It reads x, and writes the two numbers: `[rows, 2]`.
 class RowStatisticsProgram final : public GPGPUProgram {
  public:

@@ -18,7 +18,6 @@ namespace {
 using namespace fragflow;
 using samples::Canvas;
 using samples::FashionMnist;
-using samples::GarmentNetwork;
 
 struct Settings {
   int steps = 2000;
@@ -28,8 +27,7 @@ struct Settings {
   double min_accuracy = 0;
 };
 
-void train(const Backend& gpu, const GarmentNetwork& network, const Settings& settings,
-           const std::filesystem::path& folder) {
+void train(const Backend& gpu, const Model& network, const Settings& settings, const std::filesystem::path& folder) {
   const FashionMnist data = FashionMnist::training();
   const Adam adam{{.learning_rate = cosine_decay(0.01, settings.steps)}};
   const std::filesystem::path checkpoint = folder / "checkpoint.safetensors";
@@ -43,7 +41,7 @@ void train(const Backend& gpu, const GarmentNetwork& network, const Settings& se
   samples::ProgressBar progress{settings.steps, settings.batch_size, "images", first_step};
   std::int64_t early_peak = 0;
   while (adam.steps() < settings.steps) {
-    const auto [loss, gradients] = network.loss_and_gradients(data, batches.at(adam.steps()));
+    const auto [loss, gradients] = samples::loss_and_gradients(network, data, batches.at(adam.steps()));
     adam.step(gradients);
     progress.step(loss);
     if (adam.steps() % settings.checkpoint_every == 0) save_checkpoint(checkpoint, network.variables(), adam);
@@ -57,12 +55,12 @@ void train(const Backend& gpu, const GarmentNetwork& network, const Settings& se
   fmt::print("GPU memory: a peak of {} bytes by the second step, and {} more by the last\n", early_peak,
              trained.peak_bytes - early_peak);
   const int other_size = std::min(settings.batch_size * 3 / 4 + 3, data.size());
-  network.loss_and_gradients(data, samples::consecutive(0, other_size));
+  samples::loss_and_gradients(network, data, samples::consecutive(0, other_size));
   fmt::print("Shaders: {} for training, and {} more for a batch of {}\n", trained.programs_compiled,
              gpu.statistics().programs_compiled - trained.programs_compiled, other_size);
 }
 
-std::vector<std::int32_t> predict(const Backend& gpu, const GarmentNetwork& network, const FashionMnist& data) {
+std::vector<std::int32_t> predict(const Backend& gpu, const Model& network, const FashionMnist& data) {
   constexpr int kBatchSize = 100;
   std::vector<std::int32_t> classes;
   for (int first = 0; first < data.size(); first += kBatchSize) {
@@ -108,7 +106,7 @@ int main(int argc, char** argv) {
   };
   return samples::run_sample(argc, argv, "Learns to name garments.", flags, [&](const samples::Setup& setup) {
     const Backend gpu{setup.backend};
-    const GarmentNetwork network{gpu};
+    const Model network = samples::garment_network(gpu);
     train(gpu, network, settings, setup.output);
 
     const FashionMnist test = FashionMnist::test();

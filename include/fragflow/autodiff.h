@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "fragflow/tensor.h"
+#include "fragflow/elementwise.h"
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A named slot for a tensor that training replaces. Copies refer to the same slot. It always keeps 32 bits.
-class Variable {
+class Variable : by_argument::Base {
  public:
   /// A float tensor can be trained. A checkpoint knows the variable by its name.
   explicit Variable(const Tensor& initial, std::string name = {});
@@ -26,12 +26,18 @@ class Variable {
   const std::string& name() const noexcept;
 
   /// Whether both refer to the same slot.
-  bool operator==(const Variable&) const = default;
+  bool operator==(const Variable& other) const noexcept { return slot_ == other.slot_; }
 
  private:
   struct Slot;
   std::shared_ptr<Slot> slot_;
 };
+
+/// Each assigns the result to the variable. The other operand must broadcast to its shape.
+const Variable& operator+=(const Variable& variable, const Operand& other);
+const Variable& operator-=(const Variable& variable, const Operand& other);
+const Variable& operator*=(const Variable& variable, const Operand& other);
+const Variable& operator/=(const Variable& variable, const Operand& other);
 
 /// The gradient of a loss with respect to one variable.
 struct Gradient {

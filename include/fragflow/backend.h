@@ -22,6 +22,11 @@ class Engine;
 FRAGFLOW_API_BEGIN
 namespace fragflow {
 
+/// The host types that a tensor can be made from.
+template <typename T>
+concept Uploadable =
+    Element<T> || std::same_as<T, double> || std::same_as<T, std::int64_t> || std::same_as<T, std::uint8_t>;
+
 /// A backend's memory, and counts of its work since it was made.
 struct Statistics {
   std::int64_t live_bytes = 0;         ///< In textures that tensors hold.
@@ -96,12 +101,16 @@ class Backend {
   Tensor tensor(const Shape& shape, std::span<const std::int32_t> values) const;
   Tensor tensor(const Shape& shape, std::span<const std::complex<float>> values) const;
   Tensor tensor(const Shape& shape, const std::vector<bool>& values) const;
-  template <Element T>
+  /// Doubles are rounded to float32, and these integers become int32. A value past that range is an error.
+  Tensor tensor(const Shape& shape, std::span<const double> values) const;
+  Tensor tensor(const Shape& shape, std::span<const std::int64_t> values) const;
+  Tensor tensor(const Shape& shape, std::span<const std::uint8_t> values) const;
+  template <Uploadable T>
   Tensor tensor(const Shape& shape, std::initializer_list<T> values) const {
     return tensor(shape, std::vector<T>(values));
   }
   /// Uploads one value as a tensor of rank 0.
-  template <Element T>
+  template <Uploadable T>
   Tensor scalar(T value) const {
     return tensor(Shape{}, {value});
   }
@@ -130,6 +139,8 @@ class Backend {
   Tensor run(const GPGPUProgram& program, const Tensors& inputs) const;
   /// Waits until the GPU has finished all work so far.
   void finish() const;
+  /// Gives the textures that wait in the pool back to the driver. Later work makes new ones as it needs them.
+  void free_idle_textures() const;
   /// Calls `work`, waiting after each draw, and gives the time of each program in each layer, slowest first.
   std::vector<ProgramTime> profile(const std::function<void()>& work) const;
 

@@ -13,6 +13,8 @@ struct ConvOptions {
   Padding pad = Padding::valid();                      ///< Filled with zeros; in morphology it takes no part.
   Extent<N> dilations = 1;                             ///< The cells from one tap to the next.
   DataFormat data_format = DataFormat::channels_last;  ///< Where the channels lie.
+  /// The groups of channels, which each see only their own. They follow from the shapes; unless 0, this must agree.
+  int groups = 0;
 };
 using Conv1DOptions = ConvOptions<1>;  ///< Options of `conv1d`.
 using Conv2DOptions = ConvOptions<2>;  ///< Options of the convolutions and morphology of images.
@@ -21,7 +23,7 @@ using Conv3DOptions = ConvOptions<3>;  ///< Options of the convolutions of volum
 /// Correlates sequences with a `[width, in / groups, out]` filter.
 Tensor conv1d(const Tensor& x, const Tensor& filter, const Conv1DOptions& options = {});
 
-/// Correlates images with a `[height, width, in / groups, out]` filter. The number of groups follows from the shapes.
+/// Correlates images with a `[height, width, in / groups, out]` filter.
 Tensor conv2d(const Tensor& x, const Tensor& filter, const Conv2DOptions& options = {});
 /// The transposed convolution: the gradient of `conv2d` for an input of `output_shape`.
 Tensor conv2d_transpose(const Tensor& x, const Tensor& filter, const Shape& output_shape,

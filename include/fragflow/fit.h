@@ -21,8 +21,9 @@ namespace fragflow {
 
 /// Examples along the first axis of a tensor for each input of a model, and one for each of its outputs.
 struct Batch {
-  Tensors inputs;   ///< In the order of the model's inputs.
-  Tensors targets;  ///< In the order of its outputs.
+  Tensors inputs;    ///< In the order of the model's inputs.
+  Tensors targets;   ///< In the order of its outputs.
+  Tensor weights{};  ///< If defined, the `LossOptions::weights` of every loss: a factor for each example, or each step.
 };
 
 /// Examples that stay on the host until a batch of them is needed.
@@ -41,6 +42,9 @@ struct HostArray {
 
 /// The examples along the first axis of some arrays.
 Dataset array_dataset(std::vector<HostArray> inputs, std::vector<HostArray> targets);
+
+/// The same examples, with their `Batch::weights` from the first axis of an array.
+Dataset with_sample_weights(const Dataset& dataset, HostArray weights);
 
 /// Options of `image_folder`.
 struct ImageFolderOptions {
@@ -89,6 +93,16 @@ struct EvaluateOptions {
 /// Scores a model in inference mode.
 Scores evaluate(const Model& model, const Dataset& dataset, const EvaluateOptions& options);
 
+/// What `fit` does about its best epoch.
+struct BestEpochOptions {
+  std::optional<int> patience{};       ///< Stops after this many epochs in a row without a better score.
+  bool restore = false;                ///< Leaves the model with the variables of the best epoch.
+  std::filesystem::path checkpoint{};  ///< Receives the model's variables whenever they are the best so far.
+  std::string score{};                 ///< By default "val_loss", or without a validation set "loss".
+  bool maximize = false;               ///< Whether a higher score is better, as of an accuracy.
+  double min_delta = 0;                ///< A gain must be larger than this to count.
+};
+
 /// Options of `fit`.
 struct FitOptions {
   std::vector<Loss> losses{};             ///< One for all outputs, or one for each. They add up, with regularizers.
@@ -102,6 +116,10 @@ struct FitOptions {
   std::optional<std::ostream*> progress{};
   /// Called after each epoch, counted from 1. Training stops if it gives false.
   std::function<bool(int epoch, const Scores& scores)> on_epoch{};
+  ClipOptions clip{};  ///< Limits each step's gradients.
+  /// A factor in the training loss for each class of a model with one output.
+  std::vector<float> class_weights{};
+  BestEpochOptions best{};  ///< Early stopping, and keeping the best variables.
 };
 
 /// Trains the model's trainable variables, and gives the scores of each epoch.

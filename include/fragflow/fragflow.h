@@ -2,6 +2,7 @@
 
 // The whole public API.
 
+#include "fragflow/attention.h"
 #include "fragflow/autodiff.h"
 #include "fragflow/backend.h"
 #include "fragflow/complex.h"
@@ -21,10 +22,14 @@
 #include "fragflow/losses.h"
 #include "fragflow/matmul.h"
 #include "fragflow/model.h"
+#include "fragflow/nn.h"
 #include "fragflow/normalization.h"
 #include "fragflow/optimizers.h"
 #include "fragflow/pool.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "fragflow/sparse.h"
+#include "fragflow/subscripts.h"
 #include "fragflow/testing.h"
+#include "fragflow/trace.h"
+#include "fragflow/version.h"

@@ -37,6 +37,8 @@ Tensor mean_squared_logarithmic_error(const Tensor& targets, const Tensor& predi
                                       const LossOptions& options = {});
 /// The mean of a loss that is quadratic for errors up to `delta`, and linear beyond.
 Tensor huber(const Tensor& targets, const Tensor& predictions, float delta = 1, const LossOptions& options = {});
+/// The same as a `Loss`, for `fit`.
+Loss huber_loss(float delta = 1);
 /// The mean of `log(cosh(p - t))`.
 Tensor log_cosh(const Tensor& targets, const Tensor& predictions, const LossOptions& options = {});
 /// The mean of `p - t log(p)`.

@@ -119,6 +119,9 @@ class Model {
 
   /// Runs the model on one tensor for each input. Sizes may change from call to call.
   Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
+  Tensors run(std::initializer_list<Tensor> inputs, const RunOptions& options = {}) const {
+    return run(Tensors(inputs), options);
+  }
   /// The same by the names of inputs, nodes or layers. Inputs that the outputs do not depend on may be left out.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   /// Runs a model that has one input and one output.
@@ -134,7 +137,9 @@ class Model {
 
   /// Every weight that is a `Variable`, under its node's name or as `layer/kernel`. Assigning to one changes the model.
   std::vector<Variable> variables() const;
-  /// The parameters that are not frozen. A layers model starts as its file says; any other starts frozen.
+  /// The one with this name. It is an error if there is none.
+  Variable variable(std::string_view name) const;
+  /// The parameters that are not frozen. A loaded model starts frozen, unless it is of layers, whose file says.
   std::vector<Variable> trainable_variables() const;
   /// Freezes or unfreezes the weights whose names start with `prefix`. It is an error if a prefix matches none.
   void set_trainable(bool trainable, std::string_view prefix = {}) const;

@@ -13,7 +13,7 @@ Tensor softmax(const Tensor& logits, int axis = -1);
 /// The logarithm of `softmax`, which stays finite where that rounds to 0.
 Tensor log_softmax(const Tensor& logits, int axis = -1);
 
-/// Options of `batch_norm` and `batch_norm_training`.
+/// Options of `batch_norm`, `batch_norm_training` and `group_norm`.
 struct BatchNormOptions {
   float epsilon = 1e-3F;  ///< Added to the variance.
   int axis = -1;          ///< The channels: the axis of `x` that arguments of rank 1 run along.
@@ -34,7 +34,7 @@ struct BatchNormResult {
 BatchNormResult batch_norm_training(const Tensor& x, const Tensor& scale = {}, const Tensor& offset = {},
                                     const BatchNormOptions& options = {});
 
-/// Options of `layer_norm`.
+/// Options of `layer_norm` and `rms_norm`.
 struct LayerNormOptions {
   float epsilon = 1e-3F;  ///< Added to the variance.
   Axes axes = -1;         ///< The axes to take the mean and variance over.
@@ -43,6 +43,14 @@ struct LayerNormOptions {
 /// Brings `x` to a mean of 0 and a variance of 1 over some axes; then applies `scale` and `offset`, which broadcast.
 Tensor layer_norm(const Tensor& x, const Tensor& scale = {}, const Tensor& offset = {},
                   const LayerNormOptions& options = {});
+
+/// Divides `x` by its root mean square over some axes; then applies `scale`, which broadcasts.
+Tensor rms_norm(const Tensor& x, const Tensor& scale = {}, const LayerNormOptions& options = {});
+
+/// Brings each example to a mean of 0 and a variance of 1 within each of some groups of neighbouring channels. `scale`
+/// and `offset` have one value for each channel.
+Tensor group_norm(const Tensor& x, int groups, const Tensor& scale = {}, const Tensor& offset = {},
+                  const BatchNormOptions& options = {});
 
 /// Options of `local_response_normalization`.
 struct LocalResponseOptions {

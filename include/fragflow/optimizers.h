@@ -59,6 +59,8 @@ class Optimizer {
  public:
   /// Updates each gradient's variable, without waiting for the GPU. After an error, none has changed.
   void step(const Gradients& gradients) const;
+  /// The same after `clip_gradients`, whose global norm then costs no draw for each variable.
+  void clip_and_step(const Gradients& gradients, const ClipOptions& clip) const;
   /// Takes one step down the gradient of `loss`, and gives the loss before it.
   Tensor minimize(const std::function<Tensor()>& loss, const std::vector<Variable>& variables) const;
   /// The number of steps taken.

@@ -57,6 +57,35 @@ struct MomentsResult {
 /// The mean and the variance.
 MomentsResult moments(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false);
 
+/// Options of the reductions above, in place of their bool: `sum(x, -1, {.keep_dims = true})`. A call that names the
+/// namespace must name this type too.
+struct ReduceOptions {
+  bool keep_dims = false;  ///< Leaves each reduced axis in place, with a length of 1.
+
+  operator bool() const { return keep_dims; }
+};
+
+// Only a call finds these, through its tensor. So each name is still one function, which a program can pass around.
+namespace by_argument {
+inline Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options) { return fragflow::sum(x, axes, options); }
+inline Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return fragflow::mean(x, axes, options);
+}
+inline Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return fragflow::prod(x, axes, options);
+}
+inline Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) { return fragflow::max(x, axes, options); }
+inline Tensor min(const Tensor& x, const Axes& axes, ReduceOptions options) { return fragflow::min(x, axes, options); }
+inline Tensor all(const Tensor& x, const Axes& axes, ReduceOptions options) { return fragflow::all(x, axes, options); }
+inline Tensor any(const Tensor& x, const Axes& axes, ReduceOptions options) { return fragflow::any(x, axes, options); }
+inline Tensor logsumexp(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return fragflow::logsumexp(x, axes, options);
+}
+inline MomentsResult moments(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return fragflow::moments(x, axes, options);
+}
+}  // namespace by_argument
+
 /// The int32 index of the first greatest value along an axis. NaN never wins over a number.
 Tensor argmax(const Tensor& x, int axis);
 /// The int32 index of the first least value along an axis. NaN never wins over a number.

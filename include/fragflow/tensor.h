@@ -3,6 +3,7 @@
 #include <complex>
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <iosfwd>
 #include <memory>
 #include <string>
@@ -19,6 +20,14 @@ FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 class Backend;
+namespace indexing {
+class Index;
+}  // namespace indexing
+
+/// Overloads that are found through a tensor or a variable among a call's arguments.
+namespace by_argument {
+struct Base {};
+}  // namespace by_argument
 
 /// The host type of each dtype.
 template <typename T>
@@ -27,7 +36,7 @@ concept Element = std::same_as<T, float> || std::same_as<T, std::int32_t> || std
 
 /// An immutable array on the GPU. Copies are cheap and share the values; the last one frees them.
 /// A tensor keeps its backend alive, and may be dropped on any thread.
-class Tensor {
+class Tensor : by_argument::Base {
  public:
   /// No tensor. It stands for an absent optional input; any other use is an error.
   Tensor() = default;
@@ -44,6 +53,10 @@ class Tensor {
   std::int64_t elements() const { return shape().elements(); }
   /// The backend that holds the values.
   Backend backend() const;
+
+  /// Indexes as NumPy does: `x[0]`, `x[{Slice{1, 5}, ellipsis, -1}]`, `x[indices]`. It needs fragflow/subscripts.h.
+  Tensor operator[](const indexing::Index& index) const;
+  Tensor operator[](std::initializer_list<indexing::Index> indices) const;
 
   /// Waits for the GPU and gives the values in row-major order. `T` must match the dtype; a bool also reads as int32.
   template <Element T = float>

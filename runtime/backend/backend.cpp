@@ -26,6 +26,11 @@ void Backend::finish() const {
   engine_->context.finish();
 }
 
+void Backend::free_idle_textures() const {
+  const Scope scope{*this};  // Its end deletes them.
+  engine_->pool.free_idle();
+}
+
 std::vector<ProgramTime> Backend::profile(const std::function<void()>& work) const {
   const Scope scope{*this};
   finish();

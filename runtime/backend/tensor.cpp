@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "base/errors.h"
@@ -38,6 +40,21 @@ Tensor upload_tensor(const Backend& backend, const Shape& shape, std::span<const
     }
   }
   return upload_words(backend, shape, dtype, values.data(), width);
+}
+
+template <typename To, typename From>
+Tensor upload_converted(const Backend& backend, const Shape& shape, std::span<const From> values) {
+  using Limits = std::numeric_limits<To>;
+  std::vector<To> converted;
+  converted.reserve(values.size());
+  for (const From value : values) {
+    const auto number = static_cast<double>(value);
+    if (std::isfinite(number) && (number < Limits::lowest() || number > Limits::max())) {
+      throw invalid_argument("value {} is {}, expected one that {} can hold", converted.size(), value, kDTypeOf<To>);
+    }
+    converted.push_back(static_cast<To>(value));
+  }
+  return upload_tensor(backend, shape, std::span<const To>{converted});
 }
 
 Tensor alias_of(const Tensor& tensor, Shape shape, DType dtype) {
@@ -156,6 +173,18 @@ Tensor Backend::tensor(const Shape& shape, std::span<const std::complex<float>> 
 Tensor Backend::tensor(const Shape& shape, const std::vector<bool>& values) const {
   const std::vector<std::int32_t> words{values.begin(), values.end()};
   return upload_tensor(*this, shape, std::span{words}, DType::boolean);
+}
+
+Tensor Backend::tensor(const Shape& shape, std::span<const double> values) const {
+  return upload_converted<float>(*this, shape, values);
+}
+
+Tensor Backend::tensor(const Shape& shape, std::span<const std::int64_t> values) const {
+  return upload_converted<std::int32_t>(*this, shape, values);
+}
+
+Tensor Backend::tensor(const Shape& shape, std::span<const std::uint8_t> values) const {
+  return upload_converted<std::int32_t>(*this, shape, values);
 }
 
 Tensor view_as(const Tensor& tensor, const Shape& shape) {

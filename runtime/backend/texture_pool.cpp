@@ -70,6 +70,11 @@ void TexturePool::release(const Kind& kind, std::shared_ptr<gl::Texture> texture
   idle_bytes_ += kind.spec.bytes();
 }
 
+void TexturePool::free_idle() {
+  const std::lock_guard lock{mutex_};
+  trim_idle(0);
+}
+
 void TexturePool::report(Statistics& statistics) const {
   const std::lock_guard lock{mutex_};
   statistics.live_bytes = live_bytes_;

@@ -31,6 +31,7 @@ class TexturePool {
   std::shared_ptr<gl::Texture> acquire(const Kind& kind);
   /// May be called on any thread.
   void release(const Kind& kind, std::shared_ptr<gl::Texture> texture);
+  void free_idle();
 
   /// Fills in the figures on textures.
   void report(Statistics& statistics) const;

@@ -36,7 +36,7 @@ void check_op_inputs(OpCall& call) {
     }
     if (std::exchange(is_first, false)) expect_dtype(input.name, inputs[i], op.dtypes);
   }
-  if (is_first && has_list) throw invalid_argument("there is no input, expected a tensor");
+  if (is_first && has_list && !call.backend) throw invalid_argument("there is no input, expected a tensor");
 }
 
 bool is_shape_arithmetic(const OpCall& call) {

@@ -17,10 +17,29 @@ class Recorder {
   ~Recorder() = default;
 };
 
+class Variable;
+
+/// What only a user's function needs while it is traced.
+class FunctionTrace {
+ public:
+  /// The symbol that stands for the variable's value in each run.
+  virtual Tensor read(const Variable& variable) = 0;
+  /// Keeps a variable out of training.
+  virtual void mark_as_state(const Variable& variable) = 0;
+  /// Makes a value one of the model's nodes.
+  virtual void name(const Tensor& value, std::string_view name) = 0;
+  /// For a shape that was made from lengths that are free, and so has several -1.
+  virtual Tensor reshape_free(const Tensor& x, const Shape& shape) = 0;
+
+ protected:
+  ~FunctionTrace() = default;
+};
+
 /// While a thread traces, its ops run no kernel. They give symbols, tensors that have only a type.
 struct Tracing {
   Recorder* recorder = nullptr;
   bool allows_unknown_lengths = false;
+  FunctionTrace* function = nullptr;
 };
 Tracing& tracing();
 

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "runtime/backend/dispatch.h"
+#include "runtime/core/recorder.h"
 #include "runtime/executor/runner.h"
 #include "runtime/ops/half_floats.h"
 
@@ -49,6 +50,7 @@ void Executor::use_half_weights() {
 }
 
 Executor::Call Executor::make_call(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context) {
+  if (tracing().function != nullptr) throw unimplemented("a Model cannot run within it; join the two with Model::then");
   const std::size_t count = model_.inputs.size();
   if (feeds.inputs.size() != count) {
     throw invalid_argument("the model got {} inputs, expected {}", feeds.inputs.size(), count);

@@ -208,6 +208,24 @@ std::vector<Variable> Model::variables() const {
   return variables_where(executor_->model(), [](const Weight&) { return true; });
 }
 
+Variable Model::variable(std::string_view name) const {
+  const ModelGraph& model = executor_->model();
+  const Backend::Scope scope{model.backend};
+  auto found = std::ranges::find(model.weights, name, &Weight::name);
+  // A head's variables keep their own names, though the joined model knows them by others.
+  if (found == model.weights.end()) {
+    found = std::ranges::find_if(model.weights, [&](const Weight& weight) { return weight.variable.name() == name; });
+  }
+  if (found != model.weights.end()) return found->variable;
+  constexpr std::size_t kListed = 8;
+  std::vector<std::string_view> names;
+  for (const Weight& weight : model.weights) {
+    if (names.size() < kListed) names.emplace_back(weight.name);
+  }
+  throw invalid_argument("the model has no variable named {}; its {} are {}{}", name, model.weights.size(),
+                         fmt::join(names, ", "), model.weights.size() > kListed ? " and more" : "");
+}
+
 std::vector<Variable> Model::trainable_variables() const {
   return variables_where(executor_->model(),
                          [](const Weight& weight) { return weight.role == Weight::Role::parameter && !weight.frozen; });

@@ -12,18 +12,17 @@
 namespace fragflow {
 namespace {
 
-constexpr std::size_t kMaxPlans = 8;
 /// Each deferral plans the rest of the graph again, so a long chain of ops that need values ends unfused.
 constexpr int kMaxDeferrals = 16;
+
+}  // namespace
 
 ArgumentKind kind_of(const Tensor& argument) {
   if (!argument.defined() || is_object(argument)) return {.is_absent = !argument.defined()};
   return {.type = type_of(argument), .is_on_host = is_small_host_value(argument), .is_watched = is_watched(argument)};
 }
 
-}  // namespace
-
-Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers) {
+Graph simplify(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers) {
   // A variable's name lies in its slot, so its address tells variables apart.
   std::unordered_set<const std::string*> watched;
   for (const Variable& variable : key.watched) watched.insert(&variable.name());
@@ -40,11 +39,26 @@ Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Back
   merge_layer_norm(graph);
   prune(graph);
   assign_widths(graph);
-  fuse(graph, key.keeps_logits);
+  return graph;
+}
+
+Graph schedule(Graph graph, bool keeps_logits) {
+  fuse(graph, keeps_logits);
   prune(graph);
   hoist_steady(graph);
   prune(graph);
   return graph;
+}
+
+Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers) {
+  return schedule(simplify(source, key, backend, defers), key.keeps_logits);
+}
+
+std::shared_ptr<Plan> rehearsed_plan(Graph graph, const Backend& backend, int deferrals, const Tensors& arguments,
+                                     RunContext context) {
+  auto plan = std::make_shared<Plan>(std::move(graph), backend, deferrals);
+  rehearse(Engine::of(backend), [&] { Cursor{plan, arguments}.finish(context); });
+  return plan;
 }
 
 Runner::Runner(std::shared_ptr<const Graph> graph, Backend backend, int deferrals)
@@ -65,9 +79,7 @@ std::shared_ptr<Plan> Runner::plan_for(const Tensors& arguments, const RunContex
     if (!plans_.empty()) plans_.front().plan->forget();
     if (found == plans_.end()) {
       Graph optimized = optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals);
-      const auto plan = std::make_shared<Plan>(std::move(optimized), backend_, deferrals_);
-      plans_.push_front({key, plan});
-      rehearse(Engine::of(backend_), [&, spare = context]() mutable { Cursor{plan, arguments}.finish(spare); });
+      plans_.push_front({key, rehearsed_plan(std::move(optimized), backend_, deferrals_, arguments, context)});
     } else {
       plans_.splice(plans_.begin(), plans_, found);
     }

@@ -10,6 +10,11 @@
 
 namespace fragflow {
 
+/// The most plans that are kept for one graph.
+inline constexpr std::size_t kMaxPlans = 8;
+
+ArgumentKind kind_of(const Tensor& argument);
+
 /// All that a plan is made for.
 struct PlanKey {
   std::vector<ArgumentKind> arguments{};
@@ -22,6 +27,13 @@ struct PlanKey {
 
 /// Runs all passes after `choose_mode`. Without `defers`, what follows a node without a type runs op by op.
 Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers = true);
+/// Its two halves. After the first, a graph still has only ops with gradients, and its values are marked.
+Graph simplify(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers);
+Graph schedule(Graph graph, bool keeps_logits);
+
+/// A plan for a finished graph, whose shaders have begun to compile.
+std::shared_ptr<Plan> rehearsed_plan(Graph graph, const Backend& backend, int deferrals, const Tensors& arguments,
+                                     RunContext context);
 
 /// Runs a graph, with a plan for each of the last few kinds of arguments that it met. It needs a scope.
 class Runner {

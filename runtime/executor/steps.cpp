@@ -23,6 +23,14 @@ Step make_step(const Node& node, const Backend& backend) {
       return Tensors{inputs[0]};
     };
   }
+  if (node.is(kCallback)) {
+    return [&node, &engine, backend](const Tensors& inputs, RunContext& context) {
+      if (engine.rehearsal == nullptr) return context.callback(inputs);
+      Tensors stand_ins;
+      for (const std::optional<TensorType>& type : node.types) stand_ins.push_back(backend.zeros(type->shape));
+      return stand_ins;
+    };
+  }
   const Width width = !node.types.empty() && node.types[0] ? node.types[0]->width : Width::half;
   return [&node, backend, width](const Tensors& inputs, RunContext&) {
     return apply_call({*node.op, inputs, node.attrs, backend}, width);

@@ -56,6 +56,8 @@ struct RunContext {
   std::vector<Update> updates{};
   /// Scalars that regularizers of activations add to a training loss.
   Tensors penalties{};
+  /// For `kCallback`: eager code in the middle of a graph, such as a loss between a model and its gradient.
+  std::function<Tensors(const Tensors&)> callback{};
   /// For a run that is spread over time, each variable's value at its start, by the address of its name.
   std::shared_ptr<const std::unordered_map<const std::string*, Tensor>> snapshot{};
 
@@ -70,6 +72,9 @@ struct RunContext {
 /// It gives its first input, after calling its attrs, an `Effect`, with the others.
 inline constexpr OpDef kEffect{"Effect"};
 using Effect = std::function<void(const Tensors& operands, RunContext& context)>;
+
+/// Gives what `RunContext::callback` makes of its inputs.
+inline constexpr OpDef kCallback{"Callback"};
 
 // Control flow. If the first input of one is absent, so are all its outputs.
 

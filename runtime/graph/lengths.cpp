@@ -84,4 +84,11 @@ Tensor expand_to(const Tensor& x, const Lengths& lengths) {
   return apply_sized(kBroadcastTo, {x}, lengths, [](const Shape& shape) { return TargetShapeAttrs{shape}; });
 }
 
+// The copies first lie side by side on the next axis.
+Tensor repeat_positions(const Tensor& x, int axis, int times) {
+  Lengths lengths = lengths_of(x);
+  lengths[axis] = lengths[axis] * times;
+  return reshape_to(tile(x, with_length(std::vector(x.rank(), 1), axis + 1, times).dims()), lengths);
+}
+
 }  // namespace fragflow

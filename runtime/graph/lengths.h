@@ -49,6 +49,8 @@ Tensor apply_sized(const OpDef& op, const Tensors& inputs, const Lengths& length
 
 Tensor reshape_to(const Tensor& x, const Lengths& lengths);
 Tensor expand_to(const Tensor& x, const Lengths& lengths);
+/// Repeats each position of an axis that is not the last.
+Tensor repeat_positions(const Tensor& x, int axis, int times);
 
 /// The `Composite::source` of what `apply_sized` leaves for later. The node's last input is the vector of lengths: the
 /// op's shape or size, or for a slice the starts and then the sizes on some axes after the first.

@@ -115,6 +115,7 @@ ModelGraph cut_model(const ModelGraph& model, const std::vector<std::string>& ou
     const auto declared = std::ranges::find(model.graph.results, edge);
     const bool has_suffix = name.ends_with(":0") && !model.names.contains(name);
     TensorSpec spec{.name = has_suffix ? name.substr(0, name.size() - 2) : name};
+    if (const auto& type = model.graph.type(edge)) spec = {spec.name, type->dtype, type->shape};
     if (declared != model.graph.results.end()) spec = model.outputs[declared - model.graph.results.begin()];
     if (const auto labels = model.labels.find(spec.name); labels != model.labels.end()) cut.labels.insert(*labels);
     cut.add_output(spec, edge);

@@ -15,6 +15,25 @@ Tensors followed_by(Tensors first, const Tensors& more) {
   return first;
 }
 
+ScanValues scan_now(const Tensors& sequences, Tensors states,
+                    const std::function<ScanValues(const Tensors& items, const Tensors& states)>& step) {
+  expect_at_least("the number of steps", sequences.at(0).shape()[0], 1);
+  std::vector<Tensors> items(sequences[0].shape()[0]);
+  for (const Tensor& sequence : sequences) {
+    for (std::size_t i = 0; const Tensor& item : unstack(sequence)) items.at(i++).push_back(item);
+  }
+  std::vector<Tensors> outputs;
+  for (const Tensors& now : items) {
+    ScanValues next = step(now, states);
+    states = std::move(next.states);
+    outputs.resize(next.outputs.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(next.outputs[i]);
+  }
+  ScanValues last{states};
+  for (const Tensors& each : outputs) last.outputs.push_back(stack(each));
+  return last;
+}
+
 struct PenaltyEffect {
   void operator()(const Tensors& in, RunContext& context) const {
     const Tensor x = cast(in[0], DType::float32);
@@ -37,6 +56,12 @@ Tensor in_training(const Tensor& inference, const Tensor& training, std::optiona
 }
 
 Tensor with_effect(const Tensor& x, const Tensors& operands, Effect effect) {
+  if (tracing().recorder == nullptr) {
+    RunContext context;
+    effect(operands, context);
+    context.commit();
+    return x;
+  }
   return Tracer::current().add({.op = &kEffect, .attrs = std::move(effect), .types = {type_of(x)}},
                                followed_by({x}, operands))[0];
 }
@@ -45,12 +70,14 @@ Tensor with_penalty(const Tensor& x, std::function<Tensor(const Tensor&)> penalt
   return in_training(x, with_effect(x, {x}, PenaltyEffect{std::move(penalty)}));
 }
 
+bool is_penalty(const Node& node) {
+  return node.is(kEffect) && node.attrs_as<Effect>().target<PenaltyEffect>() != nullptr;
+}
+
 void keep_penalties_in_inference(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (!node.is(kInTraining)) continue;
-    const Node& training = graph.from(node.inputs[1]);
-    if (training.is(kEffect) && training.attrs_as<Effect>().target<PenaltyEffect>() != nullptr)
-      node.inputs[0] = node.inputs[1];
+    if (is_penalty(graph.from(node.inputs[1]))) node.inputs[0] = node.inputs[1];
   }
 }
 
@@ -62,6 +89,7 @@ Tensors once_shapes_are_known(Composite function, const Tensors& inputs, const T
 
 ScanValues scan(const Tensors& sequences, const Tensors& states,
                 const std::function<ScanValues(const Tensors& items, const Tensors& states)>& step) {
+  if (tracing().recorder == nullptr) return scan_now(sequences, states, step);
   Node node{&kScan, ScanLayout{static_cast<int>(sequences.size()), static_cast<int>(states.size())}};
   Tensors inputs = followed_by(sequences, states);
   {

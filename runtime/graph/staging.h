@@ -6,7 +6,8 @@
 
 #include "runtime/graph/graph_ops.h"
 
-// What traced code can ask for beyond ops: things that a later stage decides. All need a `Tracer` at work.
+// What traced code can ask for beyond ops: things that a later stage decides. Without a `Tracer` at work, an
+// effect and a scan run at once, and the others are errors.
 
 namespace fragflow {
 
@@ -18,6 +19,8 @@ Tensor with_effect(const Tensor& x, const Tensors& operands, Effect effect);
 
 /// `x`. In training mode, a run adds `penalty(x)` for each example to its penalties.
 Tensor with_penalty(const Tensor& x, std::function<Tensor(const Tensor&)> penalty);
+/// Whether a node is the effect that does so. It uses only public ops.
+bool is_penalty(const Node& node);
 /// Makes a graph add those in inference too, as one that evaluates a loss must. It needs no `Tracer`.
 void keep_penalties_in_inference(Graph& graph);
 

@@ -6,7 +6,7 @@
 namespace fragflow {
 
 Tracer::Tracer(Options options)
-    : options_{std::move(options)}, active_{tracing(), {this, options_.allows_unknown_lengths}} {}
+    : options_{std::move(options)}, active_{tracing(), {this, options_.allows_unknown_lengths, options_.function}} {}
 
 Tracer Tracer::nested() { return Tracer{current().options_}; }
 
@@ -21,6 +21,7 @@ Tensor Tracer::argument(std::optional<TensorType> type) {
 }
 
 Tensor Tracer::weight(const Variable& variable) {
+  const Untraced for_the_value;
   return add({.op = &kWeight, .attrs = variable, .types = {type_of(variable.value())}}, {})[0];
 }
 

@@ -17,6 +17,7 @@ class Tracer final : public Recorder {
     /// What its symbols belong to. Passes work without.
     std::optional<Backend> backend{};
     bool allows_unknown_lengths = false;
+    FunctionTrace* function = nullptr;
   };
 
   explicit Tracer(Options options);

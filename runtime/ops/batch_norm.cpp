@@ -8,16 +8,13 @@
 #include "runtime/core/apply.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/registry.h"
-#include "runtime/ops/row_norm.h"
 #include "runtime/ops/views.h"
 
 namespace fragflow {
 
 void fields(AttrReader& in, BatchNormAttrs& attrs) { in.optional("varianceEpsilon", attrs.epsilon); }
 
-namespace {
-
-TensorTypes batch_norm_type(const OpCall& call) {
+TensorTypes normalized_type(const OpCall& call) {
   for (std::size_t i = 1; i < call.inputs.size(); ++i) {
     if (!call.inputs[i].defined()) continue;
     expect_dtype(call.op.input_name(i), call.inputs[i], kFloat);
@@ -25,6 +22,8 @@ TensorTypes batch_norm_type(const OpCall& call) {
   }
   return same_as_input(call);
 }
+
+namespace {
 
 Tensor batch_norm_kernel(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
                          const Tensor& offset, const OpCall& call, const BatchNormAttrs& attrs) {
@@ -70,7 +69,7 @@ Tensor batch_norm_dvariance(const Backprop& g) {
 constexpr OpDef batch_norm_op(std::string_view name, const decltype(OpDef::gradients)& gradients) {
   return {.name = name,
           .inputs = {"x", "mean", "variance", "scale?", "offset?"},
-          .infer = batch_norm_type,
+          .infer = normalized_type,
           .run = kernel<batch_norm_kernel>,
           .gradients = gradients,
           .width = WidthRule::follows,
@@ -202,26 +201,6 @@ constexpr OpDef kBatchNormTraining =
                                          {"scale", {"x", "mean", "variance", "scale"}, training_gradient<1>},
                                          {"offset", {"x", "mean", "variance", "scale"}, training_gradient<2>}});
 
-Tensor composed_layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset,
-                           const LayerNormOptions& options) {
-  const auto [mean, variance] = moments(x, options.axes, true);
-  return batch_norm(x, mean, variance, scale, offset, {.epsilon = options.epsilon});
-}
-
-Tensor layer_norm_kernel(const Tensor& x, const Tensor& scale, const Tensor& offset, const BatchNormAttrs& attrs) {
-  Formula y{.code = "result = value;"};
-  if (scale.defined()) {
-    y.operands.push_back({"scale", scale});
-    y.code += " result *= scale;";
-  }
-  if (offset.defined()) {
-    y.operands.push_back({"offset", offset});
-    y.code += " result += offset;";
-  }
-  const Tensor normal = normalize_rows(x, RowNorm::standardized, &y, attrs.epsilon);
-  return normal.defined() ? normal : composed_layer_norm(x, scale, offset, {.epsilon = attrs.epsilon});
-}
-
 /// A vector as a tensor that broadcasts along `axis` of `x`.
 Tensor along_channels(const Tensor& parameter, const Tensor& x, int axis) {
   if (!parameter.defined() || parameter.rank() != 1 || axis == -1) return parameter;
@@ -238,12 +217,6 @@ constexpr OpDef kBatchNorm =
                                      {"variance", {"x", "mean", "variance", "scale"}, batch_norm_dvariance},
                                      {"scale", {"x", "mean", "variance"}, batch_norm_dscale},
                                      {"offset", {}, pass_gradient}});
-
-constexpr OpDef kLayerNorm{.name = "layer_norm",
-                           .inputs = {"x", "scale?", "offset?"},
-                           .infer = batch_norm_type,
-                           .run = kernel<layer_norm_kernel>,
-                           .width = WidthRule::follows};
 
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
                   const Tensor& offset, const BatchNormOptions& options) {
@@ -274,19 +247,6 @@ BatchNormResult batch_norm_by_batch(const Tensor& x, const Tensor& scale, const 
   const Tensor y = apply_op(kBatchNormTraining, {x, pass_mean({batch[0], batch[1]}), batch[1], scale, offset},
                             BatchNormAttrs{options.epsilon});
   return {y, batch[0], batch[1]};
-}
-
-Tensor layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offset, const LayerNormOptions& options) {
-  // A graph gets the one op from a pass, once it knows what a tape watches.
-  const bool is_recorded = tracing().recorder != nullptr || is_watched(x) || is_watched(scale) || is_watched(offset);
-  if (!is_recorded && x.dtype() == DType::float32 && is_last_axis(options.axes, x.rank())) {
-    return apply_op(kLayerNorm, {x, scale, offset}, BatchNormAttrs{options.epsilon});
-  }
-  try {
-    return composed_layer_norm(x, scale, offset, options);
-  } catch (const Error& error) {
-    throw within("layer_norm", error);
-  }
 }
 
 void register_batch_norm(Registry& registry) { registry.add({&kBatchNorm, &kBatchNormTraining}); }

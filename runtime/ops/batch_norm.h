@@ -13,8 +13,11 @@ struct BatchNormAttrs {
 };
 /// Of x, mean, variance, and optionally scale and offset, which all broadcast to x.
 extern const OpDef kBatchNorm;
-/// The same by the moments of the last axis of x, and without gradients. Of x, and optionally scale and offset.
+/// The same by the moments of the last axis of x. Of x, and optionally scale and offset.
 extern const OpDef kLayerNorm;
+
+/// That of `x`, the first input, to which the others must broadcast.
+TensorTypes normalized_type(const OpCall& call);
 
 /// Sees a batch's moments before they are used, and gives the mean back.
 using MeanPasser = std::function<Tensor(const MomentsResult& batch)>;

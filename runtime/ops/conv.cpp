@@ -61,6 +61,11 @@ struct ConvFamily {
       throw invalid_argument("{} is {} with {} input channels, expected the {} of {} {}{}", filter_name, filter,
                              filter[N], input[-1], x_name, x, kIsDepthwise ? "" : ", or a divisor of them");
     }
+    const int all_groups = kIsDepthwise ? filter[N] : groups;
+    if (options.groups != 0 && input[-1] != kUnknownLength && options.groups != all_groups) {
+      throw invalid_argument("groups is {}, expected the {} that {} {} makes of the channels of {} {}", options.groups,
+                             all_groups, filter_name, filter, x_name, x);
+    }
     if (filter[-1] % groups != 0) {
       throw invalid_argument("{} is {} with {} output channels, expected a multiple of the {} groups of {} {}",
                              filter_name, filter, filter[-1], groups, x_name, x);
@@ -175,7 +180,8 @@ Tensor conv1d(const Tensor& x, const Tensor& filter, const Conv1DOptions& option
   expect_rank("conv1d: filter", filter.shape(), 3);
   if (options.pad.cells.size() > 1)
     throw invalid_argument("conv1d: pad has {} pairs, expected 1", options.pad.cells.size());
-  Conv2DOptions as_image{{1, options.strides[0]}, options.pad, {1, options.dilations[0]}, options.data_format};
+  Conv2DOptions as_image{
+      {1, options.strides[0]}, options.pad, {1, options.dilations[0]}, options.data_format, options.groups};
   if (!options.pad.cells.empty()) as_image.pad.cells = {{0, 0}, options.pad.cells[0]};
   const int height = options.data_format == DataFormat::channels_last ? 1 : 2;
   return squeeze(conv2d(expand_dims(x, height), expand_dims(filter, 0), as_image), {height});

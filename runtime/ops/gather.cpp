@@ -116,10 +116,10 @@ constexpr OpDef kFlattenIndices{.name = "flatten_indices",
                                 .infer = infer<flat_indices_type>,
                                 .run = kernel<flatten_indices_kernel>};
 
+}  // namespace
+
 constexpr OpDef kGatherNd{
     .name = "GatherNd", .inputs = {"params", "indices"}, .dtypes = kAnyDType, .run = kernel<gather_nd_kernel>};
-
-}  // namespace
 
 void fields(AttrReader& in, GatherAttrs& attrs) {
   in.optional("axis", attrs.axis).optional("batchDims", attrs.batch_dims);

@@ -10,6 +10,7 @@ namespace fragflow {
 struct GatherAttrs : GatherOptions {};
 void fields(AttrReader& in, GatherAttrs& attrs);
 extern const OpDef kGather;
+extern const OpDef kGatherNd;
 
 struct OneHotAttrs {
   int depth = 0;

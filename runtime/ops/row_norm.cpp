@@ -8,8 +8,6 @@ namespace {
 
 /// Up to this many texels, each reads its whole row, which saves the draw of the statistics.
 constexpr int kShortRow = 4;
-/// The rounding of a running sum grows with its length.
-constexpr int kLongestRow = 512;
 
 }  // namespace
 

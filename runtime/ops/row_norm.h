@@ -6,6 +6,9 @@
 
 namespace fragflow {
 
+/// The most texels that one fragment sums. The rounding of a running sum grows with its length.
+inline constexpr int kLongestRow = 512;
+
 /// Whether these are just the last axis.
 bool is_last_axis(const Axes& axes, int rank);
 

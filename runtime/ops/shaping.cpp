@@ -269,7 +269,10 @@ constexpr OpDef kReverse{.name = "Reverse",
                          .gradients = {{"x", {}, reverse_gradient}},
                          .on_host = kernel<mapped_kernel<ReverseAttrs, reverse_map>>};
 
-Tensor reshape(const Tensor& x, const Shape& shape) { return apply_op(kReshape, {x}, TargetShapeAttrs{shape}); }
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  if (tracing().function != nullptr && !is_known(x.shape())) return tracing().function->reshape_free(x, shape);
+  return apply_op(kReshape, {x}, TargetShapeAttrs{shape});
+}
 
 Tensor expand_dims(const Tensor& x, int axis) { return apply_op(kExpandDims, {x}, ExpandDimsAttrs{axis}); }
 

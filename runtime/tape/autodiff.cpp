@@ -1,12 +1,11 @@
 #include "fragflow/autodiff.h"
 
-#include "base/scoped_value.h"
 #include "fragflow/shaping.h"
-#include "runtime/backend/dispatch.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/core/apply.h"
 #include "runtime/ops/views.h"
 #include "runtime/tape/tape.h"
+#include "runtime/tape/user_ops.h"
 
 namespace fragflow {
 namespace {
@@ -30,72 +29,41 @@ Tensors distinct_inputs(const Tensors& inputs) {
 }
 
 /// The user's functions run outside any scope of ours, so they may wait for other threads that use the backend.
-Tensors scalar_gradients(std::string_view caller, Tape& tape, const Tensor& x, const Tensor& y) {
-  if (y.elements() != 1 || y.dtype() != DType::float32) {
-    throw invalid_argument("{}: the function gives {}{}, expected one float32", caller, y.dtype(), y.shape());
-  }
-  return tape.backpropagate({y}, {widen(shared_backend(caller, {x, y}).ones(y.shape()))});
+Tensors scalar_gradients(std::string_view caller, Tape& tape, const Tensor& x, const Tensor& y,
+                         std::size_t variables = 0) {
+  const Tensor seed = loss_seed(caller, tape, y, variables);
+  shared_backend(caller, {x, y});
+  return tape.backpropagate({y}, {seed});
 }
 
-struct CustomGradientCall {
-  Tensor output;
-  std::vector<InputGradient> gradients;
-};
-
-Tensor call_custom_gradient(const Backprop& g) {
-  const InputGradient& gradient = g.attrs<CustomGradientCall>().gradients[g.index];
+Tensor custom_input_gradient(const Backprop& g) {
+  const InputGradient& gradient = g.attrs<std::vector<InputGradient>>()[g.index];
   if (!gradient) return {};
   Tensors inputs;
   for (int i = 0; i < g.count("inputs"); ++i) inputs.push_back(g.saved("inputs", i));
   return gradient(g.dy, inputs, g.saved("output"));
 }
 
-Tensor custom_result(const CustomGradientCall& call) { return call.output; }
+Error hidden_input() {
+  return invalid_argument("custom_gradient: forward uses a tensor that needs a gradient, expected it among the inputs");
+}
 
-TensorType custom_type(const CustomGradientCall& call) { return type_of(call.output); }
+Tensor custom_result_gradient(const Backprop& /*unused*/) { throw hidden_input(); }
 
-constexpr OpDef kCustomGradient{.name = "custom_gradient",
-                                .inputs = {"inputs..."},
-                                .dtypes = kAnyDType,
-                                .infer = infer<custom_type>,
-                                .run = kernel<custom_result>,
-                                .gradients = {{"inputs", {"inputs", "output"}, call_custom_gradient}},
-                                .calls_user = true};
+Tensor custom_result(const Tensor& result) { return view_as(result, result.shape()); }
 
-/// On the tape without a gradient: differentiating through a bare program is an error, not a silent zero.
-constexpr OpDef kBareProgram{.name = "a GPGPUProgram outside custom_gradient", .inputs = {"its inputs..."}};
+TensorType custom_type(const Tensor& result) { return type_of(result); }
 
 }  // namespace
 
-struct Variable::Slot {
-  const std::string name;
-  const Backend backend;
-  Tensor value;
-};
-
-Variable::Variable(const Tensor& initial, std::string name)
-    : slot_{std::make_shared<Slot>(Slot{std::move(name), initial.backend(), with_full_precision(initial)})} {}
-
-Tensor Variable::value() const {
-  const std::lock_guard lock{Engine::of(slot_->backend).mutex};
-  return slot_->value;
-}
-
-void Variable::assign(const Tensor& value) const {
-  const Tensor old = this->value();
-  if (value.backend() != slot_->backend)
-    throw invalid_argument("variable '{}': the value belongs to another backend", name());
-  if (value.shape() != old.shape() || value.dtype() != old.dtype()) {
-    throw invalid_argument("variable '{}': the value is {}{}, expected {}{}", name(), value.dtype(), value.shape(),
-                           old.dtype(), old.shape());
-  }
-  Engine& engine = Engine::of(slot_->backend);
-  const std::lock_guard lock{engine.mutex};
-  const Tensor previous = std::exchange(slot_->value, with_full_precision(value));
-  for (Recorder* tape : engine.tapes) tape->reassign(previous, slot_->value);
-}
-
-const std::string& Variable::name() const noexcept { return slot_->name; }
+constexpr OpDef kCustomGradient{
+    .name = "custom_gradient",
+    .inputs = {"result", "inputs..."},
+    .dtypes = kAnyDType,
+    .infer = infer<custom_type>,
+    .run = kernel<custom_result>,
+    .gradients = {{"result", {}, custom_result_gradient}, {"inputs", {"inputs", "output"}, custom_input_gradient}},
+    .calls_user = true};
 
 ValueAndGrad value_and_grad(const std::function<Tensor()>& loss, const std::vector<Variable>& variables) {
   const Tensors xs{variables.begin(), variables.end()};
@@ -103,11 +71,7 @@ ValueAndGrad value_and_grad(const std::function<Tensor()>& loss, const std::vect
   Tape tape{xs};
   const Tensor value = loss();
   tape.stop();
-  if (value.dtype() == DType::float32 && value.elements() == 1 && !tape.is_watching(value)) {
-    throw invalid_argument("value_and_grad: the loss depends on none of the {} variables, expected at least one",
-                           variables.size());
-  }
-  const Tensors dxs = scalar_gradients("value_and_grad", tape, xs[0], value);
+  const Tensors dxs = scalar_gradients("value_and_grad", tape, xs[0], value, variables.size());
   ValueAndGrad result{value, {}};
   for (std::size_t i = 0; i < xs.size(); ++i) result.gradients.push_back({variables[i], dxs[i]});
   return result;
@@ -137,27 +101,15 @@ Tensors vjp(const std::function<Tensors(const Tensors&)>& function, const Tensor
 Tensor custom_gradient(const std::function<Tensor(const Tensors&)>& forward, const Tensors& inputs,
                        std::vector<InputGradient> gradients) {
   shared_backend(kCustomGradient.name, inputs);
-  if (tracing().recorder != nullptr) throw NeedsValues{};
   if (gradients.size() != inputs.size()) {
     throw invalid_argument("custom_gradient: there are {} gradients, expected {}", gradients.size(), inputs.size());
   }
   Tensors constants;
   for (const Tensor& input : inputs) constants.push_back(stop_gradient(input));
-  const Tensor output = forward(constants);
-  if (is_watched(output)) {
-    throw invalid_argument(
-        "custom_gradient: forward uses a tensor that needs a gradient, expected it among the inputs");
-  }
-  return apply_op(kCustomGradient, inputs, CustomGradientCall{output, std::move(gradients)});
-}
-
-Tensor Backend::run(const GPGPUProgram& program, const Tensors& inputs) const {
-  const Scope scope{*this};
-  check_shape(program.spec().name + ": the output", program.spec().output.shape);
-  const ScopedValue own{engine_->programs.users_program, &program.spec()};
-  Tensor output = fragflow::run(*this, program, inputs);
-  for (Recorder* tape : engine_->tapes) tape->record({kBareProgram, inputs, {}}, {output});
-  return output;
+  Tensors operands{forward(constants)};
+  if (is_watched(operands[0])) throw hidden_input();
+  operands.insert(operands.end(), inputs.begin(), inputs.end());
+  return apply_op(kCustomGradient, operands, std::move(gradients));
 }
 
 }  // namespace fragflow

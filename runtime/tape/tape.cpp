@@ -165,6 +165,14 @@ void Tape::record(const OpCall& call, const Tensors& outputs) {
 }
 
 Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys) {
+  Tensors dxs = backpropagate_to_used(ys, dys);
+  for (std::size_t i = 0; i < dxs.size(); ++i) {
+    if (!dxs[i].defined()) dxs[i] = sources_[i].backend().zeros(sources_[i].shape(), sources_[i].dtype());
+  }
+  return dxs;
+}
+
+Tensors Tape::backpropagate_to_used(const Tensors& ys, const Tensors& dys) {
   stop();
   GradientsById gradients;
   for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, gradient_id(ys[i]), dys[i]);
@@ -186,9 +194,20 @@ Tensors Tape::backpropagate(const Tensors& ys, const Tensors& dys) {
   Tensors dxs;
   for (const Tensor& x : sources_) {
     const auto found = gradients.find(TensorData::of(x).id);
-    dxs.push_back(found != gradients.end() && is_watching(x) ? found->second : x.backend().zeros(x.shape(), x.dtype()));
+    dxs.push_back(found != gradients.end() && is_watching(x) ? found->second : Tensor{});
   }
   return dxs;
+}
+
+Tensor loss_seed(std::string_view caller, const Tape& tape, const Tensor& loss, std::size_t variables) {
+  if (loss.elements() != 1 || loss.dtype() != DType::float32) {
+    throw invalid_argument("{}: the function gives {}{}, expected one float32", caller, loss.dtype(), loss.shape());
+  }
+  if (variables > 0 && !tape.is_watching(loss)) {
+    throw invalid_argument("{}: the loss depends on none of the {} variables, expected at least one", caller,
+                           variables);
+  }
+  return widen(loss.backend().ones(loss.shape()));
 }
 
 }  // namespace fragflow

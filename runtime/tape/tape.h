@@ -27,6 +27,8 @@ class Tape final : public Recorder {
   void stop();
   /// Stops, and carries `dys` from `ys` back to each source, freeing what was saved as it goes.
   Tensors backpropagate(const Tensors& ys, const Tensors& dys);
+  /// The same, with an undefined tensor in place of the zeros for a source that `ys` do not depend on.
+  Tensors backpropagate_to_used(const Tensors& ys, const Tensors& dys);
 
  private:
   void watch(const Tensor& tensor);
@@ -40,5 +42,9 @@ class Tape final : public Recorder {
   std::unordered_set<std::uint64_t> watched_;
   std::vector<RecordedCall> calls_;
 };
+
+/// The gradient of a loss for itself. Throws unless the loss is one float and, if there are `variables`, follows from
+/// one.
+Tensor loss_seed(std::string_view caller, const Tape& tape, const Tensor& loss, std::size_t variables);
 
 }  // namespace fragflow

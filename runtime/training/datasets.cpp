@@ -106,6 +106,19 @@ Dataset array_dataset(std::vector<HostArray> inputs, std::vector<HostArray> targ
           }};
 }
 
+Dataset with_sample_weights(const Dataset& dataset, HostArray weights) {
+  if (weights.shape.rank() == 0 || weights.shape[0] != dataset.size) {
+    throw invalid_argument("with_sample_weights: weights has shape {}, expected a first axis of {} examples",
+                           weights.shape, dataset.size);
+  }
+  return {dataset.size, [load = dataset.load, factors = array_dataset({std::move(weights)}, {}).load](
+                            const Backend& backend, std::span<const int> indices) {
+            Batch batch = load(backend, indices);
+            batch.weights = factors(backend, indices).inputs[0];
+            return batch;
+          }};
+}
+
 ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options) {
   const auto [height, width] = std::array{options.size[0], options.size[1]};
   if (height < 1 || width < 1 || std::int64_t{height} * width > kMaxImagePixels || options.channels < 1 ||

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <iostream>
 
 #include "base/errors.h"
@@ -11,6 +12,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/backend/seeds.h"
+#include "runtime/training/best_epoch.h"
 #include "runtime/training/shuffle.h"
 #include "runtime/training/trainer.h"
 
@@ -99,6 +101,17 @@ void check_dataset(std::string_view name, const Dataset& dataset, int batch_size
   if (batch_size < 1) throw invalid_argument("batch_size is {}, expected at least 1", batch_size);
 }
 
+Tensor uploaded_class_weights(const Model& model, const std::vector<float>& weights) {
+  if (weights.empty()) return {};
+  if (model.outputs().size() != 1) {
+    throw invalid_argument("class_weights is given for a model with {} outputs, expected 1", model.outputs().size());
+  }
+  if (!std::ranges::all_of(weights, [](float weight) { return weight >= 0 && std::isfinite(weight); })) {
+    throw invalid_argument("class_weights is [{}], expected finite values from 0 up", fmt::join(weights, ","));
+  }
+  return model.backend().tensor({static_cast<int>(weights.size())}, weights);
+}
+
 void for_each_batch(const std::vector<int>& order, std::size_t batch_size,
                     const std::function<void(std::span<const int>)>& visit) {
   for (std::size_t first = 0; first < order.size(); first += batch_size) {
@@ -147,6 +160,8 @@ std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOpt
   if (options.epochs < 0) throw invalid_argument("epochs is {}, expected at least 0", options.epochs);
   const Backend backend = model.backend();
   Trainer trainer{model, options.losses, options.metrics};
+  const StepOptions step{options.clip, uploaded_class_weights(model, options.class_weights)};
+  BestEpoch best{model, options, trainer.score_names()};
   std::vector<Scores> history;
   for (int epoch = 1; epoch <= options.epochs; ++epoch) {
     EpochProgress progress{options.progress.value_or(&std::cerr), fmt::format("epoch {}/{}", epoch, options.epochs),
@@ -155,7 +170,7 @@ std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOpt
     const std::vector<int> order =
         example_order(dataset.size, options.shuffle ? std::optional{next_seed(backend)} : std::nullopt);
     for_each_batch(order, options.batch_size, [&](std::span<const int> indices) {
-      totals.add(trainer.step(dataset.load(backend, indices), options.optimizer), indices.size());
+      totals.add(trainer.step(dataset.load(backend, indices), options.optimizer, step), indices.size());
       if (progress.is_due()) progress.show(totals.examples(), totals.means(trainer.score_names()));
     });
     Scores& scores = history.emplace_back(totals.means(trainer.score_names()));
@@ -166,8 +181,10 @@ std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOpt
       }
     }
     progress.finish(scores);
-    if (options.on_epoch && !options.on_epoch(epoch, scores)) break;
+    const bool is_improving = best.note(scores);
+    if ((options.on_epoch && !options.on_epoch(epoch, scores)) || !is_improving) break;
   }
+  best.restore();
   return history;
 } catch (const Error& error) {
   throw within("fit", error);

@@ -149,6 +149,10 @@ Tensor huber(const Tensor& targets, const Tensor& predictions, float delta, cons
   return compute_loss({"huber", terms}, targets, predictions, options);
 }
 
+Loss huber_loss(float delta) {
+  return [delta](const Tensor& t, const Tensor& p, const LossOptions& options) { return huber(t, p, delta, options); };
+}
+
 Tensor log_cosh(const Tensor& targets, const Tensor& predictions, const LossOptions& options) {
   const auto terms = [](const Tensor& t, const Tensor& p) {
     const Tensor error = p - t;

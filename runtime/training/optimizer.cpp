@@ -4,11 +4,10 @@
 #include <span>
 
 #include "fragflow/elementwise.h"
-#include "fragflow/reduce.h"
 #include "glsl/text.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/core/expect.h"
-#include "runtime/ops/views.h"
+#include "runtime/training/clipping.h"
 #include "runtime/training/optimizer_state.h"
 
 namespace fragflow {
@@ -30,9 +29,10 @@ void check_step_gradients(const Gradients& gradients) {
   }
 }
 
-/// For each of some variables of one shape, its next value followed by those of its slots. It is one draw.
+/// For each of some variables of one shape, its next value followed by those of its slots. It is one draw, which also
+/// clips by a global norm, if the square of one is given.
 std::vector<Tensors> updated_values(OptimizerState& state, std::span<const Gradient* const> gradients,
-                                    const std::vector<ShaderParameter>& uniforms) {
+                                    const std::vector<ShaderParameter>& uniforms, const Tensor& squared_norm) {
   const UpdateRule& rule = state.rule;
   Formula update{.name = rule.name + "Program", .uniforms = uniforms, .results = {}};
   for (int n = 0; const Gradient* gradient : gradients) {
@@ -52,8 +52,12 @@ std::vector<Tensors> updated_values(OptimizerState& state, std::span<const Gradi
                                                           : weights.backend().full(weights.shape(), slot.initial)});
       update.results.push_back({numbered("new_" + slot.name)});
     }
-    update.code += '{' + glsl::fill(rule.code, names) + "}\n";
+    update.code += '{' + glsl::fill((squared_norm.defined() ? "g *= clip_factor;" : "") + rule.code, names) + "}\n";
     ++n;
+  }
+  if (squared_norm.defined()) {
+    update.operands.push_back({"squared_norm", squared_norm});
+    update.code.insert(0, "float clip_factor = $norm_limit / guarded_max(guarded_sqrt(squared_norm), $norm_limit);\n");
   }
   const Tensors results = evaluate_all(update);
   const auto each = std::ssize(rule.slots) + 1;
@@ -80,20 +84,24 @@ std::vector<std::vector<const Gradient*>> gradients_by_draw(const UpdateRule& ru
   return draws;
 }
 
-void take_step(OptimizerState& state, const Gradients& gradients, double rate) {
+void take_step(OptimizerState& state, const Gradients& given, double rate, const ClipOptions& clip) {
   if (!std::isfinite(rate) || rate < 0) {
     throw invalid_argument("the learning rate is {} at step {}, expected a number from 0 up", rate, state.steps);
   }
-  if (gradients.empty()) throw invalid_argument("there are no gradients, expected at least one");
-  check_step_gradients(gradients);
+  if (given.empty()) throw invalid_argument("there are no gradients, expected at least one");
+  check_step_gradients(given);
 
-  const Backend::Scope scope{gradients.front().value.backend()};
-  const std::vector<ShaderParameter> uniforms = state.rule.uniforms(rate, static_cast<double>(state.steps + 1));
+  const Backend::Scope scope{given.front().value.backend()};
+  const PartlyClipped clipped = clip_each_gradient(given, clip);
+  const Gradients& gradients = clipped.gradients;
+  std::vector<ShaderParameter> uniforms = state.rule.uniforms(rate, static_cast<double>(state.steps + 1));
+  if (clip.global_norm) uniforms.push_back({"norm_limit", *clip.global_norm});
   Tensors weights(gradients.size());
   std::vector<OptimizerState::Entry> entries;
   for (const Gradient& gradient : gradients) entries.push_back({gradient.variable, {}});
   for (const std::vector<const Gradient*>& shared : gradients_by_draw(state.rule, gradients)) {
-    for (auto gradient = shared.begin(); const Tensors& values : updated_values(state, shared, uniforms)) {
+    for (auto gradient = shared.begin();
+         const Tensors& values : updated_values(state, shared, uniforms, clipped.squared_norm)) {
       const std::ptrdiff_t i = *gradient++ - gradients.data();
       weights[i] = values.front();
       entries[i].slots = {values.begin() + 1, values.end()};
@@ -113,15 +121,6 @@ void take_step(OptimizerState& state, const Gradients& gradients, double rate) {
   ++state.steps;
 }
 
-void check_clip_limit(std::string_view name, std::optional<float> limit) {
-  if (limit && !(*limit > 0 && std::isfinite(*limit))) {
-    throw invalid_argument("clip_gradients: {} is {}, expected a positive number", name, *limit);
-  }
-}
-
-/// What brings a norm down to `limit`, or 1.
-Tensor clip_factor(const Tensor& squared_norm, float limit) { return limit / maximum(sqrt(squared_norm), limit); }
-
 }  // namespace
 
 OptimizerState::Entry* OptimizerState::find(const Variable& variable) {
@@ -130,9 +129,11 @@ OptimizerState::Entry* OptimizerState::find(const Variable& variable) {
   return found == entries.end() ? nullptr : &*found;
 }
 
-void Optimizer::step(const Gradients& gradients) const {
+void Optimizer::step(const Gradients& gradients) const { clip_and_step(gradients, {}); }
+
+void Optimizer::clip_and_step(const Gradients& gradients, const ClipOptions& clip) const {
   try {
-    take_step(*state_, gradients, learning_rate());
+    take_step(*state_, gradients, learning_rate(), clip);
   } catch (const Error& error) {
     throw within(state_->rule.name, error);
   }
@@ -147,26 +148,5 @@ Tensor Optimizer::minimize(const std::function<Tensor()>& loss, const std::vecto
 std::int64_t Optimizer::steps() const noexcept { return state_->steps; }
 
 double Optimizer::learning_rate() const { return state_->rule.learning_rate(state_->steps); }
-
-Gradients clip_gradients(const Gradients& gradients, const ClipOptions& options) {
-  check_clip_limit("value", options.value);
-  check_clip_limit("norm", options.norm);
-  check_clip_limit("global_norm", options.global_norm);
-  if (gradients.empty()) return {};
-
-  Gradients clipped = gradients;
-  Tensors squared_norms;
-  for (Gradient& gradient : clipped) {
-    Tensor& value = gradient.value = widen(gradient.value);
-    if (options.value) value = clip(value, -*options.value, *options.value);
-    if (options.norm) value = value * clip_factor(sum(square(value)), *options.norm);
-    if (options.global_norm) squared_norms.push_back(sum(square(value)));
-  }
-  if (options.global_norm) {
-    const Tensor factor = clip_factor(add_n(squared_norms), *options.global_norm);
-    for (Gradient& gradient : clipped) gradient.value = gradient.value * factor;
-  }
-  return clipped;
-}
 
 }  // namespace fragflow

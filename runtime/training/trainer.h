@@ -5,9 +5,16 @@
 #include <vector>
 
 #include "fragflow/fit.h"
-#include "runtime/executor/executor.h"
+#include "runtime/training/fused_backward.h"
 
 namespace fragflow {
+
+/// Of `FitOptions`.
+struct StepOptions {
+  ClipOptions clip{};
+  /// `[classes]`, or undefined.
+  Tensor class_weights{};
+};
 
 /// Computes a model's loss and metrics on batches, and trains it. It never waits for the GPU.
 ///
@@ -23,7 +30,7 @@ class Trainer {
   /// One scalar for each name, in inference mode.
   Tensors score(const Batch& batch);
   /// Takes one step in training mode, and gives the scores before it.
-  Tensors step(const Batch& batch, const Optimizer& optimizer);
+  Tensors step(const Batch& batch, const Optimizer& optimizer, const StepOptions& options = {});
 
  private:
   struct Output {
@@ -33,8 +40,8 @@ class Trainer {
     int mask = -1;
   };
 
-  /// Gives the loss, and keeps all results.
-  Tensor run(const Batch& batch, RunContext& context, Tensors& results);
+  Executor::Call make_call(const Batch& batch, RunContext& context) const;
+  Tensor total_loss(const Batch& batch, const Tensors& results, Tensors penalties, const Tensor& class_weights) const;
   Tensors with_metrics(const Tensor& loss, const Batch& batch, const Tensors& results) const;
 
   std::vector<Output> outputs_;
@@ -42,6 +49,7 @@ class Trainer {
   std::vector<std::string> score_names_{"loss"};
   std::vector<Variable> trained_;
   std::unique_ptr<Executor> executor_;
+  FusedBackward fused_{trained_};
 };
 
 }  // namespace fragflow

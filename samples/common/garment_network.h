@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "fragflow/fragflow.h"
@@ -10,53 +9,28 @@ namespace samples {
 
 using namespace fragflow;
 
-/// A 3 x 3 filter for each channel, then a 1 x 1 convolution that mixes them.
-struct SeparableLayer {
-  SeparableLayer(const Backend& gpu, const std::string& name, int in, int out)
-      : depthwise{gpu.truncated_normal({3, 3, in, 1}, {.stddev = 0.35F}), name + "/depthwise"},
-        pointwise{he_normal(gpu, {1, 1, in, out}), name + "/pointwise"},
-        bias{gpu.zeros({out}), name + "/bias"} {}
+/// Gives a logit for each of Fashion-MNIST's ten classes.
+inline Model garment_network(const Backend& gpu) {
+  const nn::Module net{gpu};
+  const Padding same = Padding::same();
+  const nn::Conv2D stem{net / "stem", 1, 16, 4, {.strides = 2, .pad = same}};
+  const nn::Conv2D spread1{net / "spread1", 16, 16, 3, {.pad = same, .groups = 16, .bias = false}};
+  const nn::Conv2D mix1{net / "mix1", 16, 32, 1};
+  const nn::Conv2D spread2{net / "spread2", 32, 32, 3, {.pad = same, .groups = 32, .bias = false}};
+  const nn::Conv2D mix2{net / "mix2", 32, 64, 1};
+  const nn::Dense head{net / "head", 3 * 3 * 64, 10};
+  return trace_model(gpu, {.shape = Shape{-1, 28, 28, 1}}, [&](const Tensor& images, nn::Mode) {
+    Tensor x = relu(stem(images));                                           // 14 x 14 x 16
+    x = avg_pool(relu(mix1(spread1(x))), {.filter_size = 2, .strides = 2});  // 7 x 7 x 32
+    x = avg_pool(relu(mix2(spread2(x))), {.filter_size = 3, .strides = 2});  // 3 x 3 x 64
+    return head(reshape(x, {x.shape()[0], -1}));
+  });
+}
 
-  Tensor operator()(const Tensor& x) const {
-    return relu(separable_conv2d(x, depthwise, pointwise, {.pad = Padding::same()}) + bias);
-  }
-
-  Variable depthwise, pointwise, bias;
-};
-
-/// Tells Fashion-MNIST's ten classes apart.
-struct GarmentNetwork {
-  explicit GarmentNetwork(const Backend& gpu)
-      : stem{he_normal(gpu, {4, 4, 1, 16}), "stem/filter"},
-        stem_bias{gpu.zeros({16}), "stem/bias"},
-        first{gpu, "first", 16, 32},
-        second{gpu, "second", 32, 64},
-        head{glorot_uniform(gpu, {3 * 3 * 64, 10}), "head/matrix"},
-        head_bias{gpu.zeros({10}), "head/bias"} {}
-
-  /// A logit for each class.
-  Tensor operator()(const Tensor& images) const {
-    Tensor x = relu(conv2d(images, stem, {.strides = 2, .pad = Padding::same()}) + stem_bias);  // 14 x 14 x 16
-    x = avg_pool(first(x), {.filter_size = 2, .strides = 2});                                   // 7 x 7 x 32
-    x = avg_pool(second(x), {.filter_size = 3, .strides = 2});                                  // 3 x 3 x 64
-    return matmul(reshape(x, {x.shape()[0], -1}), head) + head_bias;
-  }
-
-  ValueAndGrad loss_and_gradients(const FashionMnist& data, const std::vector<int>& batch) const {
-    const Backend gpu = stem.value().backend();
-    const Tensor images = data.images(gpu, batch);
-    const Tensor labels = data.labels(gpu, batch);
-    return value_and_grad([&] { return sparse_softmax_crossentropy(labels, (*this)(images)); }, variables());
-  }
-
-  std::vector<Variable> variables() const {
-    return {stem,        stem_bias, first.depthwise, first.pointwise, first.bias, second.depthwise, second.pointwise,
-            second.bias, head,      head_bias};
-  }
-
-  Variable stem, stem_bias;
-  SeparableLayer first, second;
-  Variable head, head_bias;
-};
+inline ValueAndGrad loss_and_gradients(const Model& network, const FashionMnist& data, const std::vector<int>& batch) {
+  const Tensor images = data.images(network.backend(), batch);
+  const Tensor labels = data.labels(network.backend(), batch);
+  return value_and_grad([&] { return sparse_softmax_crossentropy(labels, network(images)); }, network.variables());
+}
 
 }  // namespace samples

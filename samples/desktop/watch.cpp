@@ -29,7 +29,7 @@ constexpr int kRows = 3;
 
 /// One run from fresh weights, with what has arrived of its results.
 struct Training {
-  explicit Training(const Backend& gpu) : network{gpu} {}
+  explicit Training(const Backend& gpu) : network{samples::garment_network(gpu)} {}
 
   void collect() {
     for (; !pending_losses.empty() && pending_losses.front().ready(); pending_losses.pop_front()) {
@@ -41,7 +41,7 @@ struct Training {
     has_news = true;
   }
 
-  samples::GarmentNetwork network;
+  Model network;
   Adam adam{{.learning_rate = exponential_decay(0.01, 1000, 0.3)}};
   std::deque<Readback> pending_losses;
   std::optional<Readback> pending_predictions;
@@ -118,7 +118,8 @@ void watch(const samples::Setup& setup, const samples::WindowSettings& settings)
   window.run(gpu, screen, [&] {
     const Backend::Scope scope{gpu};
     if (!paused) {
-      const auto [loss, gradients] = training.network.loss_and_gradients(data, batches.at(training.adam.steps()));
+      const auto [loss, gradients] =
+          samples::loss_and_gradients(training.network, data, batches.at(training.adam.steps()));
       training.adam.step(gradients);
       training.pending_losses.emplace_back(loss);
     }
@@ -135,7 +136,7 @@ void watch(const samples::Setup& setup, const samples::WindowSettings& settings)
                        paused ? "Space: go on   R: reset   S: save" : "Space: pause   R: reset   S: save");
       to_texture(canvas.tensor(gpu), screen.texture());
     }
-    draw_filters(training.network.stem, screen.texture());
+    draw_filters(training.network.variable("stem/kernel"), screen.texture());
     return true;
   });
   if (training.losses.empty()) return;

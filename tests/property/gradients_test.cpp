@@ -7,7 +7,7 @@
 #include "runtime/core/apply.h"
 #include "runtime/files/json.h"
 #include "runtime/ops/registry.h"
-#include "tests/support/support.h"
+#include "tests/support/traced.h"
 
 // Walks the registry, so that no gradient can be added without a check.
 
@@ -230,7 +230,8 @@ bool passes_gradients(const OpDef& kernel) {
 
 }  // namespace
 
-TEST_CASE("every gradient in the registry matches finite differences", "[property][grad]") {
+TEST_CASE("every gradient in the registry matches finite differences, and is the same when traced",
+          "[property][grad]") {
   const OpDef& kernel = *builtin_registry().at(GENERATE(from_range(registered_names())));
   // A straight-through estimate is by design not the slope.
   if (!kernel.has_gradient() || kernel.name == "_StraightThrough") return;
@@ -240,6 +241,20 @@ TEST_CASE("every gradient in the registry matches finite differences", "[propert
   CHECK((outputs > 0 || !passes_gradients(kernel)));
   for (std::size_t i = 0; i < outputs; ++i) {
     CHECK(check_gradients([&](const Tensors& parts) { return function(parts)[i]; }, function.parts, {.samples = 6}));
+  }
+  if (outputs == 0) return;
+
+  std::vector<Variable> variables;
+  for (const Tensor& part : function.parts) variables.emplace_back(part);
+  const auto of_variables = [&] { return function({variables.begin(), variables.end()}); };
+  const auto traced = [&] {
+    return trace_model(gpu(), std::vector<TensorSpec>{}, [&](const Tensors&, nn::Mode) { return of_variables(); });
+  };
+  // The other ops that read back do so only for their indices, which are constants here.
+  if (kernel.name == "Unique") {
+    CHECK(refuses(traced, {"trace_model", "needs the values"}));
+  } else {
+    check_against_eager(traced(), {}, of_variables);
   }
 }
 

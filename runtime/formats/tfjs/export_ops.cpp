@@ -21,6 +21,7 @@
 #include "runtime/ops/sorting.h"
 #include "runtime/ops/views.h"
 #include "runtime/ops/windows.h"
+#include "runtime/tape/user_ops.h"
 
 namespace fragflow {
 namespace {
@@ -73,6 +74,13 @@ Tensors export_strided_slice(const ExportCall& call) {
 void add_shaping_exports(ExportRules& rules) {
   using C = ExportCall&;
   rules[&kIdentity] = rules[&kWiden] = [](C c) { return c.as("Identity", c.in); };
+  rules[&kCustomGradient] = [](C c) { return c.as("Identity", {c.in[0]}); };
+  rules[&kUserProgram] = [](C c) -> Tensors {
+    throw unimplemented(
+        "the program {} cannot be saved: no model file holds shader source, since loading it would run that code. Save "
+        "the variables with save_checkpoint, and trace the function again",
+        c.attrs<SharedProgram>()->spec().name);
+  };
   rules[&kStopGradient] = [](C c) { return c.as("StopGradient", c.in); };
   for (const OpDef* op : {&kReshape, &kBroadcastTo}) {
     rules[op] = [op](C c) {
@@ -168,6 +176,7 @@ void add_indexing_exports(ExportRules& rules) {
     const int batch_dims = options.batch_dims + (options.batch_dims < 0 ? c.in[1].rank() : 0);
     return c.as("GatherV2", {c.in[0], c.in[1], c.number(options.axis)}, {{"batch_dims", batch_dims}});
   };
+  rules[&kGatherNd] = [](C c) { return c.as("GatherNd", c.in); };
   // TensorFlow.js's OneHot takes no depth below 2.
   rules[&kOneHot] = [](C c) {
     const auto& [depth, options] = c.attrs<OneHotAttrs>();

@@ -30,7 +30,7 @@ Edge averaged_rows(const Graph& graph, const Edge& edge) {
 
 void merge_layer_norm(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (!node.is(kBatchNorm) || !node.types[0] || node.is_watched) continue;
+    if (!node.is(kBatchNorm) || !node.types[0]) continue;
     const Edge x = node.inputs[0];
     const Edge mean = node.inputs[1];
     const Edge squares = averaged_rows(graph, node.inputs[2]);

@@ -52,7 +52,7 @@ void mark_values(Graph& graph, const std::vector<ArgumentKind>& arguments,
 /// Replaces what a converter spelled out with the op that does it: swish, GELU, ReLU6 and squares.
 void recognize_patterns(Graph& graph);
 
-/// Makes one op of a layer normalisation along the last axis, unless a tape watches it.
+/// Makes one op of a layer normalisation along the last axis.
 void merge_layer_norm(Graph& graph);
 
 /// Widens what only a graph can know to be sensitive: what follows from weights alone, and floats that become indices.

@@ -118,23 +118,6 @@ Flows lower_softmax(const LayerContext& l) {
 
 }  // namespace
 
-Tensor masked_softmax(Tensor logits, const std::vector<int>& axes, const Tensor& visible, Hiding hiding) {
-  if (visible.defined()) {
-    constexpr double kHiddenLogit = -1e9;
-    expect_broadcast("the mask", visible.shape(), logits.shape());
-    logits = widen(logits);
-    logits = where(visible, logits, hiding == Hiding::lowered ? Operand{logits + kHiddenLogit} : kHiddenLogit);
-  }
-  Tensor shares;
-  if (axes.size() == 1) {
-    shares = softmax(logits, axes[0]);
-  } else {
-    const Tensor powers = exp(logits - max(logits, axes, true));
-    shares = powers / sum(powers, axes, true);
-  }
-  return visible.defined() && hiding == Hiding::zeroed ? where(visible, shares, 0) : shares;
-}
-
 ActivationFunction read_activation(const SettingsReader& settings, std::string_view key, const char* fallback) {
   std::string name = settings.text(key, fallback);
   if (name == "silu" || name == "hard_silu") name.replace(name.size() - 4, 4, "swish");

@@ -40,12 +40,6 @@ struct Visibility {
   Tensor mask{};
 };
 
-/// How many steps each key lies before each query: `[1, queries, keys]`.
-Tensor key_lags(const LayerContext& l, const Length& queries, const Length& keys) {
-  const Tensor one = l.constant(HostTensor::scalar(1));
-  return cumsum(expand_to(one, {1, queries, 1}), 1) - cumsum(expand_to(one, {1, 1, keys}), 2);
-}
-
 struct AttentionShares {
   Tensor whole;
   /// After dropout.
@@ -89,7 +83,7 @@ Flows lower_single_head(Tensor (*score)(const LayerContext&, const Tensor&, cons
   // Before its call had that flag, the layer had a setting for it.
   const bool was_causal = l.settings.has("causal") && l.settings.flag("causal", false);
   if (attention_flag(l, "use_causal_mask", 4) || was_causal) {
-    visible.keep_only(key_lags(l, {scores, -2}, {scores, -1}) >= 0);
+    visible.keep_only(key_lags(scores, {scores, -2}, {scores, -1}) >= 0);
   }
   const Tensor shares = attend(l, scores, 1, visible.mask, Hiding::lowered).used;
   const Tensor y = matmul(shares, value.values);
@@ -135,7 +129,7 @@ struct HeadInputs {
     visible.keep_steps(query.mask, -1);
     visible.keep_steps(value.mask, -2);
     visible.keep_steps(key.mask, -2);
-    const auto lags = [&] { return key_lags(l, {query.values, 1}, {value.values, 1}); };
+    const auto lags = [&] { return key_lags(query.values, {query.values, 1}, {value.values, 1}); };
     if (attention_flag(l, "use_causal_mask", 9)) visible.keep_only(lags() >= 0);
     if (l.settings.has("sliding_window")) visible.keep_only(abs(lags()) < l.settings.count("sliding_window"));
     visible.keep_only(l.call.tensor("attention_mask", 6).values);
@@ -184,7 +178,7 @@ Flows attend_with_heads(const LayerContext& l, const HeadInputs& in, AttentionHe
     const Tensor y = projected(l, name, source, 1, {heads.keys, size});
     return heads.queries == heads.keys ? y : repeat_positions(y, y.rank() - 2, heads.queries / heads.keys);
   };
-  const Tensor query = projected(l, "query", x, 1, {heads.queries, heads.key_size}) * (1 / std::sqrt(heads.key_size));
+  const Tensor query = projected(l, "query", x, 1, {heads.queries, heads.key_size});
   const Tensor key = shared("key", in.key.values, heads.key_size);
   const Tensor value = shared("value", in.value.values, heads.value_size);
 
@@ -192,10 +186,20 @@ Flows attend_with_heads(const LayerContext& l, const HeadInputs& in, AttentionHe
   const bool gives_shares = attention_flag(l, "return_attention_scores", 7);
   const bool is_plain = !gives_shares && l.settings.rate("dropout", 0) == 0 && x.rank() == 3;
   const Hiding hiding = !follows_keras3(l) ? Hiding::lowered : is_plain ? Hiding::replaced : Hiding::zeroed;
-  const auto [queries, keys, scores] = HeadLetters{query.rank(), heads.axes};
-  const AttentionShares shares = attend(l, einsum(fmt::format("{},{}->{}", queries, keys, scores), {query, key}),
-                                        static_cast<int>(heads.axes.size()), in.visible_keys(l), hiding);
-  Tensor y = einsum(fmt::format("{},{}->{}", scores, keys, queries), {shares.used, value});
+  Tensor visible = in.visible_keys(l);
+  AttentionShares shares;
+  Tensor y;
+  if (is_plain && heads.axes == std::vector{1} && (hiding == Hiding::replaced || !visible.defined())) {
+    const auto swapped = [](const Tensor& z) { return transpose(z, {0, 2, 1, 3}); };
+    while (visible.defined() && visible.rank() < query.rank()) visible = expand_dims(visible, -3);
+    y = swapped(scaled_dot_product_attention(swapped(query), swapped(key), swapped(value), {.mask = visible}));
+  } else {
+    const auto [queries, keys, scores] = HeadLetters{query.rank(), heads.axes};
+    const Tensor scaled = query * (1 / std::sqrt(heads.key_size));
+    shares = attend(l, einsum(fmt::format("{},{}->{}", queries, keys, scores), {scaled, key}),
+                    static_cast<int>(heads.axes.size()), visible, hiding);
+    y = einsum(fmt::format("{},{}->{}", scores, keys, queries), {shares.used, value});
+  }
   if (l.settings.flag("use_gate", false))
     y = y * sigmoid(projected(l, "gate", x, 1, {heads.queries, heads.value_size}));
   if (heads.output.empty()) heads.output = {x.shape()[-1]};

@@ -5,6 +5,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/sequences.h"
 #include "runtime/formats/keras/layers/window.h"
+#include "runtime/nn/cells.h"
 
 namespace fragflow {
 
@@ -53,13 +54,7 @@ Tensor RecurrentCell::add_bias(const LayerContext& l, const Tensor& x) {
   if (!l.settings.flag("use_bias", true)) return x;
   const int width = x.shape()[-1];
   WeightRequest request{"bias", resets_after_ ? Shape{2, width} : Shape{width}};
-  if (states_of_cell(type_) == 2 && l.settings.flag("unit_forget_bias", true)) {
-    request.adjust = [](const Tensor& drawn) {
-      Tensors gates = split(drawn, 4);
-      gates[1] = ones_like(gates[1]);
-      return concat(gates);
-    };
-  }
+  if (states_of_cell(type_) == 2 && l.settings.flag("unit_forget_bias", true)) request.adjust = with_unit_forget_bias;
   if (!resets_after_) return x + l.weight(request);
   const Tensors rows = unstack(l.weight(request));
   recurrent_bias_ = rows[1];
@@ -71,21 +66,13 @@ Tensors RecurrentCell::step(const Tensor& x, const Tensors& states) const {
   const Tensor product = type_ == CellType::conv_lstm ? conv2d(h, recurrent_kernel_, {.pad = Padding::same()})
                                                       : matmul(h, recurrent_kernel_);
   if (type_ == CellType::simple) return {activate_(product + x)};
-  if (type_ == CellType::gru) return {gru_step(split(x, 3, 1), product, h, states[0])};
-  const Tensors sums = split(product + x, 4, x.rank() - 1);  // Input, forget, cell, output.
-  const Tensor cell = gate_(sums[1]) * states[1] + gate_(sums[0]) * activate_(sums[2]);
-  return {gate_(sums[3]) * activate_(cell), cell};
-}
-
-// The gates are update, reset and candidate.
-Tensor RecurrentCell::gru_step(const Tensors& x, const Tensor& product, const Tensor& h, const Tensor& state) const {
+  if (type_ != CellType::gru) return lstm_step(product + x, states[1], {activate_, gate_});
   const Tensors recurrent =
       split(recurrent_bias_.defined() ? product + recurrent_bias_ : product, resets_after_ ? 3 : 2, 1);
-  const Tensor update = gate_(x[0] + recurrent[0]);
-  const Tensor reset = gate_(x[1] + recurrent[1]);
-  const Tensor past = resets_after_ ? reset * recurrent[2] : matmul(reset * h, candidate_kernel_);
-  const Tensor candidate = activate_(past + x[2]);
-  return candidate + update * (state - candidate);
+  const auto past = [&](const Tensor& reset) {
+    return resets_after_ ? reset * recurrent[2] : matmul(reset * h, candidate_kernel_);
+  };
+  return {gru_step(x, recurrent, past, states[0], {activate_, gate_})};
 }
 
 }  // namespace fragflow

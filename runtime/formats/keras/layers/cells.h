@@ -30,7 +30,6 @@ class RecurrentCell {
  private:
   Tensor project(const LayerContext& l, const Tensor& x, int units, int width);
   Tensor add_bias(const LayerContext& l, const Tensor& x);
-  Tensor gru_step(const Tensors& x, const Tensor& product, const Tensor& h, const Tensor& state) const;
 
   CellType type_;
   ActivationFunction activate_;

@@ -7,10 +7,10 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
-#include "runtime/backend/tensors.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
 #include "runtime/graph/staging.h"
+#include "runtime/nn/normalization.h"
 #include "runtime/ops/batch_norm.h"
 
 namespace fragflow {
@@ -49,35 +49,6 @@ class AxisWeights {
   std::vector<int> spread_;
 };
 
-/// Moves a layer's mean and variance towards those of a batch, in one draw. A shared layer goes on from its last call.
-/// The operands are the batch's mean, variance and normalised values.
-Effect moving_moments(const Variable& mean, const Variable& variance, float momentum, bool is_unbiased) {
-  return [=](const Tensors& batch, RunContext& context) {
-    const float count = static_cast<float>(batch[2].elements()) / static_cast<float>(batch[0].elements());
-    const float correction = is_unbiased && count > 1 ? count / (count - 1) : 1;
-    const Tensors moved = evaluate_all({.name = "MovingMomentsProgram",
-                                        .operands = {{"old_mean", context.latest(mean)},
-                                                     {"old_variance", context.latest(variance)},
-                                                     {"batch_mean", batch[0]},
-                                                     {"batch_variance", batch[1]}},
-                                        .uniforms = {{"rate", 1 - momentum}, {"correction", correction}},
-                                        .code = R"glsl(
-      new_mean = old_mean + (batch_mean - old_mean) * $rate;
-      new_variance = old_variance + (batch_variance * $correction - old_variance) * $rate;)glsl",
-                                        .results = {{"new_mean"}, {"new_variance"}}});
-    context.latest(mean) = moved[0];
-    context.latest(variance) = moved[1];
-  };
-}
-
-std::vector<int> axes_beside(int channels, int first, int rank) {
-  std::vector<int> axes;
-  for (int axis = first; axis < rank; ++axis) {
-    if (axis != channels) axes.push_back(axis);
-  }
-  return axes;
-}
-
 /// `batch_norm_training` by the statistics of the steps that count.
 Tensor masked_batch_norm(const Tensor& x, const Tensor& mask, const Tensor& gamma, const Tensor& beta,
                          const BatchNormOptions& options, const AxisWeights& channels, const MeanPasser& pass_mean) {
@@ -100,10 +71,6 @@ Flows lower_batch_normalization(const LayerContext& l) {
   const Tensor mean = weights.weight("moving_mean", "zeros", Weight::Role::state);
   const Tensor variance = weights.weight("moving_variance", "ones", Weight::Role::state);
 
-  // The factor and the shift follow from weights alone, so they are worked out once, and the rest fuses.
-  Tensor factor = rsqrt(variance + options.epsilon);
-  if (gamma.defined()) factor = factor * gamma;
-  const Tensor shift = (beta.defined() ? Operand{beta} : 0) - mean * factor;
   // On images and volumes Keras 2 takes no notice of a mask, and moves towards the variance with Bessel's correction.
   const bool is_fused = l.settings.has("fused") && l.settings.flag("fused", false) &&
                         (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
@@ -115,7 +82,8 @@ Flows lower_batch_normalization(const LayerContext& l) {
     return l.mask().defined() && !is_fused ? masked_batch_norm(x, l.mask(), gamma, beta, options, weights, move_moments)
                                            : batch_norm_by_batch(x, gamma, beta, options, move_moments).y;
   };
-  return l.unless_training(x * weights.spread(factor) + weights.spread(shift), training, l.layer.weights[0].variable);
+  return l.unless_training(folded_batch_norm(x, mean, variance, gamma, beta, options), training,
+                           l.layer.weights[0].variable);
 }
 
 Flows lower_layer_normalization(const LayerContext& l) {
@@ -136,7 +104,6 @@ Flows lower_layer_normalization(const LayerContext& l) {
   return layer_norm(x, gamma, beta, {epsilon, axes});
 }
 
-// A group's moments follow from those of its channels, so the input keeps its shape.
 Flows lower_group_normalization(const LayerContext& l) {
   const Tensor& x = l.input(2);
   if (l.mask().defined() && !follows_keras3(l)) throw unimplemented("Keras 2's use of a mask is not supported");
@@ -148,25 +115,18 @@ Flows lower_group_normalization(const LayerContext& l) {
   if (groups == 0 || channels % groups != 0) {
     throw invalid_argument("groups is {}, expected -1 or a divisor of {} channels", given, channels);
   }
-  const auto group_mean = [&](const Tensor& of_channels) {
-    const Tensor means = mean(reshape_to(of_channels, {{x, 0}, groups, channels / groups}), 2, true);
-    return reshape_to(tile(means, {1, 1, channels / groups}), lengths_of(of_channels));
-  };
-  const MomentsResult each = moments(x, axes_beside(axis, 1, x.rank()), true);
-  const Tensor center = group_mean(each.mean);
-  const Tensor variance = group_mean(each.variance + squared_difference(each.mean, center));
   const AxisWeights weights{l, x.shape(), {axis}};
   const Tensor gamma = l.settings.flag("scale", true) ? weights.weight("gamma", "ones") : Tensor{};
   const Tensor beta = l.settings.flag("center", true) ? weights.weight("beta", "zeros") : Tensor{};
-  return batch_norm(x, center, variance, gamma, beta, {l.settings.number("epsilon", 1e-3), axis});
+  return group_norm(x, groups, gamma, beta, {l.settings.number("epsilon", 1e-3), axis});
 }
 
 // As in Keras, the scale lines up with the last axes, whichever are normalised.
 Flows lower_rms_normalization(const LayerContext& l) {
   const Tensor& x = l.input(2);
   const std::vector<int> axes = l.settings.axes("axis", x.rank(), -1);
-  const Tensor unit = x * rsqrt(mean(square(x), axes, true) + l.settings.number("epsilon", 1e-6));
-  return unit * AxisWeights{l, x.shape(), axes}.weight("scale", "ones");
+  return rms_norm(x, AxisWeights{l, x.shape(), axes}.weight("scale", "ones"),
+                  {l.settings.number("epsilon", 1e-6), axes});
 }
 
 Flows lower_unit_normalization(const LayerContext& l) {

@@ -28,11 +28,4 @@ inline Tensor mask_of_steps(const Tensor& mask) {
   return inner.empty() ? mask : any(mask, inner);
 }
 
-/// Repeats each position of an axis that is not the last: the copies lie side by side on the next axis.
-inline Tensor repeat_positions(const Tensor& x, int axis, int times) {
-  Lengths lengths = lengths_of(x);
-  lengths[axis] = lengths[axis] * times;
-  return reshape_to(tile(x, with_length(std::vector(x.rank(), 1), axis + 1, times).dims()), lengths);
-}
-
 }  // namespace fragflow

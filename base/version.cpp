@@ -1,0 +1,7 @@
+#include "fragflow/version.h"
+
+namespace fragflow {
+
+std::string_view version() { return FRAGFLOW_VERSION; }
+
+}  // namespace fragflow

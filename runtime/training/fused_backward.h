@@ -1,0 +1,48 @@
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "runtime/core/logits.h"
+#include "runtime/executor/executor.h"
+#include "runtime/executor/runner.h"
+
+namespace fragflow {
+
+/// A model's forward and backward passes as one graph, so that the passes fuse both. The loss between them is the
+/// user's code, which may change from step to step, so it stays eager.
+class FusedBackward {
+ public:
+  /// Gives the loss from the model's results, and the penalties of its activations.
+  using LossOf = std::function<Tensor(const Tensors& results, const Tensors& penalties)>;
+
+  explicit FusedBackward(std::vector<Variable> trained) : trained_{std::move(trained)} {}
+
+  /// Does what `value_and_grad` would. It gives nothing, and has done nothing, if the model has a loop or a node that
+  /// needs values, or if a tape is recording. The calls must all be for one graph. Needs a scope.
+  std::optional<ValueAndGrad> run(const Executor::Call& call, RunContext& context, const LossOf& loss_of);
+
+ private:
+  /// A value that the forward pass hands to the loss.
+  struct Exit {
+    bool is_watched = false;
+    /// The result's last op, which is left to the loss, since that may want the logits.
+    std::optional<Squashing> squashing{};
+  };
+  struct Joint {
+    std::vector<ArgumentKind> arguments;
+    /// Null if there is none for these arguments.
+    std::shared_ptr<Plan> plan{};
+    /// The results, and then the penalties.
+    std::vector<Exit> exits{};
+  };
+
+  const Joint& joint_for(const Executor::Call& call, const Tensors& arguments, const RunContext& context);
+  Graph with_backward_pass(const Graph& forward, Joint& joint) const;
+
+  std::vector<Variable> trained_;
+  /// The latest first.
+  std::list<Joint> joints_;
+};
+
+}  // namespace fragflow
