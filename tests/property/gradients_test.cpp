@@ -251,7 +251,7 @@ TEST_CASE("every gradient in the registry matches finite differences, and is the
     return trace_model(gpu(), std::vector<TensorSpec>{}, [&](const Tensors&, nn::Mode) { return of_variables(); });
   };
   // The other ops that read back do so only for their indices, which are constants here.
-  if (kernel.name == "Unique") {
+  if (kernel.name == "Unique" || kernel.name == "RaggedRange") {
     CHECK(refuses(traced, {"trace_model", "needs the values"}));
   } else {
     check_against_eager(traced(), {}, of_variables);
