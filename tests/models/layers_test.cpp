@@ -211,6 +211,15 @@ TEST_CASE("wrong layers are refused when the model is put together", "[model][la
   CHECK(refused(Layer{"Reshape", {{"target_shape", {3}}}}, {"[-1,2] does not fit the shape [3]"}));
 }
 
+TEST_CASE("the longest chain of layers fits a small stack, and a longer one is refused", "[model][layers]") {
+  const Symbol input{{.shape = Shape{-1, 1}}};
+  const Layer same{"Activation", {{"activation", "linear"}}};
+  Symbol last = input;
+  for (int n = 0; n < 4096; ++n) last = same(last);
+  CHECK(refuses([&] { same(last); }, {"chain", "4096"}, ErrorCode::resource_exhausted));
+  CHECK(matches(functional(gpu(), {input}, {last})(gpu().ones({1, 1})), {1, 1}, {1}));
+}
+
 TEST_CASE("a layers model loads in the forms of Keras 2", "[model][layers]") {
   LayersText text{"d/kernel", "d/bias"};
   const std::string sequence =

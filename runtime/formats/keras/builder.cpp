@@ -11,15 +11,19 @@ namespace fragflow {
 
 /// A call of a layer, or of an InputLayer.
 struct SymbolNode {
+  explicit SymbolNode(std::shared_ptr<const LayerDef> called, std::vector<Symbol> from = {}, int longest = 0)
+      : layer{std::move(called)}, inputs{std::move(from)}, depth{longest} {}
+  ~SymbolNode();
+
   std::shared_ptr<const LayerDef> layer;
-  std::vector<Symbol> inputs{};
+  /// Mutable for the destructor alone.
+  mutable std::vector<Symbol> inputs;
   /// The longest chain of calls that ends here.
-  int depth = 0;
+  int depth;
 };
 
 namespace {
 
-/// Freeing a chain of calls takes a stack frame for each.
 constexpr int kMaxSymbolDepth = 4096;
 
 /// TensorFlow.js refuses weights with other names.
@@ -66,16 +70,39 @@ class LayerAssembler {
     return std::move(assembler.model_);
   }
 
+  /// Drops symbols, and the calls that only they lead to. A long chain would overflow a small stack if each call's
+  /// destructor dropped the next.
+  static void drop(std::vector<Symbol> symbols) {
+    while (!symbols.empty()) {
+      const std::shared_ptr<const SymbolNode> node = std::move(symbols.back().node_);
+      symbols.pop_back();
+      if (node.use_count() != 1) continue;
+      symbols.insert(symbols.end(), node->inputs.begin(), node->inputs.end());
+      node->inputs.clear();
+    }
+  }
+
  private:
   Link link_to(const Symbol& symbol) {
-    const SymbolNode& node = *symbol.node_;
-    if (!calls_.contains(&node)) {
-      LayerCall call;
-      for (const Symbol& input : node.inputs) call.inputs.push_back(link_to(input));
-      call.layer = index_of(*node.layer);
-      calls_[&node] = add_call(model_, std::move(call));
+    // A loop, for the same reason. A call waits on the stack until its inputs have been added, the first one first.
+    for (std::vector<const SymbolNode*> waiting{symbol.node_.get()}; !waiting.empty();) {
+      const SymbolNode& node = *waiting.back();
+      const std::size_t height = waiting.size();
+      for (auto input = node.inputs.rbegin(); input != node.inputs.rend(); ++input) {
+        if (!calls_.contains(input->node_.get())) waiting.push_back(input->node_.get());
+      }
+      if (waiting.size() > height) continue;
+      waiting.pop_back();
+      if (!calls_.contains(&node)) add(node);
     }
-    return {calls_[&node], symbol.index_};
+    return {calls_[symbol.node_.get()], symbol.index_};
+  }
+
+  void add(const SymbolNode& node) {
+    LayerCall call;
+    for (const Symbol& input : node.inputs) call.inputs.push_back({calls_[input.node_.get()], input.index_});
+    call.layer = index_of(*node.layer);
+    calls_[&node] = add_call(model_, std::move(call));
   }
 
   int index_of(const LayerDef& layer) {
@@ -92,11 +119,13 @@ class LayerAssembler {
   std::map<std::string, const LayerDef*> names_;
 };
 
+SymbolNode::~SymbolNode() { LayerAssembler::drop(std::move(inputs)); }
+
 Symbol::Symbol(const TensorSpec& input) {
   if (!input.shape) throw invalid_argument("the input {} has no shape", input.name);
   LayerSettings settings{{"batch_input_shape", input.shape->dims()}, {"dtype", std::string{to_string(input.dtype)}}};
   node_ = std::make_shared<SymbolNode>(
-      SymbolNode{std::make_shared<LayerDef>(named_layer("InputLayer", input.name, std::move(settings)))});
+      std::make_shared<LayerDef>(named_layer("InputLayer", input.name, std::move(settings))));
 }
 
 Symbol Symbol::output(int index) const { return {node_, index}; }
@@ -130,7 +159,7 @@ Symbol Layer::operator()(const std::vector<Symbol>& inputs) const {
   for (const Symbol& input : inputs) depth = std::max(depth, input.node_->depth + 1);
   if (depth > kMaxSymbolDepth)
     throw resource_exhausted("a chain of layers is longer than the limit of {}", kMaxSymbolDepth);
-  return {std::make_shared<SymbolNode>(SymbolNode{def_, inputs, depth}), 0};
+  return {std::make_shared<SymbolNode>(def_, inputs, depth), 0};
 }
 
 Model functional(const Backend& backend, const std::vector<Symbol>& inputs, const std::vector<Symbol>& outputs) {
