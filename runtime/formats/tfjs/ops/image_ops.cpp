@@ -1,5 +1,6 @@
 #include "fragflow/image.h"
 #include "fragflow/reduce.h"
+#include "runtime/core/expect.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
 #include "runtime/ops/resize.h"
 #include "runtime/ops/suppression.h"
