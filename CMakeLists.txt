@@ -21,8 +21,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wno-missing-field-initializers>"
-                    "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${FRAGFLOW_WERROR}>>:-Werror>")
+include(cmake/compilers.cmake)
 
 include(cmake/library.cmake)
 if(FRAGFLOW_BUILD_TOOLS OR FRAGFLOW_BUILD_TESTS OR FRAGFLOW_BUILD_FUZZERS)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <ostream>
 
@@ -14,7 +15,10 @@ std::int64_t Shape::elements() const noexcept {
   constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
   std::int64_t product = 1;
   for (const int length : dims_) {
-    if (__builtin_mul_overflow(product, length, &product)) product = kLargest;
+    // Two factors below 2^31 cannot overflow, which spares nearly all shapes the division.
+    const std::int64_t magnitude = std::abs(product);
+    const bool overflows = magnitude >> 31 != 0 && length != 0 && magnitude > kLargest / std::abs(std::int64_t{length});
+    product = overflows ? kLargest : product * length;
   }
   return product;
 }

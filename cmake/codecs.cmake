@@ -6,7 +6,7 @@ find_package(JPEG QUIET)
 # For a library that has no CMake package.
 macro(fragflow_find_codec name header)
   string(TOUPPER ${name} codec)
-  find_library(FRAGFLOW_${codec}_LIBRARY ${name})
+  find_library(FRAGFLOW_${codec}_LIBRARY NAMES ${name} lib${name})
   find_path(FRAGFLOW_${codec}_INCLUDE_DIR ${header})
   if(FRAGFLOW_${codec}_LIBRARY AND FRAGFLOW_${codec}_INCLUDE_DIR)
     set(${codec}_FOUND ON)

@@ -23,5 +23,5 @@ endforeach()
 add_library(fragflow_doc_examples OBJECT ${examples})
 target_link_libraries(fragflow_doc_examples PRIVATE fragflow_objects)
 # An example may end with a result that it does not use.
-target_compile_options(fragflow_doc_examples PRIVATE -O0 -Wno-unused)
+target_compile_options(fragflow_doc_examples PRIVATE ${unoptimized} $<$<NOT:$<BOOL:${MSVC}>>:-Wno-unused>)
 set_target_properties(fragflow_doc_examples PROPERTIES UNITY_BUILD OFF)

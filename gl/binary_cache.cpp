@@ -8,6 +8,8 @@
 #include <random>
 #include <vector>
 
+#include "platform/files.h"
+
 // Version 1 of an entry is a header, the whole key and the binary. Comparing the key rules out a clash of file names;
 // the checksum keeps damaged bytes from the driver, which may trust them.
 
@@ -46,6 +48,11 @@ void trim_shard(const std::filesystem::path& shard, std::uintmax_t max_bytes) {
 }
 
 }  // namespace
+
+std::optional<std::filesystem::path> cache_folder_of(const BackendOptions& options) {
+  if (options.cache_folder.empty()) return platform::user_cache_folder();
+  return options.cache_folder;
+}
 
 std::uint64_t stable_hash(std::string_view bytes) {
   std::uint64_t hash = 0xCBF29CE484222325;
@@ -92,7 +99,7 @@ void BinaryCache::store(std::string_view source, const ProgramBinary& binary) co
   std::filesystem::create_directories(path.parent_path(), error);
 
   // Readers see the old file or the new one. What a killed writer leaves is trimmed like any unused entry.
-  const std::string temporary = fmt::format("{}.{:08x}", path.string(), std::random_device{}());
+  const auto temporary = std::filesystem::path{path}.concat(fmt::format(".{:08x}", std::random_device{}()));
   const EntryHeader header{binary.format, static_cast<std::uint32_t>(binary.bytes.size()), binary_checksum(binary)};
   std::ofstream file{temporary, std::ios::binary};
   file.write(reinterpret_cast<const char*>(&header), sizeof header) << key << binary.bytes;

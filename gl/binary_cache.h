@@ -6,7 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "fragflow/backend_options.h"
+
 namespace fragflow::gl {
+
+/// Where compiled programs and tunings are kept. Absent if the options name no folder and the user has none.
+std::optional<std::filesystem::path> cache_folder_of(const BackendOptions& options);
 
 /// FNV-1a, which unlike `std::hash` is the same in every build.
 std::uint64_t stable_hash(std::string_view bytes);

@@ -7,23 +7,23 @@
 #include "base/errors.h"
 #include "gl/capabilities.h"
 #include "gl/devices.h"
-#include "gl/platform/process.h"
 #include "gl/state.h"
+#include "platform/process.h"
 
 namespace fragflow::gl {
 namespace {
 
 ChosenDevice own_device_for(const BackendOptions& options) {
-  refuse_forked_child();
-  if (!options.adopt_context) return open_device(Egl{options.egl_library}, options.device);
+  platform::refuse_forked_child();
+  if (!options.adopt_context) return open_device(options.egl_library, options.device);
   if (!options.device.empty() || !options.egl_library.empty()) {
     throw invalid_argument("adopt_context is set, so device and egl_library must be empty: the context has its device");
   }
   return {};
 }
 
-Functions functions_of(EglContext& context) {
-  const EglContext::Current current{context};
+Functions functions_of(platform::OwnContext& context) {
+  const platform::OwnContext::Current current{context};
   return Functions{context.loader()};
 }
 
@@ -54,7 +54,7 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
     state.gl.Disable(GL_DITHER);
     state.gl.Enable(GL_SCISSOR_TEST);
   }
-  if (options.disk_cache) state.open_binary_cache();
+  if (options.disk_cache) state.open_binary_cache(options);
   leave();
   give_notices(state.capabilities, options, state.rejected_devices);
 }
@@ -62,7 +62,7 @@ Context::Context(const BackendOptions& options) : state_{std::make_unique<State>
 Context::~Context() {
   // Our own context takes its objects with it. An adopted one that is not current keeps them until it ends.
   State& state = *state_;
-  if (state.own || !may_release_to_driver() || !state.host_marker->is_current()) return;
+  if (state.own || !platform::may_release_to_driver() || !state.host_marker->is_current()) return;
   for (Handle* handle :
        {&state.vertex_array, &state.host_framebuffer, &state.host_sampler, &state.mixed_framebuffer, &state.relay}) {
     *handle = {};
@@ -91,7 +91,7 @@ void Context::enter() {
 }
 
 void Context::leave() noexcept {
-  if (is_forked_child()) return;
+  if (platform::is_forked_child()) return;
   State& state = *state_;
   state.delete_dropped();
   if (state.own) return state.own->restore_previous();
@@ -108,7 +108,7 @@ void Context::finish() {
 
 void Context::settle() noexcept try {
   if (!state_->own) return;
-  const EglContext::Current current{*state_->own};
+  const platform::OwnContext::Current current{*state_->own};
   state_->gl.Finish();
 } catch (const Error&) {
   return;  // A lost context has no work left.

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "gl/functions.h"
-#include "gl/platform/process.h"
+#include "platform/process.h"
 
 namespace fragflow::gl {
 
@@ -20,14 +20,15 @@ class ContextMarker {
     while_bound([&] { gl.VertexAttribDivisor(0, serial_); });
   }
   ~ContextMarker() {
-    if (may_release_to_driver() && is_current()) gl_.DeleteVertexArrays(1, &vertex_array_);
+    if (platform::may_release_to_driver() && is_current()) gl_.DeleteVertexArrays(1, &vertex_array_);
   }
   ContextMarker(const ContextMarker&) = delete;
   ContextMarker& operator=(const ContextMarker&) = delete;
 
   /// It leaves any context as it was, and raises no error in it.
   bool is_current() const {
-    if (gl_.IsVertexArray(vertex_array_) == GL_FALSE) return false;
+    // With no context current, WGL lets only the functions of GL 1.1 be called.
+    if (gl_.GetString(GL_VENDOR) == nullptr || gl_.IsVertexArray(vertex_array_) == GL_FALSE) return false;
     GLint found = 0;
     while_bound([&] { gl_.GetVertexAttribiv(0, GL_VERTEX_ATTRIB_ARRAY_DIVISOR, &found); });
     return found == serial_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,27 +19,53 @@ struct DisplayRoute {
   EGLenum platform = EGL_NONE;  ///< `EGL_NONE` stands for the default display.
   void* native = nullptr;
   std::vector<EGLint> attributes = {EGL_NONE};
-  bool is_fallback = false;  ///< It nearly always leads to a device that another route reaches.
+  bool is_fallback = false;                        ///< It nearly always leads to a device that another route reaches.
+  const platform::NativeDriver* driver = nullptr;  ///< If set, the route goes through it, and not through EGL.
 };
+
+/// Where to look for devices.
+struct Drivers {
+  std::optional<Egl> egl{};
+  /// Why there is none.
+  std::string egl_failure{};
+  const platform::NativeDriver* native = nullptr;
+};
+
+Drivers drivers_for(const std::filesystem::path& egl_library) {
+  Drivers drivers{.native = egl_library.empty() ? platform::native_driver() : nullptr};
+  try {
+    drivers.egl.emplace(egl_library);
+  } catch (const Error& error) {
+    if (drivers.native == nullptr) throw;
+    drivers.egl_failure = error.what();
+  }
+  return drivers;
+}
 
 bool is_angle(const Egl& egl) { return egl.has_extension(EGL_NO_DISPLAY, "EGL_ANGLE_platform_angle"); }
 
 constexpr const char* kSwiftShaderLabel = "SwiftShader";
 
-std::vector<DisplayRoute> angle_routes() {
+std::vector<DisplayRoute> angle_routes(const Egl& egl) {
   // From ANGLE's eglext_angle.h: the Khronos registry, and so glad, lacks them.
   constexpr EGLenum kPlatform = 0x3202;
-  constexpr EGLint kType = 0x3203, kVulkan = 0x3450, kGles = 0x320E;
+  constexpr EGLint kType = 0x3203, kVulkan = 0x3450, kGles = 0x320E, kDirect3D = 0x3208;
   constexpr EGLint kDeviceType = 0x3209, kSwiftShader = 0x3487, kEglDevice = 0x348E;
   constexpr EGLint kNativePlatform = 0x348F, kSurfaceless = EGL_PLATFORM_SURFACELESS_MESA;
   // ANGLE keys its displays by their attributes, but not by the device type. So the two routes through Vulkan share the
   // display of whichever opens first. They must: with two, ANGLE calls one driver's functions on the other's objects.
-  return {{"Vulkan", kPlatform, nullptr, {kType, kVulkan, kNativePlatform, kSurfaceless, EGL_NONE}},
-          {kSwiftShaderLabel,
-           kPlatform,
-           nullptr,
-           {kType, kVulkan, kNativePlatform, kSurfaceless, kDeviceType, kSwiftShader, EGL_NONE}},
-          {"GLES", kPlatform, nullptr, {kType, kGles, kDeviceType, kEglDevice, EGL_NONE}}};
+  std::vector<DisplayRoute> routes{
+      {"Vulkan", kPlatform, nullptr, {kType, kVulkan, kNativePlatform, kSurfaceless, EGL_NONE}},
+      {kSwiftShaderLabel,
+       kPlatform,
+       nullptr,
+       {kType, kVulkan, kNativePlatform, kSurfaceless, kDeviceType, kSwiftShader, EGL_NONE}}};
+  if (egl.has_extension(EGL_NO_DISPLAY, "EGL_ANGLE_platform_angle_d3d")) {
+    routes.insert(routes.begin(), {"Direct3D 11", kPlatform, nullptr, {kType, kDirect3D, EGL_NONE}});
+  } else {
+    routes.push_back({"GLES", kPlatform, nullptr, {kType, kGles, kDeviceType, kEglDevice, EGL_NONE}});
+  }
+  return routes;
 }
 
 std::vector<DisplayRoute> device_routes(const Egl& egl) {
@@ -65,7 +92,7 @@ std::vector<DisplayRoute> display_routes(const Egl& egl) {
   const auto offers = [&](std::string_view name) { return egl.has_extension(EGL_NO_DISPLAY, name); };
   std::vector<DisplayRoute> routes;
   if (is_angle(egl)) {
-    routes = angle_routes();
+    routes = angle_routes(egl);
   } else if (offers("EGL_EXT_platform_device") &&
              (offers("EGL_EXT_device_enumeration") || offers("EGL_EXT_device_base")) &&
              egl.QueryDevicesEXT != nullptr && egl.QueryDeviceStringEXT != nullptr) {
@@ -81,8 +108,17 @@ std::vector<DisplayRoute> display_routes(const Egl& egl) {
   return routes;
 }
 
+std::vector<DisplayRoute> routes_of(const Drivers& drivers) {
+  std::vector<DisplayRoute> routes;
+  if (drivers.egl) routes = display_routes(*drivers.egl);
+  if (drivers.native != nullptr)
+    routes.push_back({.label = std::string{drivers.native->name}, .driver = drivers.native});
+  return routes;
+}
+
 struct OpenDevice {
-  std::unique_ptr<EglContext> context;
+  std::unique_ptr<platform::OwnContext> context;
+  EGLDisplay display;
   std::string label;
   DeviceInfo info;
 
@@ -107,7 +143,7 @@ struct DeviceSearch {
   bool is_new(const OpenDevice& device, const DisplayRoute& route) const {
     return std::none_of(devices.begin(), devices.end(), [&](const OpenDevice& found) {
       return (route.is_fallback && device.info.is_software) ||
-             (found.context->display() == device.context->display() && found.info.renderer == device.info.renderer);
+             (found.display == device.display && found.info.renderer == device.info.renderer);
     });
   }
   ChosenDevice take(std::size_t index) {
@@ -125,9 +161,9 @@ EGLDisplay open_display(const Egl& egl, const DisplayRoute& route) {
   return display;
 }
 
-OpenDevice open_device_on(const Egl& egl, EGLDisplay display, const std::string& label) {
-  OpenDevice device{std::make_unique<EglContext>(egl, display), label};
-  const EglContext::Current current{*device.context};
+OpenDevice probe_device(std::unique_ptr<platform::OwnContext> context, EGLDisplay display, const std::string& label) {
+  OpenDevice device{std::move(context), display, label};
+  const platform::OwnContext::Current current{*device.context};
   device.info = probe_capabilities(Functions{device.context->loader()}, {}).device;
   if (label == kSwiftShaderLabel && !mentions(device.info.renderer, label)) {
     throw device_error("ANGLE has one Vulkan display in a process, and that is open on {}", device.info.renderer);
@@ -136,17 +172,21 @@ OpenDevice open_device_on(const Egl& egl, EGLDisplay display, const std::string&
 }
 
 /// Opens devices until one is `enough`, and gives that one alone; otherwise all that work, best first.
-DeviceSearch open_routes(const Egl& egl, const std::vector<DisplayRoute>& routes,
+DeviceSearch open_routes(const Drivers& drivers, const std::vector<DisplayRoute>& routes,
                          const std::function<bool(const OpenDevice&)>& enough) {
   DeviceSearch search;
   std::vector<OpenDevice>& devices = search.devices;
+  const Egl* egl = drivers.egl ? &*drivers.egl : nullptr;
+  if (egl == nullptr) search.failures = search.rejections = {drivers.egl_failure};
   for (const DisplayRoute& route : routes) {
     // On ANGLE, a fallback may open a second Vulkan display.
-    if (route.is_fallback && (is_angle(egl) ? !devices.empty() : search.has_gpu())) continue;
+    if (route.is_fallback && (is_angle(*egl) ? !devices.empty() : search.has_gpu())) continue;
     EGLDisplay display = EGL_NO_DISPLAY;
     try {
-      display = open_display(egl, route);
-      OpenDevice device = open_device_on(egl, display, route.label);
+      if (route.driver == nullptr) display = open_display(*egl, route);
+      OpenDevice device =
+          probe_device(route.driver != nullptr ? route.driver->open() : std::make_unique<EglContext>(*egl, display),
+                       display, route.label);
       const bool is_enough = enough(device);
       if (is_enough) devices.clear();
       if (search.is_new(device, route)) devices.push_back(std::move(device));
@@ -157,24 +197,21 @@ DeviceSearch open_routes(const Egl& egl, const std::vector<DisplayRoute>& routes
     }
   }
   if (devices.empty()) {
-    throw device_error(
-        "no usable device. Install a GPU driver, or Debian's libegl-mesa0 and libgl1-mesa-dri. Tried:\n  {}",
-        fmt::join(search.failures, "\n  "));
+    throw device_error("no usable device. {}. Tried:\n  {}", platform::driver_advice(),
+                       fmt::join(search.failures, "\n  "));
   }
   std::stable_sort(devices.begin(), devices.end(), [](const auto& a, const auto& b) { return a.rank() < b.rank(); });
   return search;
 }
 
-DeviceSearch open_all_routes(const Egl& egl) {
-  return open_routes(egl, display_routes(egl), [](const OpenDevice&) { return false; });
+DeviceSearch open_all_routes(const Drivers& drivers) {
+  return open_routes(drivers, routes_of(drivers), [](const OpenDevice&) { return false; });
 }
 
-}  // namespace
-
-ChosenDevice open_device(const Egl& egl, const std::string& name) {
-  std::vector<DisplayRoute> routes = display_routes(egl);
+ChosenDevice choose_device(const Drivers& drivers, const std::string& name) {
+  std::vector<DisplayRoute> routes = routes_of(drivers);
   if (name.empty())
-    return open_routes(egl, routes, [](const OpenDevice& device) { return device.rank() == 0; }).take(0);
+    return open_routes(drivers, routes, [](const OpenDevice& device) { return device.rank() == 0; }).take(0);
 
   std::size_t index = 0;
   const auto [end, problem] = std::from_chars(name.data(), name.data() + name.size(), index);
@@ -182,9 +219,9 @@ ChosenDevice open_device(const Egl& egl, const std::string& name) {
   if (!is_index) {
     std::stable_partition(routes.begin(), routes.end(), [&](const auto& route) { return mentions(route.label, name); });
     const auto is_named = [&](const OpenDevice& device) { return device.answers_to(name); };
-    if (DeviceSearch named = open_routes(egl, routes, is_named); is_named(named.devices[0])) return named.take(0);
+    if (DeviceSearch named = open_routes(drivers, routes, is_named); is_named(named.devices[0])) return named.take(0);
   }
-  DeviceSearch all = open_all_routes(egl);
+  DeviceSearch all = open_all_routes(drivers);
   if (is_index && index < all.devices.size()) return all.take(index);
   std::string choices;
   for (std::size_t n = 0; n < all.devices.size(); ++n) {
@@ -194,10 +231,19 @@ ChosenDevice open_device(const Egl& egl, const std::string& name) {
   throw invalid_argument("device is \"{}\", expected an index or part of a name among:{}", name, choices);
 }
 
+}  // namespace
+
+ChosenDevice open_device(const Egl& egl, const std::string& name) { return choose_device({.egl = egl}, name); }
+
+ChosenDevice open_device(const std::filesystem::path& egl_library, const std::string& name) {
+  return choose_device(drivers_for(egl_library), name);
+}
+
 }  // namespace fragflow::gl
 
-std::vector<fragflow::DeviceInfo> fragflow::list_devices(const std::filesystem::path& egl_library) {
+std::vector<fragflow::DeviceInfo> fragflow::list_devices(const FilePath& egl_library) {
   std::vector<DeviceInfo> found;
-  for (const gl::OpenDevice& device : gl::open_all_routes(gl::Egl{egl_library}).devices) found.push_back(device.info);
+  for (const gl::OpenDevice& device : gl::open_all_routes(gl::drivers_for(egl_library)).devices)
+    found.push_back(device.info);
   return found;
 }

@@ -5,14 +5,15 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "gl/platform/process.h"
+#include "base/paths.h"
+#include "platform/process.h"
 
 namespace fragflow::gl {
 namespace {
 
-SharedLibrary open_egl_library(const std::filesystem::path& path) {
-  refuse_forked_child();
-  return SharedLibrary::open_egl(path);
+platform::SharedLibrary open_egl_library(const std::filesystem::path& path) {
+  platform::refuse_forked_child();
+  return platform::SharedLibrary::open_egl(path);
 }
 
 /// Whether a display has an extension, or EGL 1.5, which took it in.
@@ -51,7 +52,8 @@ EGLContext create_es3_context(const Egl& egl, EGLDisplay display, EGLConfig conf
 Egl::Egl(std::filesystem::path library_path) : path{std::move(library_path)}, library{open_egl_library(path)} {
   const auto core = [&]<typename Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(library.find(name));
-    if (function == nullptr) throw device_error("{} is no EGL library: it lacks {}", path.string(), name);
+    if (function != nullptr) return;
+    throw device_error("{} is no EGL library: it lacks {}", path.empty() ? "libEGL" : to_utf8(path), name);
   };
   core(GetProcAddress, "eglGetProcAddress");
   core(BindAPI, "eglBindAPI");
@@ -88,8 +90,9 @@ GlLoader Egl::loader(EGLDisplay display) const {
     return GetProcAddress;
   }
   // Then it gives only extensions, and for a core function null or any pointer. Some drivers are one library for both.
-  return [egl = library, gles = SharedLibrary::open_gles(path), find_extension = GetProcAddress](const char* name) {
-    SharedLibrary::Function found = egl.find(name);
+  return [egl = library, gles = platform::SharedLibrary::open_gles(path),
+          find_extension = GetProcAddress](const char* name) {
+    platform::SharedLibrary::Function found = egl.find(name);
     if (found == nullptr) found = gles.find(name);
     return found != nullptr ? found : find_extension(name);
   };
@@ -122,7 +125,7 @@ EglContext::EglContext(const Egl& egl, EGLDisplay display) : egl_{egl}, display_
 }
 
 EglContext::~EglContext() {
-  if (!may_release_to_driver()) return;
+  if (!platform::may_release_to_driver()) return;
   if (surface_ != EGL_NO_SURFACE) egl_.DestroySurface(display_, surface_);
   egl_.DestroyContext(display_, context_);
 }
@@ -135,11 +138,14 @@ void EglContext::make_current() {
     previous_.read = egl_.GetCurrentSurface(EGL_READ);
   }
   const auto bind = [&] { return egl_.MakeCurrent(display_, surface_, surface_, context_) == EGL_TRUE; };
+  std::function<void()>& resume_native = previous_.resume_native;
+  if (platform::egl_displaces_native_context()) resume_native = platform::suspend_native_context();
   if (bind()) return;
   const EGLint error = egl_.GetError();
-  if (error == EGL_BAD_ACCESS) previous_.glx = SuspendedGlx::suspend();
-  if (previous_.glx && bind()) return;
-  if (previous_.glx) previous_.glx->resume();
+  // On X11, most applications have a GLX context.
+  if (error == EGL_BAD_ACCESS && !resume_native) resume_native = platform::suspend_native_context();
+  if (resume_native && bind()) return;
+  if (resume_native) resume_native();
   throw device_error("the GL context was lost (EGL error {:#x}); make a new backend", error);
 }
 
@@ -147,7 +153,7 @@ void EglContext::restore_previous() noexcept {
   if (egl_.MakeCurrent(previous_.display, previous_.draw, previous_.read, previous_.context) == EGL_FALSE) {
     egl_.MakeCurrent(display_, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
   }
-  if (previous_.glx) previous_.glx->resume();
+  if (previous_.resume_native) previous_.resume_native();
 }
 
 }  // namespace fragflow::gl

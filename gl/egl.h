@@ -1,16 +1,17 @@
 #pragma once
 
+// Otherwise it would include the window system's header.
+#define EGL_NO_PLATFORM_SPECIFIC_TYPES
 #include <glad/egl.h>
 
 #include <filesystem>
-#include <memory>
-#include <optional>
+#include <functional>
 #include <string_view>
 #include <vector>
 
 #include "fragflow/backend_options.h"
-#include "gl/platform/glx.h"
-#include "gl/platform/libraries.h"
+#include "platform/contexts.h"
+#include "platform/libraries.h"
 
 namespace fragflow::gl {
 
@@ -28,7 +29,7 @@ struct Egl {
   EGLDisplay platform_display(EGLenum platform, void* native, const std::vector<EGLint>& attributes) const;
 
   std::filesystem::path path;
-  SharedLibrary library;
+  platform::SharedLibrary library;
   PFNEGLBINDAPIPROC BindAPI;
   PFNEGLCHOOSECONFIGPROC ChooseConfig;
   PFNEGLCREATECONTEXTPROC CreateContext;
@@ -56,34 +57,17 @@ struct Egl {
 bool lists_extension(const char* list, std::string_view name);
 
 /// A headless ES 3.0 context of our own.
-class EglContext {
+class EglContext final : public platform::OwnContext {
  public:
   /// The display must be initialised.
   EglContext(const Egl& egl, EGLDisplay display);
-  ~EglContext();
-  EglContext(const EglContext&) = delete;
-  EglContext& operator=(const EglContext&) = delete;
+  ~EglContext() override;
 
   const Egl& egl() const { return egl_; }
   EGLDisplay display() const { return display_; }
-  GlLoader loader() const { return egl_.loader(display_); }
-
-  /// Makes it current on this thread, and remembers what was.
-  void make_current();
-  /// Puts that back. A context that stayed current could not be used from another thread.
-  void restore_previous() noexcept;
-
-  /// Both, around a block.
-  class Current {
-   public:
-    explicit Current(EglContext& context) : context_{context} { context.make_current(); }
-    ~Current() { context_.restore_previous(); }
-    Current(const Current&) = delete;
-    Current& operator=(const Current&) = delete;
-
-   private:
-    EglContext& context_;
-  };
+  GlLoader loader() const override { return egl_.loader(display_); }
+  void make_current() override;
+  void restore_previous() noexcept override;
 
  private:
   struct Binding {
@@ -91,7 +75,7 @@ class EglContext {
     EGLSurface draw = EGL_NO_SURFACE;
     EGLSurface read = EGL_NO_SURFACE;
     EGLContext context = EGL_NO_CONTEXT;
-    std::optional<SuspendedGlx> glx{};
+    std::function<void()> resume_native{};
   };
 
   Egl egl_;

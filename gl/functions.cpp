@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "gl/platform/libraries.h"
-#include "gl/platform/process.h"
+#include "platform/libraries.h"
+#include "platform/process.h"
 
 namespace fragflow::gl {
 namespace {
@@ -29,8 +29,8 @@ Functions::Functions(const GlLoader& loader) : GladGLContext{} {
   has_compute = loaded >= (is_desktop ? GLAD_MAKE_VERSION(4, 3) : GLAD_MAKE_VERSION(3, 1));
   load_extensions(loader);
   // A window toolkit unloads GL when it ends, and a backend that outlives it still asks whether its context is there.
-  keep_library_loaded(reinterpret_cast<void*>(IsVertexArray));
-  watch_for_fork_and_exit();
+  platform::keep_library_loaded(reinterpret_cast<void*>(IsVertexArray));
+  platform::watch_for_fork_and_exit();
 }
 
 void Functions::load_extensions(const GlLoader& loader) {

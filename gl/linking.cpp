@@ -1,6 +1,5 @@
 #include "base/errors.h"
 #include "gl/capabilities.h"
-#include "gl/platform/folders.h"
 #include "gl/state.h"
 
 namespace fragflow::gl {
@@ -78,8 +77,8 @@ void Context::State::expect_linked(GLuint program, GLuint shader) {
       "{}", compiled == GL_TRUE ? info_log(program, gl.GetProgramInfoLog) : info_log(shader, gl.GetShaderInfoLog));
 }
 
-void Context::State::open_binary_cache() {
-  const std::optional<std::filesystem::path> folder = user_cache_folder();
+void Context::State::open_binary_cache(const BackendOptions& options) {
+  const std::optional<std::filesystem::path> folder = cache_folder_of(options);
   if (!folder || gl.ProgramBinary == nullptr || gl.integer(GL_NUM_PROGRAM_BINARY_FORMATS) == 0) return;
   binaries.emplace(*folder, driver_key(capabilities.device));
 }

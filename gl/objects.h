@@ -11,7 +11,7 @@
 
 #include "gl/context.h"
 #include "gl/functions.h"
-#include "gl/platform/process.h"
+#include "platform/process.h"
 
 namespace fragflow::gl {
 
@@ -24,7 +24,7 @@ class DeletionQueue {
   using Objects = std::vector<std::pair<ObjectKind, std::uintptr_t>>;
 
   void add(ObjectKind kind, std::uintptr_t id) {
-    if (is_forked_child()) return;  // One of the parent's threads may have held the lock.
+    if (platform::is_forked_child()) return;  // One of the parent's threads may have held the lock.
     const std::lock_guard lock{mutex_};
     objects_.emplace_back(kind, id);
     is_empty_ = false;

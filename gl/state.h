@@ -11,7 +11,6 @@
 #include "gl/context.h"
 #include "gl/context_marker.h"
 #include "gl/devices.h"
-#include "gl/egl.h"
 #include "gl/formats.h"
 #include "gl/host_state.h"
 #include "gl/objects.h"
@@ -87,12 +86,12 @@ struct Context::State {
   /// Gives the shader, whose log is wanted if the program does not link.
   Handle start_link(GLuint program, const ProgramSource& source);
   void expect_linked(GLuint program, GLuint shader);
-  /// Opens the disk cache, if the driver can give binaries and the user has a cache folder.
-  void open_binary_cache();
+  /// Opens the disk cache, if the driver can give binaries and there is a cache folder.
+  void open_binary_cache(const BackendOptions& options);
   bool load_binary(GLuint program, const std::string& text);
   void store_binary(GLuint program, const std::string& text);
 
-  std::unique_ptr<EglContext> own;  ///< Null in an adopted context.
+  std::unique_ptr<platform::OwnContext> own;  ///< Null in an adopted context.
   std::string rejected_devices;
   Functions gl;
   std::optional<HostState> host;

@@ -3,15 +3,16 @@ find_package(ZLIB REQUIRED)
 
 # The samples link the library as any application does, so they can reach only its public API.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
-add_library(fragflow_sample_common STATIC ${common_sources})
+add_library(fragflow_sample_common STATIC ${common_sources} ${PROJECT_SOURCE_DIR}/platform/${system}/streams.cpp)
+set_source_files_properties(${platform_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(fragflow_sample_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(fragflow_sample_common PUBLIC fragflow::fragflow ${fmt_target} PRIVATE CLI11::CLI11 ZLIB::ZLIB)
-set_source_files_properties(common/sample.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(common/sample.cpp PROPERTIES COMPILE_OPTIONS ${unoptimized} SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Makes the target sample_NAME, which `samples/run NAME` builds and runs.
 function(fragflow_add_sample name)
   add_executable(sample_${name} ${ARGN})
-  target_link_libraries(sample_${name} PRIVATE fragflow_sample_common)
+  target_link_libraries(sample_${name} PRIVATE fragflow_sample_common fragflow_program)
   set_target_properties(sample_${name} PROPERTIES OUTPUT_NAME ${name} UNITY_BUILD OFF
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/samples)
 endfunction()

@@ -37,7 +37,7 @@ struct Settings {
 fs::path write_garments(const Backend& gpu, const fs::path& parent, int count) {
   fs::path folder = parent / fmt::format("garments-{}", count);
   if (exists(folder)) return folder;
-  const fs::path unfinished = folder.string() + ".part";
+  const FilePath unfinished = folder.string() + ".part";
   const FashionMnist data = FashionMnist::training();
   for (int i = 0; i < std::min(count, data.size()); ++i) {
     save_image(unfinished / FashionMnist::kClasses[data.label(i)] / fmt::format("{}.png", i),
@@ -90,7 +90,7 @@ void fine_tune(const Backend& gpu, const Settings& settings, const fs::path& out
   const int batch_size = base.shape()[0] == 1 ? 1 : settings.batch_size;
   const Shape image = image_shape(base, settings.side);
   const fs::path folder =
-      settings.images.empty() ? write_garments(gpu, output, settings.garments) : fs::path{settings.images};
+      settings.images.empty() ? FilePath{write_garments(gpu, output, settings.garments)} : FilePath{settings.images};
   const auto [dataset, classes] = image_folder(folder, {.size = {image[1], image[2]}, .channels = image[3]});
   const auto [training, validation] = split_dataset(inputs_for(base, dataset, settings), 0.2);
   fmt::print("{} images of {} classes in {}\n", dataset.size, classes.size(), folder.string());

@@ -56,7 +56,7 @@ int main(int argc, char** argv) {
       {"--tile", &tile, "The side of the pieces that the model sees, which bounds its memory"}};
   return samples::run_sample(argc, argv, "Upscales a photograph.", flags, [&](const samples::Setup& setup) {
     if (model_path.empty()) throw std::runtime_error{"give --model, or let `samples/run upscale` fetch one"};
-    if (picture_path.empty()) picture_path = std::filesystem::path{model_path}.parent_path() / "../assets/fixture.png";
+    if (picture_path.empty()) picture_path = (FilePath{model_path}.parent_path() / "../assets/fixture.png").string();
     const Backend gpu{setup.backend};
     const samples::ImageModel model{Model::load(gpu, model_path)};
     const Tensor picture = expand_dims(load_image(gpu, picture_path, {.channels = model.shape()[3] == 1 ? 1 : 3}));

@@ -52,6 +52,8 @@ inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   flags.add_flag_callback(
       "--no-disk-cache", [&] { options.disk_cache = false; },
       "Neither read nor write compiled programs or a tuning on disk");
+  flags.add_option("--cache-folder", options.cache_folder, "Keep compiled programs and tunings here")
+      ->option_text("DIR");
   flags.add_option("--dump-shaders", options.dump_shaders, "Write each shader's source here")->option_text("DIR");
 }
 

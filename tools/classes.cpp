@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "fragflow/indexing.h"
 #include "fragflow/io.h"
 #include "fragflow/shaping.h"
@@ -67,7 +68,7 @@ ClassPrinter::ClassPrinter(Model model, const NamedTensors& outputs, const std::
     shapes.push_back(fmt::format("{} {}", name, output.shape()));
   }
   if (!names_scores_ && !names_numbers) {
-    throw invalid_argument("{}: its {} labels fit no output: {}", file.string(), given_.size(),
+    throw invalid_argument("{}: its {} labels fit no output: {}", to_utf8(file), given_.size(),
                            fmt::join(shapes, ", "));
   }
 }

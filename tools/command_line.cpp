@@ -72,6 +72,7 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   CLI::App app{"Trains and runs neural networks on any OpenGL ES 3.0 GPU.", "fragflow"};
   app.set_version_flag("--version", "fragflow " FRAGFLOW_VERSION);
   app.require_subcommand(0, 1);
+  app.allow_windows_style_options(false);  // What starts with a slash is a path.
 
   BackendOptions options{.on_notice = [&](std::string_view notice) { err << "fragflow: " << notice << std::endl; }};
   bool is_strict = false;

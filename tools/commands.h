@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <iosfwd>
 #include <optional>
 #include <string>
@@ -48,11 +47,11 @@ void run_bench(const BackendOptions& options, const BenchCommand& command, std::
 
 /// The flags of `fragflow run`. A range is the values of black and of white.
 struct RunCommand {
-  std::filesystem::path model;
+  FilePath model;
   std::optional<std::string> signature;
-  std::filesystem::path labels;
+  FilePath labels;
   std::vector<std::string> inputs;
-  std::filesystem::path folder;
+  FilePath folder;
   std::vector<std::string> nodes;
   std::optional<std::array<float, 2>> range;
   std::optional<std::array<float, 2>> output_range;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/image.h"
 #include "fragflow/io.h"
@@ -88,7 +89,7 @@ Tensor load_model_image(const Model& model, const fs::path& file, const TensorSp
 }
 
 /// From `NAME=FILE`, or from a `FILE` for the first input that has none yet.
-std::pair<TensorSpec, fs::path> match_input(const Model& model, const std::string& argument,
+std::pair<TensorSpec, FilePath> match_input(const Model& model, const std::string& argument,
                                             const NamedTensors& given) {
   for (const TensorSpec& input : model.inputs()) {
     if (!argument.starts_with(input.name + '=')) continue;
@@ -96,7 +97,8 @@ std::pair<TensorSpec, fs::path> match_input(const Model& model, const std::strin
     return {input, argument.substr(input.name.size() + 1)};
   }
   std::error_code ignored;
-  if (const std::size_t equals = argument.find('='); equals != std::string::npos && !fs::exists(argument, ignored)) {
+  if (const std::size_t equals = argument.find('=');
+      equals != std::string::npos && !fs::exists(FilePath{argument}, ignored)) {
     throw invalid_argument("the model has no input named {}; `fragflow inspect` lists them",
                            argument.substr(0, equals));
   }
@@ -188,7 +190,7 @@ void run_model(const Backend& backend, const RunCommand& command, std::ostream& 
     out << fmt::format("{}: {} {}\n", name, output.dtype(), output.shape());
     if (command.top > 0) classes.print(name, output, command.top, out);
     if (command.folder.empty()) continue;
-    const std::string stem = (command.folder / output_file_stem(name, stems)).string();
+    const std::string stem = to_utf8(command.folder / output_file_stem(name, stems));
     save_npy(stem + ".npy", output);
     out << "  wrote " << stem << ".npy\n";
     if (const Tensor picture = as_picture(output); picture.defined()) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fragflow/api.h"
+#include "fragflow/file_path.h"
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {
@@ -31,10 +32,10 @@ using GlLoader = std::function<void (*(const char* name))()>;
 
 /// Where and how a `Backend` runs.
 struct BackendOptions {
-  /// An EGL device or ANGLE renderer, by index or part of its name. By default the best GPU, else a software driver.
+  /// A device, by its index in `list_devices` or part of its name. By default the best GPU, else a software driver.
   std::string device{};
   /// The EGL library to load in place of the system's.
-  std::filesystem::path egl_library{};
+  FilePath egl_library{};
   /// If set, the backend works in the application's current ES 3.0 or GL 3.3 context instead of making one.
   GlLoader adopt_context{};
   /// How float32 tensors are stored.
@@ -50,17 +51,19 @@ struct BackendOptions {
   bool checked = false;
   /// Slow: the first op that makes a NaN out of inputs without one is an error.
   bool find_nan = false;
-  /// Keeps compiled programs under `$XDG_CACHE_HOME/fragflow`, so that later processes start sooner, and reads the
-  /// tuning that is stored there.
+  /// Keeps compiled programs in `cache_folder`, so that later processes start sooner, and reads the tuning that is
+  /// stored there.
   bool disk_cache = true;
   /// A folder that receives the source of each shader.
-  std::filesystem::path dump_shaders{};
+  FilePath dump_shaders{};
   /// Receives one-line notices, such as that of a software driver. By default they go to standard error.
   std::function<void(std::string_view)> on_notice{};
   /// Runs every program in one stage. `compute` is an error on a device that lacks it.
   Stage stage = Stage::automatic;
   /// A row of the tuning table, such as "mali". By default what `fragflow tune` has stored, or else the device's row.
   std::string tuning{};
+  /// The folder of the disk cache. By default `fragflow` in the user's cache folder, and no cache if the user has none.
+  FilePath cache_folder{};
 };
 
 /// What a backend runs on. The limits are those in force, after `BackendOptions` has lowered them.
@@ -77,7 +80,7 @@ struct DeviceInfo {
 };
 
 /// The devices that fragflow can run on, best first. `BackendOptions::device` takes an index into this list.
-std::vector<DeviceInfo> list_devices(const std::filesystem::path& egl_library = {});
+std::vector<DeviceInfo> list_devices(const FilePath& egl_library = {});
 
 }  // namespace fragflow
 FRAGFLOW_API_END

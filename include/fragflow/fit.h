@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "fragflow/conv_info.h"
+#include "fragflow/file_path.h"
 #include "fragflow/losses.h"
 #include "fragflow/model.h"
 #include "fragflow/optimizers.h"
@@ -64,7 +65,7 @@ struct ImageFolder {
 
 /// Lists the PNG, JPEG, WebP and BMP files under each subfolder, through links too, but for hidden ones. They are read
 /// a batch at a time.
-ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options);
+ImageFolder image_folder(const FilePath& folder, const ImageFolderOptions& options);
 
 /// The result of `split_dataset`.
 struct DatasetSplit {
@@ -95,12 +96,12 @@ Scores evaluate(const Model& model, const Dataset& dataset, const EvaluateOption
 
 /// What `fit` does about its best epoch.
 struct BestEpochOptions {
-  std::optional<int> patience{};       ///< Stops after this many epochs in a row without a better score.
-  bool restore = false;                ///< Leaves the model with the variables of the best epoch.
-  std::filesystem::path checkpoint{};  ///< Receives the model's variables whenever they are the best so far.
-  std::string score{};                 ///< By default "val_loss", or without a validation set "loss".
-  bool maximize = false;               ///< Whether a higher score is better, as of an accuracy.
-  double min_delta = 0;                ///< A gain must be larger than this to count.
+  std::optional<int> patience{};  ///< Stops after this many epochs in a row without a better score.
+  bool restore = false;           ///< Leaves the model with the variables of the best epoch.
+  FilePath checkpoint{};          ///< Receives the model's variables whenever they are the best so far.
+  std::string score{};            ///< By default "val_loss", or without a validation set "loss".
+  bool maximize = false;          ///< Whether a higher score is better, as of an accuracy.
+  double min_delta = 0;           ///< A gain must be larger than this to count.
 };
 
 /// Options of `fit`.

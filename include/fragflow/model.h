@@ -89,7 +89,7 @@ class Model {
  public:
   /// Loads a file of ONNX, TensorFlow Lite or TensorFlow.js, or a folder with a `model.json`. The content tells the
   /// format. A `.task` bundle gives its only model, and `bundle.task/detector.tflite` picks one of several.
-  static Model load(const Backend& backend, const std::filesystem::path& path);
+  static Model load(const Backend& backend, const FilePath& path);
   /// Loads any of those files from memory, which may be freed afterwards.
   static Model load(const Backend& backend, std::span<const std::byte> file, const LoadModelOptions& options = {});
   /// The same for a JSON file and its shards.
@@ -155,7 +155,7 @@ class Model {
   /// Writes a JSON file and its weights, atomically: in TensorFlow.js's format, or in fragflow's own for `onnx` and
   /// `tflite`. A path that does not end in `.json` is a folder for a `model.json`. One that ends in `.onnx` gets the
   /// ONNX file that the model was loaded from, with its weights as they are now.
-  void save(const std::filesystem::path& path) const;
+  void save(const FilePath& path) const;
 
   /// Whether both refer to the same model.
   bool operator==(const Model&) const = default;

@@ -9,7 +9,7 @@
 
 #include "fragflow/backend.h"
 #include "gl/context.h"
-#include "gl/platform/process.h"
+#include "platform/process.h"
 #include "programs/tuning.h"
 #include "runtime/backend/draw_times.h"
 #include "runtime/backend/program_cache.h"
@@ -43,7 +43,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   ProgramCache programs;
 
   /// Held by each scope. Alone, it guards what needs no GL.
-  gl::ForkAwareMutex mutex;
+  platform::ForkAwareMutex mutex;
   /// The counts of draws and transfers.
   Statistics counts;
   /// The work drawn since the last flush, in the units of `Tuning::work_per_submission`.
@@ -65,7 +65,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void finish_before_exit() noexcept;
 
   int scope_depth_ = 0;
-  gl::ExitHook exit_hook_{[this] { finish_before_exit(); }};
+  platform::ExitHook exit_hook_{[this] { finish_before_exit(); }};
 };
 
 }  // namespace fragflow

@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "glsl/compiler.h"
 #include "glsl/template.h"
 #include "glsl/text.h"
@@ -13,7 +14,7 @@ ProgramCache::ProgramCache(gl::Context& context, std::filesystem::path dump_fold
     : context_{context}, dump_folder_{std::move(dump_folder)} {
   std::error_code failure;
   if (!dump_folder_.empty()) std::filesystem::create_directories(dump_folder_, failure);
-  if (failure) throw invalid_argument("dump_shaders: cannot make {}: {}", dump_folder_.string(), failure.message());
+  if (failure) throw invalid_argument("dump_shaders: cannot make {}: {}", to_utf8(dump_folder_), failure.message());
 }
 
 ProgramCache::Entry& ProgramCache::find_or_start(const glsl::Plan& plan) {
@@ -85,7 +86,7 @@ void ProgramCache::dump(const ProgramSpec& spec, const Entry& entry) const {
       dump_folder_ / fmt::format("{}{}-{:016x}.{}", glsl::is_identifier(spec.name) ? spec.name : "GPGPUProgram",
                                  entry.refusal.empty() ? "" : "_refused", std::hash<std::string>{}(entry.text),
                                  entry.computes ? "comp" : "frag");
-  if (!(std::ofstream{path} << entry.text << std::flush)) throw resource_exhausted("cannot write {}", path.string());
+  if (!(std::ofstream{path} << entry.text << std::flush)) throw resource_exhausted("cannot write {}", to_utf8(path));
 }
 
 void ProgramCache::report(Statistics& statistics) const {

@@ -6,7 +6,6 @@
 
 #include "gl/binary_cache.h"
 #include "gl/capabilities.h"
-#include "gl/platform/folders.h"
 #include "programs/tuning_knobs.h"
 #include "programs/tuning_table.h"
 #include "runtime/files/file.h"
@@ -26,8 +25,8 @@ nlohmann::json tuning_document(const DeviceInfo& device, const Tuning& tuning) {
 
 }  // namespace
 
-std::optional<std::filesystem::path> tuning_path(const DeviceInfo& device) {
-  const std::optional<std::filesystem::path> folder = gl::user_cache_folder();
+std::optional<std::filesystem::path> tuning_path(const BackendOptions& options, const DeviceInfo& device) {
+  const std::optional<std::filesystem::path> folder = gl::cache_folder_of(options);
   if (!folder) return {};
   return *folder / "tunings" / fmt::format("{:016x}.json", gl::stable_hash(gl::driver_key(device)));
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "gl/platform/process.h"
+#include "platform/process.h"
 
 namespace fragflow {
 namespace {
@@ -63,7 +63,7 @@ void TexturePool::trim_idle(std::int64_t bytes) {
 }
 
 void TexturePool::release(const Kind& kind, std::shared_ptr<gl::Texture> texture) {
-  if (gl::is_forked_child()) return;  // One of the parent's threads may have held the lock.
+  if (platform::is_forked_child()) return;  // One of the parent's threads may have held the lock.
   const std::lock_guard lock{mutex_};
   idle_by_kind_.emplace(kind, idle_.insert(idle_.end(), {kind, std::move(texture)}));
   live_bytes_ -= kind.spec.bytes();

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "programs/tuning_table.h"
 #include "runtime/backend/stored_tuning.h"
 
@@ -12,9 +13,10 @@ namespace fragflow {
 ChosenTuning choose_tuning(const BackendOptions& options, const gl::Capabilities& capabilities) {
   const TuningRow& row = options.tuning.empty() ? row_for(capabilities.device) : row_named(options.tuning);
   ChosenTuning chosen{row.tuning, fmt::format("the {} row", row.name)};
-  if (const auto path = tuning_path(capabilities.device); path && options.tuning.empty() && options.disk_cache) {
+  if (const auto path = tuning_path(options, capabilities.device);
+      path && options.tuning.empty() && options.disk_cache) {
     if (const std::optional<Tuning> stored = load_tuning(*path, capabilities.device)) {
-      chosen = {*stored, "measured, from " + path->string()};
+      chosen = {*stored, "measured, from " + to_utf8(*path)};
     }
   }
   chosen.tuning = fitted_tuning(chosen.tuning, capabilities, options.stage);

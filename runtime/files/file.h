@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/errors.h"
+#include "base/paths.h"
 
 // Every error here starts with the file's path.
 
@@ -28,7 +29,7 @@ auto parse_file(const std::filesystem::path& path, Parse parse, std::int64_t max
   try {
     return parse(bytes);
   } catch (const Error& error) {
-    throw within(path.string(), error);
+    throw within(to_utf8(path), error);
   }
 }
 

@@ -19,6 +19,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/paths.h"
 #include "fragflow/io.h"
 #include "runtime/core/expect.h"
 #include "runtime/files/codecs/codecs.h"
@@ -49,7 +50,7 @@ ImageFormat format_by_signature(std::string_view start) {
 }
 
 ImageFormat format_by_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
+  std::string extension = to_utf8(path.extension());
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   if (extension == ".png") return ImageFormat::png;
   if (extension == ".jpg" || extension == ".jpeg" || extension == ".jfif") return ImageFormat::jpeg;
@@ -139,7 +140,7 @@ std::string encode_image(const DecodedImage& image, const std::filesystem::path&
     }
     written = stbi_write_jpg_to_func(append, &file, width, height, channels, values.data(), kJpegQuality);
   } else {
-    throw invalid_argument("its extension is '{}', expected .png, .jpg, .jpeg or .bmp", path.extension().string());
+    throw invalid_argument("its extension is '{}', expected .png, .jpg, .jpeg or .bmp", to_utf8(path.extension()));
   }
   if (written == 0) throw resource_exhausted("there is no memory to encode it");
   return file;
@@ -196,7 +197,7 @@ DecodedImage resize_image(DecodedImage image, int height, int width) {
   return resized;
 }
 
-Tensor load_image(const Backend& backend, const std::filesystem::path& path, const LoadImageOptions& options) {
+Tensor load_image(const Backend& backend, const FilePath& path, const LoadImageOptions& options) {
   const auto upload = [&](std::string_view file) {
     check_pixel_range(options.low, options.high);
     const DecodedImage image = decode_image(file, options.channels);
@@ -210,12 +211,12 @@ Tensor load_image(const Backend& backend, const std::filesystem::path& path, con
   return parse_file(path, upload, kMaxImageFileBytes);
 }
 
-void save_image(const std::filesystem::path& path, const Tensor& image, const SaveImageOptions& options) {
+void save_image(const FilePath& path, const Tensor& image, const SaveImageOptions& options) {
   std::string file;
   try {
     file = encode_image(quantize_image(image, options), path);
   } catch (const Error& error) {
-    throw within(path.string(), error);
+    throw within(to_utf8(path), error);
   }
   write_file(path, file);
 }

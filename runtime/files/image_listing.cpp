@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/paths.h"
+#include "platform/files.h"
 #include "runtime/files/image.h"
 
 namespace fragflow {
@@ -13,7 +15,7 @@ namespace {
 std::set<std::filesystem::path> visible_entries(const std::filesystem::path& folder) {
   std::set<std::filesystem::path> paths;
   for (const auto& entry : std::filesystem::directory_iterator{folder}) {
-    const std::string name = entry.path().filename().string();
+    const std::string name = to_utf8(entry.path().filename());
     if (!name.starts_with('.') && name != "__MACOSX") paths.insert(entry.path());
   }
   return paths;
@@ -21,7 +23,7 @@ std::set<std::filesystem::path> visible_entries(const std::filesystem::path& fol
 
 class ImageLister {
  public:
-  explicit ImageLister(const std::filesystem::path& folder) : root_{canonical(folder)} {
+  explicit ImageLister(const std::filesystem::path& folder) : root_{platform::real_path(folder)} {
     for (const std::filesystem::path& path : visible_entries(folder)) {
       entered_.clear();
       visit(path, false);
@@ -42,16 +44,16 @@ class ImageLister {
       return listing.images.push_back({path, static_cast<std::int32_t>(listing.classes.size())});
     }
     // A link to the root, or above it, would give every class's images this one's label.
-    const std::filesystem::path real = canonical(path);
+    const std::filesystem::path real = platform::real_path(path);
     const bool holds_root = std::mismatch(real.begin(), real.end(), root_.begin(), root_.end()).first == real.end();
     if (holds_root || !entered_.insert(real).second) return skip("it leads to a folder that is listed already");
     const std::size_t images_before = listing.images.size();
     for (const std::filesystem::path& entry : visible_entries(path)) visit(entry, true);
     if (is_in_class) return;
     if (listing.images.size() == images_before) {
-      throw invalid_argument("{}: the class has no PNG, JPEG, WebP or BMP file", path.string());
+      throw invalid_argument("{}: the class has no PNG, JPEG, WebP or BMP file", to_utf8(path));
     }
-    listing.classes.push_back(path.filename().string());
+    listing.classes.push_back(to_utf8(path.filename()));
   }
 
   std::filesystem::path root_;
@@ -64,11 +66,11 @@ class ImageLister {
 ImageListing list_images(const std::filesystem::path& folder) try {
   ImageListing listing = ImageLister{folder}.listing;
   if (listing.classes.empty()) {
-    throw invalid_argument("{}: there is no subfolder, expected one for each class", folder.string());
+    throw invalid_argument("{}: there is no subfolder, expected one for each class", to_utf8(folder));
   }
   return listing;
 } catch (const std::filesystem::filesystem_error& error) {
-  throw invalid_argument("{}: {}", (error.path1().empty() ? folder : error.path1()).string(), error.code().message());
+  throw invalid_argument("{}: {}", to_utf8(error.path1().empty() ? folder : error.path1()), error.code().message());
 }
 
 }  // namespace fragflow

@@ -53,8 +53,6 @@ std::vector<std::string> decode_labels(std::string_view text) {
   return numbered ? std::move(*numbered) : std::move(lines);
 }
 
-std::vector<std::string> load_labels(const std::filesystem::path& path) {
-  return parse_file(path, decode_labels, kMaxLabelBytes);
-}
+std::vector<std::string> load_labels(const FilePath& path) { return parse_file(path, decode_labels, kMaxLabelBytes); }
 
 }  // namespace fragflow

@@ -164,11 +164,11 @@ Tensor decode_npy(const Backend& backend, std::string_view file) {
   return transpose(decode_tensor(backend, std::vector<int>(dims.rbegin(), dims.rend()), header.format, file));
 }
 
-Tensor load_npy(const Backend& backend, const std::filesystem::path& path) {
+Tensor load_npy(const Backend& backend, const FilePath& path) {
   return parse_file(path, [&](std::string_view file) { return decode_npy(backend, file); });
 }
 
-void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
+void save_npy(const FilePath& path, const Tensor& tensor) {
   std::string header = fmt::format(
       "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", tensor.dtype() == DType::boolean ? '|' : '<',
       element_format_name(kNpyTypes, tensor.dtype()), fmt::join(tensor.shape(), ", "), tensor.rank() == 1 ? "," : "");

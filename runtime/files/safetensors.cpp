@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
 #include "fragflow/io.h"
 #include "runtime/core/attr_reader.h"
 #include "runtime/files/file.h"
@@ -129,7 +130,7 @@ void write_safetensors(const std::filesystem::path& path, const std::map<std::st
   for (const auto& [width, item] : in_file_order) {
     const auto& [name, tensor] = *item;
     if (name == kSafetensorsMetadataKey || parse_json(dump_json(name)) != name) {
-      throw invalid_argument("{}: the name {} is reserved, or not UTF-8", path.string(), dump_json(name));
+      throw invalid_argument("{}: the name {} is reserved, or not UTF-8", to_utf8(path), dump_json(name));
     }
     const std::int64_t end = offset + tensor.elements() * width;
     header[name] = {{"dtype", element_format_name(kSafetensorsTypes, tensor.dtype())},
@@ -140,7 +141,7 @@ void write_safetensors(const std::filesystem::path& path, const std::map<std::st
   std::string text = dump_json(header);
   text.append((8 - text.size() % 8) % 8, ' ');
   if (const std::int64_t size = kSafetensorsLengthBytes + std::ssize(text) + offset; size > kMaxFileBytes) {
-    throw resource_exhausted("{}: it would have {} bytes, and the limit is {}", path.string(), size, kMaxFileBytes);
+    throw resource_exhausted("{}: it would have {} bytes, and the limit is {}", to_utf8(path), size, kMaxFileBytes);
   }
 
   AtomicFile file{path};
@@ -149,11 +150,11 @@ void write_safetensors(const std::filesystem::path& path, const std::map<std::st
   file.commit();
 }
 
-std::map<std::string, Tensor> load_safetensors(const Backend& backend, const std::filesystem::path& path) {
+std::map<std::string, Tensor> load_safetensors(const Backend& backend, const FilePath& path) {
   return parse_file(path, [&](std::string_view file) { return SafetensorsReader{file}.read_all(backend); });
 }
 
-void save_safetensors(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors) {
+void save_safetensors(const FilePath& path, const std::map<std::string, Tensor>& tensors) {
   write_safetensors(path, tensors, {});
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/tflite/tflite.h"
 
@@ -86,7 +87,7 @@ Error saved_model_error() {
 ModelFileKind model_file_kind(std::string_view head, const std::filesystem::path& name) {
   head = head.substr(0, kModelHeadBytes);
   if (is_tflite(head)) return ModelFileKind::tflite;
-  const std::string extension = in_lower_case(name.extension().string());
+  const std::string extension = in_lower_case(to_utf8(name.extension()));
   const std::string_view text = after_any(head.substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0), " \t\r\n");
   refuse_known_content(head, text);
   if (after_any(head, "\0"sv).starts_with("PK\x03\x04")) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
+#include "platform/files.h"
 #include "runtime/executor/executor.h"
 #include "runtime/files/file.h"
 #include "runtime/files/json.h"
@@ -72,7 +74,7 @@ Model parse_model_in_memory(const Backend& backend, std::string_view bytes, cons
 }
 
 fs::path path_in_folder(const fs::path& folder, std::string_view what, const std::string& name) {
-  const fs::path relative = fs::path{name}.lexically_normal();
+  const fs::path relative = FilePath{name}.lexically_normal();
   if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." || name.find('\0') != name.npos) {
     throw invalid_argument("the {} path {} leaves the model's folder", what, json_excerpt(name));
   }
@@ -83,9 +85,9 @@ fs::path path_in_folder(const fs::path& folder, std::string_view what, const std
 /// is a link itself, as in a download cache, the folder of its file will do too.
 fs::path real_external_file(const fs::path& model, const fs::path& path, const std::string& location) {
   try {
-    fs::path real = fs::canonical(path);
+    fs::path real = platform::real_path(path);
     for (const fs::path& folder :
-         {fs::canonical(fs::absolute(model).parent_path()), fs::canonical(model).parent_path()}) {
+         {platform::real_path(fs::absolute(model).parent_path()), platform::real_path(model).parent_path()}) {
       if (std::mismatch(folder.begin(), folder.end(), real.begin(), real.end()).first == folder.end()) return real;
     }
   } catch (const fs::filesystem_error& error) {
@@ -94,17 +96,23 @@ fs::path real_external_file(const fs::path& model, const fs::path& path, const s
   throw invalid_argument("the external data path {} leaves the model's folder through a link", json_excerpt(location));
 }
 
+/// A path inside a bundle has forward slashes on every system.
+std::string member_name(const fs::path& path) {
+  const std::u8string name = path.generic_u8string();
+  return {name.begin(), name.end()};
+}
+
 /// The main file behind a path, and what of the path lies inside that file.
 std::pair<fs::path, std::string> locate_model(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
     if (!fs::exists(path / kModelFileName, ignored) && fs::exists(path / "saved_model.pb", ignored)) {
-      throw within(path.string(), saved_model_error());
+      throw within(to_utf8(path), saved_model_error());
     }
     return {path / kModelFileName, ""};
   }
   for (fs::path file = path.parent_path(); file.has_relative_path(); file = file.parent_path()) {
-    if (fs::is_regular_file(file, ignored)) return {file, path.lexically_relative(file).generic_string()};
+    if (fs::is_regular_file(file, ignored)) return {file, member_name(path.lexically_relative(file))};
   }
   return {path, ""};
 }
@@ -115,7 +123,7 @@ auto within_model_file(const fs::path& path, Work work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw within(path.string(), error);
+    throw within(to_utf8(path), error);
   }
 }
 
@@ -140,7 +148,7 @@ void save_json_and_shard(const ModelGraph& model, const fs::path& file) {
       model.recipe ? save_recipe(model, document) : std::vector{SharedBytes{encode_weights(weights)}};
   std::uint64_t hash = 0;
   for (const SharedBytes& piece : pieces) hash = hash * 0x100000001B3 + std::hash<std::string_view>{}(piece.view);
-  const std::string prefix = file.stem().string() + ".weights-";
+  const std::string prefix = to_utf8(file.stem()) + ".weights-";
   const std::string shard = fmt::format("{}{:016x}.bin", prefix, hash);
   if (model.recipe) {
     document[kRecipeDataField] = shard;
@@ -152,12 +160,12 @@ void save_json_and_shard(const ModelGraph& model, const fs::path& file) {
   AtomicFile json_file{file};
   json_file.write(dump_json(document));
   json_file.close();
-  AtomicFile shard_file{file.parent_path() / shard};
+  AtomicFile shard_file{file.parent_path() / FilePath{shard}};
   for (const SharedBytes& piece : pieces) shard_file.write(piece.view);
   shard_file.commit();
   json_file.commit();
   std::error_code ignored;
-  if (earlier && earlier->filename() != shard) fs::remove(*earlier, ignored);
+  if (earlier && to_utf8(earlier->filename()) != shard) fs::remove(*earlier, ignored);
 }
 
 }  // namespace
@@ -197,7 +205,7 @@ Model load_model_files(const Backend& backend, const fs::path& path,
   });
 }
 
-Model Model::load(const Backend& backend, const fs::path& path) {
+Model Model::load(const Backend& backend, const FilePath& path) {
   return load_model_files(backend, path, [](const fs::path&) {});
 }
 
@@ -210,14 +218,14 @@ Model Model::load(const Backend& backend, std::span<const std::byte> file, const
                                options.member);
 }
 
-void Model::save(const fs::path& path) const {
+void Model::save(const FilePath& path) const {
   const ModelGraph& model = executor_->model();
   const Backend::Scope scope{model.backend};
   const fs::path extension = path.extension();
   if (extension == ".onnx") {
     write_file(path, within_model_file(path, [&] { return current_onnx_file(model); }));
   } else if (extension == ".tflite" || extension == ".task") {
-    throw unimplemented("{}: no model saves as TensorFlow Lite. Save it to a folder", path.string());
+    throw unimplemented("{}: no model saves as TensorFlow Lite. Save it to a folder", to_utf8(path));
   } else {
     save_json_and_shard(model, extension == ".json" ? path : path / kModelFileName);
   }

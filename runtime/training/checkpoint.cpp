@@ -1,6 +1,7 @@
 #include <charconv>
 #include <set>
 
+#include "base/paths.h"
 #include "base/scoped_value.h"
 #include "fragflow/io.h"
 #include "runtime/backend/seeds.h"
@@ -20,14 +21,14 @@ constexpr std::uint64_t kCheckpointVersion = 1;
 
 /// Each variable's name, with "#" and its position if it has none or an earlier one's, as a model and its head may.
 std::vector<std::string> checkpoint_names(const std::filesystem::path& path, const std::vector<Variable>& variables) {
-  if (variables.empty()) throw invalid_argument("{}: there are no variables, expected at least one", path.string());
+  if (variables.empty()) throw invalid_argument("{}: there are no variables, expected at least one", to_utf8(path));
   std::vector<std::string> names;
   std::set<std::string> seen;
   for (const Variable& variable : variables) {
     std::string& name = names.emplace_back(variable.name());
     while (name.empty() || !seen.insert(name).second) name += fmt::format("#{}", names.size() - 1);
     if (variable.value().backend() != variables.front().value().backend()) {
-      throw invalid_argument("{}: the variable '{}' is on another backend than the first", path.string(), names.back());
+      throw invalid_argument("{}: the variable '{}' is on another backend than the first", to_utf8(path), names.back());
     }
   }
   return names;
@@ -135,21 +136,19 @@ void read_checkpoint(const std::filesystem::path& path, const std::vector<Variab
 
 }  // namespace
 
-void save_checkpoint(const std::filesystem::path& path, const std::vector<Variable>& variables) {
+void save_checkpoint(const FilePath& path, const std::vector<Variable>& variables) {
   write_checkpoint(path, variables, nullptr);
 }
 
-void save_checkpoint(const std::filesystem::path& path, const std::vector<Variable>& variables,
-                     const Optimizer& optimizer) {
+void save_checkpoint(const FilePath& path, const std::vector<Variable>& variables, const Optimizer& optimizer) {
   write_checkpoint(path, variables, &OptimizerState::of(optimizer));
 }
 
-void load_checkpoint(const std::filesystem::path& path, const std::vector<Variable>& variables) {
+void load_checkpoint(const FilePath& path, const std::vector<Variable>& variables) {
   read_checkpoint(path, variables, nullptr);
 }
 
-void load_checkpoint(const std::filesystem::path& path, const std::vector<Variable>& variables,
-                     const Optimizer& optimizer) {
+void load_checkpoint(const FilePath& path, const std::vector<Variable>& variables, const Optimizer& optimizer) {
   read_checkpoint(path, variables, &OptimizerState::of(optimizer));
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "base/shapes.h"
 #include "fragflow/fit.h"
 #include "runtime/files/image.h"
@@ -43,7 +44,7 @@ void report_skipped(const std::vector<SkippedEntry>& skipped, const ImageFolderO
   }
   constexpr std::size_t kShown = 5;
   for (std::size_t i = 0; i < std::min(kShown, skipped.size()); ++i) {
-    std::cerr << fmt::format("fragflow: image_folder skips {}: {}\n", skipped[i].path.string(), skipped[i].reason);
+    std::cerr << fmt::format("fragflow: image_folder skips {}: {}\n", to_utf8(skipped[i].path), skipped[i].reason);
   }
   if (skipped.size() > kShown) std::cerr << fmt::format("fragflow: and {} more\n", skipped.size() - kShown);
 }
@@ -119,7 +120,7 @@ Dataset with_sample_weights(const Dataset& dataset, HostArray weights) {
           }};
 }
 
-ImageFolder image_folder(const std::filesystem::path& folder, const ImageFolderOptions& options) {
+ImageFolder image_folder(const FilePath& folder, const ImageFolderOptions& options) {
   const auto [height, width] = std::array{options.size[0], options.size[1]};
   if (height < 1 || width < 1 || std::int64_t{height} * width > kMaxImagePixels || options.channels < 1 ||
       options.channels > 4) {

@@ -1,7 +1,5 @@
 #include "fragflow/fit.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -11,6 +9,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "platform/streams.h"
 #include "runtime/backend/seeds.h"
 #include "runtime/training/best_epoch.h"
 #include "runtime/training/shuffle.h"
@@ -44,8 +43,8 @@ class ScoreTotals {
 };
 
 bool is_terminal_stream(const std::ostream* out) {
-  if (out == &std::cout) return isatty(STDOUT_FILENO) != 0;
-  return (out == &std::cerr || out == &std::clog) && isatty(STDERR_FILENO) != 0;
+  if (out == &std::cout) return platform::is_terminal(stdout);
+  return (out == &std::cerr || out == &std::clog) && platform::is_terminal(stderr);
 }
 
 /// On a terminal, one line that is written over as an epoch goes on. In a log, a line now and then, and one at the end.

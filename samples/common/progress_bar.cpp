@@ -1,10 +1,11 @@
 #include "samples/common/progress_bar.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <utility>
+
+#include "platform/streams.h"
 
 namespace samples {
 
@@ -14,7 +15,7 @@ ProgressBar::ProgressBar(std::int64_t steps, int batch_size, std::string items, 
       items_{std::move(items)},
       first_step_{first_step},
       step_{first_step},
-      is_terminal_{isatty(STDOUT_FILENO) != 0} {}
+      is_terminal_{fragflow::platform::is_terminal(stdout)} {}
 
 void ProgressBar::step(const fragflow::Tensor& loss) {
   constexpr int kWidth = 20;

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "platform/streams.h"
 #include "tools/backend_flags.h"
 
 namespace samples {
@@ -23,9 +24,10 @@ void add_flag(CLI::App& app, const Flag& flag) {
 
 int run_sample(int argc, char** argv, const std::string& description, const std::vector<Flag>& flags,
                const std::function<void(const Setup&)>& sample) {
-  const std::filesystem::path program = argv[0];
-  Setup setup{.output = program.parent_path() / "output" / program.filename()};
-  CLI::App app{description, program.filename().string()};
+  fragflow::platform::prepare_standard_streams();
+  const fragflow::FilePath program = argv[0];
+  Setup setup{.output = program.parent_path() / "output" / program.stem()};
+  CLI::App app{description, program.stem().string()};
   for (const Flag& flag : flags) add_flag(app, flag);
   app.add_option("--output", setup.output, "The folder for the sample's files")->option_text("DIR");
   fragflow::tools::add_backend_flags(app, setup.backend);

@@ -22,7 +22,7 @@ struct Flag {
 struct Setup {
   fragflow::BackendOptions backend;
   /// The folder for the sample's files: by default output/NAME beside the program.
-  std::filesystem::path output;
+  fragflow::FilePath output;
 };
 
 /// Parses the command line and calls `sample`. Gives the exit status, after printing any exception's message.

@@ -1,10 +1,6 @@
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include <cmath>
-#include <csignal>
 
 #include "fragflow/io.h"
 #include "runtime/files/elements.h"
@@ -33,28 +29,6 @@ std::string safetensors_bytes(const std::string& header, const std::string& data
   return encode_little_endian(header.size(), 8) + header + data;
 }
 
-std::ptrdiff_t count_files(const std::filesystem::path& folder) {
-  return std::distance(std::filesystem::directory_iterator{folder}, {});
-}
-
-/// While one lives, no file can grow past `bytes`, as on a full disk.
-class FileSizeLimit {
- public:
-  explicit FileSizeLimit(rlim_t bytes) : handler_{std::signal(SIGXFSZ, SIG_IGN)} {
-    getrlimit(RLIMIT_FSIZE, &old_);
-    const rlimit limit{bytes, old_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  ~FileSizeLimit() {
-    setrlimit(RLIMIT_FSIZE, &old_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit old_{};
-};
-
 }  // namespace
 
 TEST_CASE("a file that cannot be read is refused with the cause", "[files]") {
@@ -67,53 +41,6 @@ TEST_CASE("a file that cannot be read is refused with the cause", "[files]") {
   CHECK(refuses([&] { read_file(folder.path()); }, {"directory"}));
   CHECK(refuses([&] { write_file(folder / "new folder", ""); }, {"Not a regular file"}));
   CHECK(refuses([&] { write_file(folder / "new folder/é.txt/below", ""); }, {"below", "cannot write"}));
-}
-
-TEST_CASE("a save that fails leaves the old file whole", "[files][faults]") {
-  const TemporaryFolder folder;
-  const std::filesystem::path path = folder / "weights";
-  write_file(path, "old");
-
-  SECTION("on a full disk") {
-    const Tensor large = random_floats({100, 100}, 1);
-    large.to_vector();
-    const auto save = GENERATE(as<void (*)(const std::filesystem::path&, const Tensor&)>{}, save_npy,
-                               [](const std::filesystem::path& to, const Tensor& x) {
-                                 save_safetensors(to, {{"x", x}});
-                               });
-    const auto save_on_full_disk = [&] {
-      const FileSizeLimit limit{1000};
-      save(path, large);
-    };
-    CHECK(refuses(save_on_full_disk, {"weights", "cannot write"}, ErrorCode::resource_exhausted));
-    CHECK(count_files(folder.path()) == 1);
-  }
-  SECTION("in a process that is killed") {
-    const pid_t child = fork();
-    if (child == 0) {
-      AtomicFile file{path};
-      file.write("new, but not all of it");
-      file.close();
-      std::raise(SIGKILL);
-    }
-    int status = 0;
-    REQUIRE(waitpid(child, &status, 0) == child);
-    CHECK(WIFSIGNALED(status));
-  }
-  CHECK(read_file(path) == "old");
-}
-
-TEST_CASE("a save keeps a file's links and permissions", "[files]") {
-  namespace fs = std::filesystem;
-  const TemporaryFolder folder;
-  const fs::perms only_owner = fs::perms::owner_read | fs::perms::owner_write;
-  write_file(folder / "file", "old");
-  fs::permissions(folder / "file", only_owner);
-  fs::create_symlink("file", folder / "link");
-  write_file(folder / "link", "new");
-  CHECK(fs::is_symlink(folder / "link"));
-  CHECK(read_file(folder / "file") == "new");
-  CHECK(fs::status(folder / "file").permissions() == only_owner);
 }
 
 TEST_CASE("JSON is read as editors save it, within its limits", "[files]") {

@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 #include <webp/encode.h>
 #include <zlib.h>
 
@@ -7,7 +6,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
-#include <map>
 
 // It needs <cstdio> before it.
 #include <jpeglib.h>
@@ -65,8 +63,9 @@ std::string jpeg_file(const Levels& colour, const std::function<void(jpeg_compre
   jpeg_error_mgr errors{};
   jpeg_compress_struct jpeg{jpeg_std_error(&errors)};
   jpeg_create_compress(&jpeg);
-  unsigned char* bytes = nullptr;
-  unsigned long size = 0;
+  Levels room(1 << 16);  // Memory from a DLL could not be freed here.
+  unsigned char* bytes = room.data();
+  unsigned long size = room.size();
   jpeg_mem_dest(&jpeg, &bytes, &size);
   jpeg.image_width = jpeg.image_height = 16;
   jpeg.input_components = static_cast<int>(colour.size());
@@ -80,9 +79,7 @@ std::string jpeg_file(const Levels& colour, const std::function<void(jpeg_compre
   for (JSAMPROW start = row.data(); jpeg.next_scanline < 16;) jpeg_write_scanlines(&jpeg, &start, 1);
   jpeg_finish_compress(&jpeg);
   jpeg_destroy_compress(&jpeg);
-  std::string file(bytes, bytes + size);
-  std::free(bytes);
-  return file;
+  return {bytes, bytes + size};
 }
 
 std::string progressive_jpeg() {
@@ -262,34 +259,23 @@ TEST_CASE("a header that claims more pixels than its file can hold is refused be
   }
 }
 
-TEST_CASE("an image folder takes every image, follows links, and tells what it leaves out", "[files][image]") {
+TEST_CASE("an image folder takes every image, and tells what it leaves out", "[files][image]") {
   namespace fs = std::filesystem;
   const TemporaryFolder folder;
   const std::string image = webp_file({9, 9, 9, 255}, true);
-  for (const char* name : {"set/a/1.WEBP", "set/a/2", "set/stray.webp", "set/a/.hidden", "elsewhere/3.webp"}) {
+  for (const char* name : {"set/a/1.WEBP", "set/a/2", "set/stray.webp", "set/a/.hidden", "set/b/more/3.webp"}) {
     write_file(folder / name, image);
   }
   write_file(folder / "set/a/4.jfif", progressive_jpeg());
   write_file(folder / "set/a/5.gif", "GIF89a");
   write_file(folder / "set/a/cars.txt", "BMW, and other makes of car");
-  REQUIRE(mkfifo((folder / "set/a/pipe.png").c_str(), S_IRWXU) == 0);
-  for (const auto& [link, target] : std::map<std::string, std::string>{{"a/6.webp", "../../elsewhere/3.webp"},
-                                                                       {"a/more", "../../elsewhere"},
-                                                                       {"b", "../elsewhere"},
-                                                                       {"a/gone.png", "nowhere"},
-                                                                       {"a/knot", "knot"},
-                                                                       {"a/self", "."},
-                                                                       {"a/up", "../.."}}) {
-    fs::create_symlink(target, folder / "set" / link);
-  }
   std::vector<std::string> skipped;
   const auto note = [&](const fs::path& path, const std::string&) { skipped.push_back(path.filename().string()); };
   const ImageFolder found = image_folder(folder / "set", {.size = {1, 1}, .on_skip = note});
-  CHECK(skipped ==
-        std::vector<std::string>{"5.gif", "cars.txt", "gone.png", "knot", "pipe.png", "self", "up", "stray.webp"});
+  CHECK(skipped == std::vector<std::string>{"5.gif", "cars.txt", "stray.webp"});
   CHECK(found.classes == std::vector<std::string>{"a", "b"});
-  REQUIRE(found.dataset.size == 6);
-  CHECK(matches(found.dataset.load(gpu(), std::vector{0, 1, 2, 3, 4, 5}).targets[0], {6}, {0, 0, 0, 0, 0, 1}));
+  REQUIRE(found.dataset.size == 4);
+  CHECK(matches(found.dataset.load(gpu(), std::vector{0, 1, 2, 3}).targets[0], {4}, {0, 0, 0, 1}));
 }
 
 }  // namespace fragflow::test

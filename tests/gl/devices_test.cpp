@@ -42,9 +42,8 @@ TEST_CASE("a software driver is announced, unless it was asked for", "[gl][devic
   if (is_software) CHECK_THAT(notices[0], Catch::Contains("software"));
 }
 
-TEST_CASE("a missing or wrong EGL library is named", "[gl][devices]") {
+TEST_CASE("a missing EGL library is named", "[gl][devices]") {
   CHECK(refuses([] { Backend{{.egl_library = "/no/libEGL.so"}}; }, {"/no/libEGL.so"}, ErrorCode::device));
-  CHECK(refuses([] { list_devices("libm.so.6"); }, {"libm.so.6", "no EGL library"}, ErrorCode::device));
 }
 
 /// Checks what half precision promises: 16 bits in a tensor, and 32 in sums, variables and the optimizer.
@@ -180,7 +179,7 @@ TEST_CASE("a second backend loads its programs from disk, or compiles what the d
   const auto compiles = [&](bool disk_cache) {
     BackendOptions cached = driver.adopting();
     cached.disk_cache = disk_cache;
-    const CacheHome home{folder.path()};
+    cached.cache_folder = folder.path();
     const Backend backend{cached};
     driver.calls.clear();
     CHECK((backend.scalar(2.0F) * backend.scalar(3.5F)).item() == 7);

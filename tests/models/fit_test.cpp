@@ -97,7 +97,7 @@ TEST_CASE("regularizers add to the loss, and constraints follow each step", "[mo
   CHECK(matches(model.variables()[0], {1, 1}, {0}));
 }
 
-TEST_CASE("fit learns the classes of a folder of images", "[model][fit]") {
+TEST_CASE("fit learns the classes of a folder of images", "[model][fit][codecs]") {
   const TemporaryFolder folder;
   for (int i = 0; i < 8; ++i) {
     const float level = 0.6F + 0.05F * static_cast<float>(i);
@@ -173,7 +173,7 @@ TEST_CASE("a train request gives the loss before each step, from the weights in 
                   R"("targets":{{"dense":{{"dtype":"float32","shape":[1,1],"values":[4]}}}},)"
                   R"("train":{{"loss":"meanSquaredError","optimizer":"sgd","learningRate":0.125,"steps":3}}}})"
                   "\n",
-                  folder.path().string());
+                  folder.path().generic_string());
   const std::string reply = R"({"id":null,"outputs":{"loss":{"dtype":"float32","shape":[3],"values":[16,4,1]}}})"
                             "\n";
   CHECK(run_fragflow({"batch"}, request + request).out == reply + reply);

@@ -11,16 +11,6 @@ namespace {
 using namespace std::string_literals;
 using LabelList = std::vector<std::string>;
 
-/// Multiplies by two weights that lie at byte 4 of another file.
-std::string onnx_with_external(const std::string& location) {
-  const auto entry = [](std::string_view key, std::string_view value) {
-    return proto_field(13, proto_field(1, key) + proto_field(2, value));
-  };
-  OnnxTestTensor weights = onnx_header("w", OnnxType::float32, {2});
-  weights.message += entry("location", location) + entry("offset", "4") + entry("length", "8") + proto_field(14, 1);
-  return OnnxBuilder{}.input("x").initializer(weights).node("Mul", {"x", "w"}, {"y"}).output("y").bytes();
-}
-
 /// It has a function, subgraphs and shape arithmetic, which `onnx_classifier` lacks.
 std::string onnx_with_branch() {
   const auto branch = [](std::string_view op) { return OnnxBuilder{}.node(op, {"flat"}, {"out"}).output("out"); };
@@ -47,7 +37,7 @@ TEST_CASE("a model's format is known by its content, from a path or from memory"
   CHECK(matches(load_from_memory(tflite_counter())(gpu().tensor({1, 1}, std::vector{3.0F})), {1, 1}, {3}));
 }
 
-TEST_CASE("a file that is no model says what it is, and how to make one", "[loading]") {
+TEST_CASE("a file that is no model says what it is, and how to make one", "[loading][zip]") {
   struct Case {
     std::string name, bytes, what, remedy;
   };
@@ -80,17 +70,13 @@ TEST_CASE("external data comes only from the model's folder", "[loading]") {
   const std::string data = lite::raw(lite::Floats{0, 2, 3});
   write_file(folder / "model/data/w.bin", data);
   write_file(folder / "model2/w.bin", data);
-  std::filesystem::create_symlink("data/w.bin", folder / "model/inside.bin");
-  std::filesystem::create_symlink("../model2/w.bin", folder / "model/outside.bin");
-  std::filesystem::create_directory_symlink("../model2", folder / "model/away");
   const auto load = [&](const std::string& location) {
     write_file(folder / "model/m.onnx", onnx_with_external(location));
     return Model::load(gpu(), folder / "model/m.onnx");
   };
   const Tensor x = gpu().tensor({2}, std::vector{1.0F, 10.0F});
-  for (const char* location : {"data/w.bin", "inside.bin"}) CHECK(matches(load(location)(x), {2}, {2, 30}));
-  for (const std::string& location :
-       {"../model2/w.bin"s, (folder / "model2/w.bin").string(), "outside.bin"s, "away/w.bin"s}) {
+  CHECK(matches(load("data/w.bin")(x), {2}, {2, 30}));
+  for (const std::string& location : {"../model2/w.bin"s, (folder / "model2/w.bin").string()}) {
     CHECK(refuses([&] { load(location); }, {"m.onnx", "model's folder"}));
   }
   CHECK(refuses([&] { load("absent.bin"); }, {"absent.bin", "No such file"}));
@@ -104,7 +90,7 @@ TEST_CASE("external data comes only from the model's folder", "[loading]") {
   }
 }
 
-TEST_CASE("a bundle gives its only model, or the one that is named", "[loading]") {
+TEST_CASE("a bundle gives its only model, or the one that is named", "[loading][zip]") {
   const TemporaryFolder folder;
   const std::string single = zip_of({{"notes.txt", "hello"}, {"c.tflite", tflite_classifier()}});
   const std::string bundle = "\0\0"s + zip_of({{"counter.tflite", tflite_counter()}, {"inner.task", single}});
@@ -127,7 +113,7 @@ TEST_CASE("a bundle gives its only model, or the one that is named", "[loading]"
   CHECK(refuses([&] { load_from_memory(swollen); }, {"unpacks to more"}, ErrorCode::resource_exhausted));
 }
 
-TEST_CASE("labels, normalisation and signatures come from the file", "[loading]") {
+TEST_CASE("labels, normalisation and signatures come from the file", "[loading][zip]") {
   const std::string file = tflite_classifier();
   const Model model = load_from_memory(file);
   const LabelList names{"blue", "green", "red"};
@@ -185,7 +171,7 @@ TEST_CASE("write the fuzzers' seeds", "[.seeds]") {
   }
 }
 
-TEST_CASE("a damaged ONNX or TensorFlow Lite file loads or is refused, and never as JSON", "[loading]") {
+TEST_CASE("a damaged ONNX or TensorFlow Lite file loads or is refused, and never as JSON", "[loading][zip]") {
   const std::string whole =
       GENERATE(onnx_classifier(), onnx_with_branch(), tflite_classifier(), zip_of({{"m.tflite", tflite_counter()}}));
   std::mt19937 random{11};

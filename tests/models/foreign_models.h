@@ -92,4 +92,14 @@ inline std::string tflite_counter() {
   return file.bytes();
 }
 
+/// Multiplies by two weights that lie at byte 4 of another file.
+inline std::string onnx_with_external(const std::string& location) {
+  const auto entry = [](std::string_view key, std::string_view value) {
+    return proto_field(13, proto_field(1, key) + proto_field(2, value));
+  };
+  OnnxTestTensor weights = onnx_header("w", OnnxType::float32, {2});
+  weights.message += entry("location", location) + entry("offset", "4") + entry("length", "8") + proto_field(14, 1);
+  return OnnxBuilder{}.input("x").initializer(weights).node("Mul", {"x", "w"}, {"y"}).output("y").bytes();
+}
+
 }  // namespace fragflow::test

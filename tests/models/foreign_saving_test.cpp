@@ -57,7 +57,7 @@ TEST_CASE("an ONNX model is cut, given a head, trained, saved and loaded", "[loa
   check_saves_and_loads(base, x);
 }
 
-TEST_CASE("a TensorFlow Lite model saves with its labels and its signatures' weights", "[loading]") {
+TEST_CASE("a TensorFlow Lite model saves with its labels and its signatures' weights", "[loading][zip]") {
   const Model model = load_from_memory(tflite_classifier());
   const Tensor image = random_floats({1, 2, 2, 3}, 4);
   const Tensor pair = random_floats({1, 2}, 5);

@@ -45,7 +45,7 @@ class ScriptedRequests : public std::streambuf {
 
 std::string model_request(const fs::path& path) {
   return fmt::format(R"({{"model":"{}","inputs":{{"x":{{"dtype":"float32","shape":[1,2],"values":[1,2]}}}}}})",
-                     path.string());
+                     path.generic_string());
 }
 
 }  // namespace
@@ -285,33 +285,34 @@ TEST_CASE("a saved graph model keeps the order of its outputs, and a failed save
 
 TEST_CASE("inspect shows inputs, outputs, ops and parameters", "[model][command]") {
   const TemporaryFolder folder;
-  const std::string text = model_command({"inspect", dense_model_text().write(folder.path()), "--nodes"});
+  const std::string text = model_command({"inspect", to_utf8(dense_model_text().write(folder.path())), "--nodes"});
   CHECK_THAT(text, Contains("x  float32 [-1,2]") && Contains("1  _FusedMatMul") && Contains("Parameters: 9") &&
                        Contains("Nodes:\n  x\n  w\n  b\n  y\n"));
-  CHECK_THAT(model_command({"inspect", folder / "none.json"}, 1), Contains("none.json"));
+  CHECK_THAT(model_command({"inspect", to_utf8(folder / "none.json")}, 1), Contains("none.json"));
 }
 
 TEST_CASE("run takes an array, and gives the top classes and a profile", "[model][command]") {
   const TemporaryFolder folder;
-  const std::string model = dense_model_text().write(folder.path());
-  const std::string input = folder / "x.npy";
+  const std::string model = to_utf8(dense_model_text().write(folder.path()));
+  const std::string input = to_utf8(folder / "x.npy");
   save_npy(input, gpu().tensor({2}, {1, 2}));
-  const std::string text =
-      model_command({"run", "--input", "x=" + input, model, "--output", folder / "out", "--top", "2", "--profile"});
+  const std::string text = model_command(
+      {"run", "--input", "x=" + input, model, "--output", to_utf8(folder / "out"), "--top", "2", "--profile"});
   CHECK_THAT(text, Contains("  class 2: 16\n  class 0: 9.5\n  wrote") && Contains("total"));
   CHECK(matches(load_npy(gpu(), folder / "out/y.npy"), {1, 3}, {9.5, 0, 16}));
   CHECK_THAT(model_command({"run", model, "--input", "z=" + input}, 1), Contains("no input named z"));
 }
 
-TEST_CASE("run resizes and scales an image, and writes one inside the folder", "[model][command]") {
+TEST_CASE("run resizes and scales an image, and writes one inside the folder", "[model][command][codecs]") {
   const TemporaryFolder folder;
   ModelText text;
   text.add("x", "Placeholder", "",
            R"("shape":{"shape":{"dim":[{"size":"1"},{"size":"3"},{"size":"5"},{"size":"6"}]}})");
   text.add("../negative", "Neg", R"("x")");
   save_image(folder / "red.png", broadcast_to(gpu().tensor({3}, {1.0F, 0.0F, 0.0F}), {9, 11, 3}));
-  std::vector<std::string> arguments{
-      "run", text.write(folder.path()), "--input", folder / "red.png", "--output", folder / "out"};
+  std::vector<std::string> arguments{"run",      to_utf8(text.write(folder.path())),
+                                     "--input",  to_utf8(folder / "red.png"),
+                                     "--output", to_utf8(folder / "out")};
   CHECK_THAT(model_command(arguments, 1), Contains("--range"));
   arguments.insert(arguments.end(), {"--range", "-1", "1", "--output-range", "-1", "1"});
   model_command(arguments);
@@ -322,7 +323,7 @@ TEST_CASE("run resizes and scales an image, and writes one inside the folder", "
 TEST_CASE("the batch server keeps a model until one of its files changes", "[model][command]") {
   const TemporaryFolder folder;
   const ModelText text = dense_model_text();
-  const std::string request = model_request(text.write(folder.path()));
+  const std::string request = model_request(to_utf8(text.write(folder.path())));
   std::int64_t uploads = 0;
   const auto counted = [&] {
     uploads = gpu().statistics().uploads - uploads;

@@ -98,14 +98,14 @@ TEST_CASE("a stored tuning that is damaged or stale is ignored", "[tuning][no co
 
 TEST_CASE("a backend takes the stored tuning, unless the options say otherwise", "[tuning]") {
   const TemporaryFolder folder;
-  const CacheHome home{folder.path()};
   Tuning stored = row_for(gpu().device()).tuning;
   stored.busy_fragments = 262'144;
-  save_tuning(tuning_path(gpu().device()).value_or(""), gpu().device(), stored);
-  const auto takes_it = [](bool disk_cache, const std::string& row) {
+  save_tuning(tuning_path({.cache_folder = folder.path()}, gpu().device()).value_or(""), gpu().device(), stored);
+  const auto takes_it = [&](bool disk_cache, const std::string& row) {
     BackendOptions chosen = options();
     chosen.disk_cache = disk_cache;
     chosen.tuning = row;
+    chosen.cache_folder = folder.path();
     return Engine::of(Backend{chosen}).tuning.busy_fragments == 262'144;
   };
   CHECK(takes_it(true, ""));

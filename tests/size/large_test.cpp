@@ -1,14 +1,12 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <deque>
-#include <fstream>
 #include <random>
 
 #include "base/errors.h"
 #include "fragflow/fragflow.h"
 #include "runtime/backend/program_cache.h"
 #include "tests/support/support.h"
+#include "tests/support/system.h"
 
 // Hidden, since they take minutes and gigabytes: tests/large runs them.
 
@@ -51,13 +49,6 @@ double sum_over(std::int64_t count, Term term) {
   double total = 0;
   for (std::int64_t i = 0; i < count; ++i) total += term(i);
   return total;
-}
-
-std::int64_t resident_bytes() {
-  std::int64_t mapped = 0;
-  std::int64_t resident = 0;
-  std::ifstream{"/proc/self/statm"} >> mapped >> resident;
-  return resident * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace

@@ -1,42 +1,16 @@
 #include "tests/support/host_context.h"
 
-#include "gl/devices.h"
 #include "tests/support/support.h"
 
 namespace fragflow::test {
 
-std::vector<HostApi> host_apis() {
-  if (gl::Egl{options().egl_library}.has_extension(EGL_NO_DISPLAY, "EGL_ANGLE_platform_angle")) return {HostApi::es};
-  return {HostApi::es, HostApi::core, HostApi::compatibility};
-}
-
 HostContext::HostContext(HostApi api, const HostContext* partner)
-    : device_{gl::open_device(gl::Egl{options().egl_library}, options().device).context} {
-  const gl::Egl& egl = device_->egl();
-  const bool is_es = api == HostApi::es;
-  const EGLint wanted[] = {EGL_RENDERABLE_TYPE, is_es ? EGL_OPENGL_ES3_BIT : EGL_OPENGL_BIT, EGL_SURFACE_TYPE, 0,
-                           EGL_NONE};
-  EGLConfig config = nullptr;
-  EGLint found = 0;
-  egl.ChooseConfig(device_->display(), wanted, &config, 1, &found);
-  const EGLint profile =
-      api == HostApi::core ? EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT : EGL_CONTEXT_OPENGL_COMPATIBILITY_PROFILE_BIT;
-  const EGLint es[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_NONE};
-  const EGLint desktop[] = {
-      EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 3, EGL_CONTEXT_OPENGL_PROFILE_MASK, profile, EGL_NONE};
-  egl.BindAPI(is_es ? EGL_OPENGL_ES_API : EGL_OPENGL_API);
-  context_ = egl.CreateContext(device_->display(), config, partner != nullptr ? partner->context_ : EGL_NO_CONTEXT,
-                               is_es ? es : desktop);
-  REQUIRE(context_ != EGL_NO_CONTEXT);
+    : toolkit_{open_toolkit(api, partner != nullptr ? partner->toolkit_.get() : nullptr)} {
   make_current();
   gl_ = std::make_unique<gl::Functions>(loader());
 }
 
-HostContext::~HostContext() {
-  release();
-  device_->egl().DestroyContext(device_->display(), context_);
-  device_->egl().BindAPI(EGL_OPENGL_ES_API);
-}
+HostContext::~HostContext() { release(); }
 
 BackendOptions HostContext::adopting() const {
   BackendOptions adopted = options();
@@ -46,16 +20,6 @@ BackendOptions HostContext::adopting() const {
   if (gl_->is_desktop) adopted.dump_shaders.clear();  // What is dumped is held to GLSL ES.
   return adopted;
 }
-
-void HostContext::make_current() const {
-  device_->egl().MakeCurrent(device_->display(), EGL_NO_SURFACE, EGL_NO_SURFACE, context_);
-}
-
-void HostContext::release() const {
-  device_->egl().MakeCurrent(device_->display(), EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
-}
-
-bool HostContext::is_current() const { return device_->egl().GetCurrentContext() == context_; }
 
 GlTexture HostContext::texture(GLenum format, int width, int height, const void* pixels) const {
   GlTexture made{.width = width, .height = height};

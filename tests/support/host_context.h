@@ -5,15 +5,26 @@
 #include <vector>
 
 #include "fragflow/interop.h"
-#include "gl/egl.h"
 #include "gl/functions.h"
 
 namespace fragflow::test {
 
 enum class HostApi { es, core, compatibility };
 
-/// The kinds of context that the test run's EGL library offers: ANGLE has no desktop GL.
+/// A context as an application's toolkit makes it: through EGL or WGL.
+class HostToolkit {
+ public:
+  virtual ~HostToolkit() = default;
+  virtual GlLoader loader() const = 0;
+  virtual void set_current(bool is_current) const = 0;
+  virtual bool is_current() const = 0;
+};
+
+// Each folder of tests/platform/ implements these two.
+
+/// The kinds of context that the test run's driver offers.
 std::vector<HostApi> host_apis();
+std::unique_ptr<HostToolkit> open_toolkit(HostApi api, const HostToolkit* partner);
 
 /// Plays an application: a headless context on the test run's device, current for as long as this lives.
 class HostContext {
@@ -25,13 +36,13 @@ class HostContext {
   HostContext& operator=(const HostContext&) = delete;
 
   const gl::Functions& gl() const { return *gl_; }
-  GlLoader loader() const { return device_->loader(); }
+  GlLoader loader() const { return toolkit_->loader(); }
   /// The test run's options, adopting this context.
   BackendOptions adopting() const;
 
-  void make_current() const;
-  void release() const;
-  bool is_current() const;
+  void make_current() const { toolkit_->set_current(true); }
+  void release() const { toolkit_->set_current(false); }
+  bool is_current() const { return toolkit_->is_current(); }
 
   /// An RGBA texture from bytes or floats, with GL's default filters, which leave it incomplete.
   GlTexture texture(GLenum format, int width, int height, const void* pixels = nullptr) const;
@@ -41,8 +52,7 @@ class HostContext {
   int objects() const;
 
  private:
-  std::unique_ptr<gl::EglContext> device_;
-  EGLContext context_ = EGL_NO_CONTEXT;
+  std::unique_ptr<HostToolkit> toolkit_;
   std::unique_ptr<gl::Functions> gl_;
 };
 

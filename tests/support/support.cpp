@@ -1,11 +1,12 @@
 #include "tests/support/support.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <random>
 
 #include "base/errors.h"
 #include "runtime/backend/engine.h"
+#include "runtime/files/file.h"
+#include "tests/support/system.h"
 
 namespace fragflow::test {
 
@@ -102,14 +103,23 @@ CheckResult refuses(const std::function<void()>& call, const std::vector<std::st
   return {"nothing was thrown"};
 }
 
-std::filesystem::path source_dir() { return FRAGFLOW_SOURCE_DIR; }
+std::filesystem::path source_dir() { return FilePath{FRAGFLOW_SOURCE_DIR}; }
 
-CacheHome::CacheHome(const std::filesystem::path& folder) {
-  if (const char* usual = std::getenv("XDG_CACHE_HOME")) usual_ = usual;
-  setenv("XDG_CACHE_HOME", folder.c_str(), 1);
+ScopedVariable::ScopedVariable(std::string name, const std::optional<FilePath>& value)
+    : name_{std::move(name)}, usual_{exchange_variable(name_, value)} {}
+
+ScopedVariable::~ScopedVariable() { exchange_variable(name_, usual_); }
+
+int run_hidden_test(const std::string& tag) {
+  const TemporaryFolder folder;
+  // Their summary would pass for this run's.
+  std::vector<std::string> words{tag, "--warn", "NoTests", "--out", to_utf8(folder / "report")};
+  if (!options().device.empty()) words.insert(words.end(), {"--device", options().device});
+  if (!options().egl_library.empty()) words.insert(words.end(), {"--egl", to_utf8(options().egl_library)});
+  const int status = run_sibling(to_utf8(own_program().stem()), words);
+  if (status != 0) UNSCOPED_INFO(read_file(folder / "report"));
+  return status;
 }
-
-CacheHome::~CacheHome() { usual_ ? setenv("XDG_CACHE_HOME", usual_->c_str(), 1) : unsetenv("XDG_CACHE_HOME"); }
 
 Backend tuned_gpu(const std::string& row, Stage stage) {
   BackendOptions tuned = options();
@@ -126,10 +136,14 @@ std::map<std::string, int> draws_by_program(const std::function<void()>& work, c
   return draws;
 }
 
+std::ptrdiff_t count_files(const std::filesystem::path& folder) {
+  return std::distance(std::filesystem::directory_iterator{folder}, {});
+}
+
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "fragflow-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error{"cannot make " + pattern};
-  path_ = pattern;
+  do {
+    path_ = std::filesystem::temp_directory_path() / fmt::format("fragflow-{:08x}", std::random_device{}());
+  } while (!std::filesystem::create_directory(path_));
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
 #include "fragflow/backend.h"
 #include "fragflow/error.h"
 #include "fragflow/testing.h"
@@ -58,17 +59,21 @@ CheckResult refuses(const std::function<void()>& call, const std::vector<std::st
 /// The root of the checkout, for files that tests read.
 std::filesystem::path source_dir();
 
-/// Makes a folder the user's cache folder, until the end of the scope.
-class CacheHome {
+/// Sets or removes a variable of the environment, until the end of the scope.
+class ScopedVariable {
  public:
-  explicit CacheHome(const std::filesystem::path& folder);
-  ~CacheHome();
-  CacheHome(const CacheHome&) = delete;
-  CacheHome& operator=(const CacheHome&) = delete;
+  ScopedVariable(std::string name, const std::optional<FilePath>& value);
+  ~ScopedVariable();
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
 
  private:
-  std::optional<std::string> usual_;
+  std::string name_;
+  std::optional<FilePath> usual_;
 };
+
+/// Runs the hidden tests with this tag in a process of their own, on the test run's device, and gives its exit status.
+int run_hidden_test(const std::string& tag);
 
 /// A backend with the test run's options, but for a row of the tuning table and a stage.
 Backend tuned_gpu(const std::string& row, Stage stage = Stage::automatic);
@@ -76,6 +81,9 @@ Backend tuned_gpu(const std::string& row, Stage stage = Stage::automatic);
 bool has_compute();
 /// The programs that `work` draws on a backend, with the number of draws of each.
 std::map<std::string, int> draws_by_program(const std::function<void()>& work, const Backend& backend = gpu());
+
+/// The entries of a folder.
+std::ptrdiff_t count_files(const std::filesystem::path& folder);
 
 /// A new empty folder, removed with its contents at the end of the scope.
 class TemporaryFolder {
@@ -85,11 +93,11 @@ class TemporaryFolder {
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+  const FilePath& path() const { return path_; }
+  std::filesystem::path operator/(const FilePath& name) const { return path_ / name; }
 
  private:
-  std::filesystem::path path_;
+  FilePath path_;
 };
 
 }  // namespace fragflow::test

@@ -9,12 +9,13 @@ namespace {
 
 using Catch::Contains;
 
-TEST_CASE("run takes an image's values and the classes' names from the model's file", "[loading]") {
+TEST_CASE("run takes an image's values and the classes' names from the model's file", "[loading][zip][codecs]") {
   const TemporaryFolder folder;
   write_file(folder / "m.tflite", tflite_classifier());
   save_image(folder / "a.png", gpu().tensor({1, 1, 3}, std::vector<float>{200, 200, 20}), {0, 255});
   const auto run = [&](std::vector<std::string> flags) {
-    flags.insert(flags.begin(), {"run", folder / "m.tflite", "--input", folder / "a.png", "--top", "2"});
+    flags.insert(flags.begin(),
+                 {"run", to_utf8(folder / "m.tflite"), "--input", to_utf8(folder / "a.png"), "--top", "2"});
     const CommandOutcome outcome = run_fragflow(flags);
     return outcome.status == 0 ? outcome.out : outcome.err;
   };
@@ -24,7 +25,7 @@ TEST_CASE("run takes an image's values and the classes' names from the model's f
 
   const auto with_labels = [&](std::string_view text) {
     write_file(folder / "labels.txt", text);
-    return run({"--labels", folder / "labels.txt"});
+    return run({"--labels", to_utf8(folder / "labels.txt")});
   };
   CHECK_THAT(with_labels("0 a\n1 b\n2 c\n"), Contains("class 1 (b)"));
   CHECK_THAT(with_labels("b\nc\n"), Contains("class 1 (b)"));
@@ -32,11 +33,11 @@ TEST_CASE("run takes an image's values and the classes' names from the model's f
   CHECK_THAT(with_labels("a\n"), Contains("labels.txt: its 1 labels fit no output: t4 [1,3]"));
   CHECK_THAT(with_labels("0 a\n2 two\n15 fifteen\n"), Contains("at 0: class 2 (two)\n  at 1: class 15 (fifteen)\n"));
 
-  CHECK_THAT(run_fragflow({"inspect", folder / "m.tflite"}).out,
+  CHECK_THAT(run_fragflow({"inspect", to_utf8(folder / "m.tflite")}).out,
              Contains("TensorFlow Lite") && Contains("Labels of t4: 3") && Contains("Signatures: classify, other"));
 }
 
-TEST_CASE("run gives an ONNX model its channels first, and keeps its names whole", "[loading]") {
+TEST_CASE("run gives an ONNX model its channels first, and keeps its names whole", "[loading][codecs]") {
   const TemporaryFolder folder;
   write_file(folder / "m.onnx", OnnxBuilder{}
                                     .input("input:0", OnnxType::float32, Shape{-1, 3, -1, -1})
@@ -45,19 +46,19 @@ TEST_CASE("run gives an ONNX model its channels first, and keeps its names whole
                                     .bytes());
   save_image(folder / "a.png", gpu().zeros({5, 6, 3}));
   const std::string input = "input:0=" + (folder / "a.png").string();
-  CHECK(run_fragflow({"run", folder / "m.onnx", "--input", input, "--range", "0", "1"}).out ==
+  CHECK(run_fragflow({"run", to_utf8(folder / "m.onnx"), "--input", input, "--range", "0", "1"}).out ==
         "output:0: float32 [1,3,5,6]\n");
-  CHECK_THAT(run_fragflow({"run", folder / "m.onnx", "--input", input}).err, Contains("--range"));
+  CHECK_THAT(run_fragflow({"run", to_utf8(folder / "m.onnx"), "--input", input}).err, Contains("--range"));
 }
 
-TEST_CASE("each batch request starts from the file's state, and may name a signature", "[loading]") {
+TEST_CASE("each batch request starts from the file's state, and may name a signature", "[loading][zip]") {
   using nlohmann::json;
   const TemporaryFolder folder;
   write_file(folder / "b.task", zip_of({{"counter.tflite", tflite_counter()}, {"c.tflite", tflite_classifier()}}));
   const auto row = [](const std::vector<float>& values) {
     return json{{"dtype", "float32"}, {"shape", {1, values.size()}}, {"values", values}};
   };
-  const std::string counter = folder / "b.task/counter.tflite";
+  const std::string counter = to_utf8(folder / "b.task/counter.tflite");
   const json plain{{"model", counter}, {"inputs", {{"t0", row({3})}}}};
   const json by_key{{"model", counter}, {"signature", "count"}, {"inputs", {{"x0", row({4})}}}};
   const json train{

@@ -45,16 +45,17 @@ TEST_CASE("a trial refuses a tuning under which a result is wrong", "[tune]") {
 
 TEST_CASE("tune stores a tuning, and info says which is in force", "[tune]") {
   const TemporaryFolder folder;
-  const CacheHome home{folder.path()};
-  const CommandOutcome tuned = run_fragflow({"tune", "--seconds", "0", "--tuning", "cautious"});
+  BackendOptions cached = options();
+  cached.disk_cache = true;
+  cached.cache_folder = folder.path();
+  const CommandOutcome tuned =
+      run_fragflow({"tune", "--seconds", "0", "--tuning", "cautious", "--cache-folder", folder.path().string()});
   CHECK(tuned.status == 0);
   CHECK_THAT(tuned.err, Catch::Contains("100%"));
   CHECK_THAT(tuned.out, Catch::Contains("Time ran out") && Catch::Contains(folder.path().string()));
-  const std::optional<Tuning> stored = load_tuning(tuning_path(gpu().device()).value_or(""), gpu().device());
+  const std::optional<Tuning> stored = load_tuning(tuning_path(cached, gpu().device()).value_or(""), gpu().device());
   CHECK(stored.value_or(Tuning{}).products == row_named("cautious").tuning.products);
 
-  BackendOptions cached = options();
-  cached.disk_cache = true;
   std::ostringstream info;
   tools::print_info(cached, info);
   CHECK_THAT(info.str(), Catch::Contains("measured, from " + folder.path().string()));

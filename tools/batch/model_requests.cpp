@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "platform/files.h"
 #include "runtime/files/json.h"
 #include "runtime/formats/model_files.h"
 
@@ -14,14 +15,12 @@ constexpr std::size_t kMaxCachedModels = 4;
 
 }  // namespace
 
-ModelCache::FileStamp::FileStamp(const std::filesystem::path& file) : path{file} {
+ModelCache::FileStamp::FileStamp(const std::filesystem::path& file) : path{file}, written{platform::write_time(file)} {
   std::error_code ignored;  // A file that is gone gets a stamp that no file has.
-  written = std::filesystem::last_write_time(file, ignored);
   size = std::filesystem::file_size(file, ignored);
 }
 
-Model ModelCache::get(const Backend& backend, const std::filesystem::path& path,
-                      const std::optional<std::string>& signature) {
+Model ModelCache::get(const Backend& backend, const FilePath& path, const std::optional<std::string>& signature) {
   Entry& entry = loaded(backend, path);
   if (!signature) return entry.model;
   if (!entry.signatures.contains(*signature)) entry.signatures.emplace(*signature, entry.model.signature(*signature));

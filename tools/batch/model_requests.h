@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <list>
 #include <map>
@@ -15,7 +16,7 @@ namespace fragflow::tools {
 class ModelCache {
  public:
   /// The model at `path`, or a signature of it. It is loaded again if any of its files has changed.
-  Model get(const Backend& backend, const std::filesystem::path& path, const std::optional<std::string>& signature);
+  Model get(const Backend& backend, const FilePath& path, const std::optional<std::string>& signature);
   /// Frees them all. False if there were none.
   bool release();
 
@@ -25,7 +26,7 @@ class ModelCache {
     bool operator==(const FileStamp&) const = default;
 
     std::filesystem::path path;
-    std::filesystem::file_time_type written;
+    std::int64_t written = 0;
     std::uintmax_t size = 0;
   };
   struct Entry {

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "fragflow/io.h"
 #include "runtime/core/attr_reader.h"
 #include "runtime/files/json.h"
@@ -89,7 +90,7 @@ class BatchServer {
     bool profile = false;
     AttrReader{request.fields()}.optional("repeat", repeat).optional("profile", profile);
     if (repeat < 0 || repeat > kMaxRepeat) throw invalid_argument("repeat is {}, expected 0 to {}", repeat, kMaxRepeat);
-    std::optional<std::filesystem::path> folder;
+    std::optional<FilePath> folder;
     if (find_field(request.fields(), "save") != nullptr) folder = string_field(request.fields(), "save");
 
     const Backend::Scope scope{backend_};
@@ -128,7 +129,7 @@ class BatchServer {
     throw invalid_argument("the request has none of the fields {}", fmt::join(fields, ", "));
   }
 
-  std::string outputs_to_json(const Outputs& outputs, const std::optional<std::filesystem::path>& folder) {
+  std::string outputs_to_json(const Outputs& outputs, const std::optional<FilePath>& folder) {
     std::string items;
     for (std::size_t i = 0; i < outputs.tensors.size(); ++i) {
       if (i > 0) items += ',';
@@ -140,9 +141,11 @@ class BatchServer {
 
   // An output's own name comes from a model's file, so it is no safe file name.
   std::string save_output(const Tensor& tensor, const std::filesystem::path& folder) {
-    const std::filesystem::path path = folder / fmt::format("output-{:08x}-{}.npy", run_tag_, files_saved_++);
+    // A forward slash, since the client may be on another system, as under Wine or WSL.
+    const std::string path = fmt::format("{}{}output-{:08x}-{}.npy", to_utf8(folder), folder.has_filename() ? "/" : "",
+                                         run_tag_, files_saved_++);
     save_npy(path, tensor);
-    return dump_json({{"npy", path.string()}});
+    return dump_json({{"npy", path}});
   }
 
   Backend backend_;

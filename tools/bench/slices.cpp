@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/layers.h"
 #include "tools/bench/slices.h"
@@ -83,14 +84,13 @@ void report_slices(const std::string& name, const Model& model, std::ostream& ou
 
 }  // namespace
 
-void run_slices_bench(const Backend& backend, const std::vector<std::filesystem::path>& files, std::ostream& out) {
+void run_slices_bench(const Backend& backend, const std::vector<FilePath>& files, std::ostream& out) {
   const Backend::Scope scope{backend};
   out << fmt::format(
       "{}\nEach budget is a tenth of the whole run. The last columns are a run's longest slice, in budgets, over {} "
       "runs.\n\n{:<40}{:>10}{:>8}{:>10}{:>10}\n",
       backend.device().renderer, kSlicedRuns, "model", "whole, ms", "slices", "median", "worst");
-  for (const std::filesystem::path& file : files)
-    report_slices(file.filename().string(), Model::load(backend, file), out);
+  for (const FilePath& file : files) report_slices(to_utf8(file.filename()), Model::load(backend, file), out);
   if (!files.empty()) return;
   for (const auto& [name, model] : own_models(backend)) report_slices(name, model, out);
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <iosfwd>
 #include <vector>
 
@@ -10,6 +9,6 @@ namespace fragflow::tools {
 
 /// `fragflow bench --slices`: how well runs that are spread over frames keep to their budget. With no files, it takes
 /// models of its own.
-void run_slices_bench(const Backend& backend, const std::vector<std::filesystem::path>& files, std::ostream& out);
+void run_slices_bench(const Backend& backend, const std::vector<FilePath>& files, std::ostream& out);
 
 }  // namespace fragflow::tools

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <ostream>
 #include <set>
 
 #include "base/errors.h"
+#include "platform/process.h"
 #include "tools/commands.h"
 #include "tools/selftest/checks.h"
 #include "tools/stopwatch.h"
@@ -14,14 +14,12 @@ namespace fragflow::tools {
 namespace {
 
 void print_report_heading(const Backend& backend, const BackendOptions& options, std::ostream& out) {
-  utsname system{};
-  uname(&system);
   const auto row = [&](std::string_view name, std::string_view value) {
     out << fmt::format("{:<16}{}\n", name, value);
   };
   row("fragflow", FRAGFLOW_VERSION);
-  row("compiler", __VERSION__);
-  row("system", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
+  row("compiler", FRAGFLOW_COMPILER);
+  row("system", platform::system_name());
   print_device(backend.device(), out);
   row("checked mode", options.checked ? "on" : "off");
   out << '\n';

@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "base/errors.h"
+#include "base/paths.h"
 #include "programs/tuning_table.h"
 #include "runtime/backend/engine.h"
 #include "runtime/backend/stored_tuning.h"
@@ -38,8 +39,8 @@ void run_tune(const BackendOptions& options, double seconds, std::ostream& out, 
   const Backend backend{options};
   const Backend::Scope scope{backend};
   const DeviceInfo& device = backend.device();
-  const std::optional<std::filesystem::path> path = tuning_path(device);
-  if (!path) throw invalid_argument("there is no folder for the tuning, expected XDG_CACHE_HOME or HOME to name one");
+  const std::optional<std::filesystem::path> path = tuning_path(options, device);
+  if (!path) throw invalid_argument("the user has no cache folder for the tuning, expected --cache-folder to name one");
   const auto fitted = [&](const Tuning& tuning) {
     return fitted_tuning(tuning, Engine::of(backend).context.capabilities(), options.stage);
   };
@@ -81,7 +82,7 @@ void run_tune(const BackendOptions& options, double seconds, std::ostream& out, 
   out << '\n';
   print_knobs(fitted(best), out);
   out << fmt::format("\nThat is {} the speed of the {} row. It is stored in {}\n", outcome_of(overall), first_row.name,
-                     path->string());
+                     to_utf8(*path));
 }
 
 }  // namespace fragflow::tools

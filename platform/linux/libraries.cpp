@@ -1,10 +1,10 @@
-#include "gl/platform/libraries.h"
+#include "platform/libraries.h"
 
 #include <dlfcn.h>
 
 #include "base/errors.h"
 
-namespace fragflow::gl {
+namespace fragflow::platform {
 
 SharedLibrary SharedLibrary::open_egl(const std::filesystem::path& egl_library) {
   void* handle = dlopen(egl_library.empty() ? "libEGL.so.1" : egl_library.c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -30,4 +30,6 @@ void keep_library_loaded(void* function) {
   if (Dl_info info; dladdr(function, &info) != 0) dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-}  // namespace fragflow::gl
+std::string_view driver_advice() { return "Install a GPU driver, or Debian's libegl-mesa0 and libgl1-mesa-dri"; }
+
+}  // namespace fragflow::platform

@@ -2,20 +2,29 @@
 
 #include <functional>
 #include <mutex>
+#include <string>
 
 // A driver has threads, which a forked child lacks, and static objects, which an exit destroys before some of ours.
 
-namespace fragflow::gl {
+namespace fragflow::platform {
 
-/// Starts to watch for both. Call it whenever a driver has been opened.
+// Each system implements the first four. The rest is common to all.
+
+/// The system and its version, for a report.
+std::string system_name();
+/// Has `begin_exit` called before any driver begins to end, and notes forks. Call it whenever a driver has been opened.
 void watch_for_fork_and_exit();
-
 /// Whether this process was forked from one that had opened a driver.
 bool is_forked_child() noexcept;
-/// Throws if so.
+/// Whether the driver's threads are gone, as in such a child.
+bool has_lost_threads() noexcept;
+
+/// Throws in a forked child.
 void refuse_forked_child();
-/// False in such a child, and once the exit has begun. What a destructor would give back is then left to the system.
+/// False once the threads are gone or the exit has begun. What a destructor would give back is then left to the system.
 bool may_release_to_driver() noexcept;
+/// Calls each `ExitHook`, the first time.
+void begin_exit();
 
 /// A recursive mutex that throws in a forked child, where the thread that holds it may not exist.
 class ForkAwareMutex {
@@ -43,4 +52,4 @@ class ExitHook {
   const std::function<void()> call_;
 };
 
-}  // namespace fragflow::gl
+}  // namespace fragflow::platform

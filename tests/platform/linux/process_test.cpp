@@ -1,7 +1,5 @@
-#include "gl/platform/process.h"
+#include "platform/process.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,6 +12,7 @@
 
 #include "fragflow/fragflow.h"
 #include "gl/devices.h"
+#include "tests/platform/linux/children.h"
 #include "tests/support/host_context.h"
 #include "tests/support/support.h"
 
@@ -22,12 +21,6 @@ namespace {
 
 /// A process that hangs is ended after this many seconds.
 constexpr unsigned kPatience = 300;
-
-int status_of_child(pid_t child) {
-  int status = 0;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
 
 Model one_dense_layer(const Backend& backend) {
   return sequential(backend, {.shape = Shape{-1, 3}}, {Layer{"Dense", {{"units", 2}}}});
@@ -106,7 +99,7 @@ TEST_CASE("statics before the exit", "[.][statics]") {
   static Tensor unfinished;
   static Tensor adopted;
   static gl::ChosenDevice device;
-  static const gl::ExitHook hook{[] { EndingDriver::was_warned = true; }};
+  static const platform::ExitHook hook{[] { EndingDriver::was_warned = true; }};
 
   gl::Egl egl{options().egl_library};
   egl.DestroyContext = [](EGLDisplay, EGLContext) -> EGLBoolean {
@@ -140,14 +133,7 @@ TEST_CASE("statics before the exit", "[.][statics]") {
 }
 
 TEST_CASE("static backends, tensors and models leave the driver alone at the exit", "[gl][process]") {
-  std::vector<std::string> words{"/proc/self/exe", "[statics]", "--out", "/dev/null"};
-  if (!options().device.empty()) words.insert(words.end(), {"--device", options().device});
-  if (!options().egl_library.empty()) words.insert(words.end(), {"--egl", options().egl_library.string()});
-  std::vector<char*> arguments(words.size() + 1);
-  for (std::size_t n = 0; n < words.size(); ++n) arguments[n] = words[n].data();
-  pid_t child = 0;
-  REQUIRE(posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0);
-  CHECK(status_of_child(child) == 0);
+  CHECK(run_hidden_test("[statics]") == 0);
 }
 
 }  // namespace

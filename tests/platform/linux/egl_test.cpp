@@ -7,6 +7,7 @@
 
 #include "gl/capabilities.h"
 #include "gl/devices.h"
+#include "tests/platform/linux/egl_context.h"
 #include "tests/support/support.h"
 
 namespace fragflow::test {
@@ -64,8 +65,7 @@ struct StagedEgl {
   }
 
   static inline StagedEgl* current = nullptr;
-  const std::unique_ptr<gl::EglContext> real =
-      gl::open_device(gl::Egl{options().egl_library}, options().device).context;
+  const std::unique_ptr<gl::EglContext> real = open_egl_context();
   const char* client_extensions = "EGL_EXT_platform_device EGL_EXT_device_base EGL_MESA_platform_surfaceless";
   bool is_plain_1_4 = false;
   std::vector<EGLenum> devices;
@@ -74,6 +74,10 @@ struct StagedEgl {
   /// That of the route opened last.
   const char* renderer = "";
 };
+
+TEST_CASE("a library that is no EGL library is named", "[gl][devices]") {
+  CHECK(refuses([] { list_devices("libm.so.6"); }, {"libm.so.6", "no EGL library"}, ErrorCode::device));
+}
 
 TEST_CASE("plain EGL 1.4 is enough", "[gl][devices]") {
   StagedEgl staged;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
-namespace fragflow::gl {
+namespace fragflow::platform {
 
 /// A driver's shared library. It is never closed, since the rest of the process may share it.
 class SharedLibrary {
@@ -26,4 +27,7 @@ class SharedLibrary {
 /// Keeps the library that holds a function from being unloaded.
 void keep_library_loaded(void* function);
 
-}  // namespace fragflow::gl
+/// What a user without a usable device can do, as a sentence without its full stop.
+std::string_view driver_advice();
+
+}  // namespace fragflow::platform
