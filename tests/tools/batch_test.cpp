@@ -197,7 +197,7 @@ TEST_CASE("batch refuses a request of too many values, and goes on", "[command][
   CHECK(replies.at(1).contains("outputs"));
 }
 
-TEST_CASE("batch skips a line that memory cannot hold, and goes on", "[command]") {
+TEST_CASE("batch skips a line that memory cannot hold, and goes on", "[command][throws in streambuf]") {
   /// Runs out of memory once, in the middle of its first line.
   struct FailingBuffer : std::stringbuf {
     using std::stringbuf::stringbuf;
