@@ -77,6 +77,14 @@ int span_of(const Shape& shape, int first, int last) {
   return static_cast<int>(product);
 }
 
+Shape coordinates_of(std::int64_t index, const Shape& shape) {
+  Shape coordinates = shape;
+  for (int axis = shape.rank() - 1; axis >= 0; index /= shape[axis--]) {
+    coordinates[axis] = static_cast<int>(index % shape[axis]);
+  }
+  return coordinates;
+}
+
 int normalize_axis(std::string_view name, int axis, int rank) {
   if (rank == 0) throw invalid_argument("{} is {}, but a scalar has no axes", name, axis);
   if (axis < -rank || axis >= rank) throw invalid_argument("{} is {}, expected {} to {}", name, axis, -rank, rank - 1);

@@ -42,6 +42,9 @@ void check_shape(std::string_view name, const Shape& shape);
 /// The product of the lengths of axes `first` up to, but without, `last`. It is unknown if one of them is.
 int span_of(const Shape& shape, int first, int last);
 
+/// The coordinates of the element with this row-major index, as a list that can be formatted.
+Shape coordinates_of(std::int64_t index, const Shape& shape);
+
 /// An axis as an index from 0. Throws unless `-rank <= axis < rank`.
 int normalize_axis(std::string_view name, int axis, int rank);
 

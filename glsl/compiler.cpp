@@ -202,7 +202,8 @@ void write_key(const Plan& plan, std::string& key) {
   out.parameters(plan.spec.uniforms, false);
   out.bytes(output.shape.rank(), output.dtype == DType::float32, output.block, plan.in_runs(), plan.outputs.size(),
             plan.inputs.size(), plan.epilogue != nullptr);
-  out.bytes(has_few_rows(plan), output.span, plan.dialect.computes, plan.dialect.fetch, plan.dialect.relays_uniforms);
+  out.bytes(has_few_rows(plan), output.span, plan.dialect.computes, plan.dialect.fetch, plan.dialect.relays_uniforms,
+            plan.dialect.strict);
   // Only an image's declaration tells the two widths apart.
   const auto encoding = [](const Placement& placement, bool is_image) {
     return placement.encoding == Encoding::real_half && !is_image ? Encoding::real : placement.encoding;
@@ -233,6 +234,6 @@ void uniform_values(const Plan& plan, std::vector<ShaderValue>& values) {
   visit_uniforms(plan, [&](std::string_view, std::string_view, const ShaderValue& value) { values.push_back(value); });
 }
 
-ShaderValue page_uniform(int first_position, int allowed_iterations) { return {first_position, allowed_iterations, 0}; }
+ShaderValue page_uniform(int first_position, const Trial& trial) { return {first_position, trial.word(), 0}; }
 
 }  // namespace fragflow::glsl

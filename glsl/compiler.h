@@ -5,6 +5,7 @@
 
 #include "gl/program_source.h"
 #include "glsl/plan.h"
+#include "glsl/trial.h"
 
 namespace fragflow::glsl {
 
@@ -25,8 +26,7 @@ void write_key(const Plan& plan, std::string& key);
 /// Writes the uniforms of a draw. The last one is `page_uniform(0)`.
 void uniform_values(const Plan& plan, std::vector<ShaderValue>& values);
 
-/// The uniform that says at which position or invocation a draw starts. With `allowed_iterations`, in checked mode, the
-/// draw is a probe: only fragments that loop more often than that survive.
-ShaderValue page_uniform(int first_position, int allowed_iterations = -1);
+/// The uniform that says at which position or invocation a draw starts, and which trial it is.
+ShaderValue page_uniform(int first_position, const Trial& trial = {});
 
 }  // namespace fragflow::glsl

@@ -18,13 +18,15 @@ struct Dialect {
   bool relays_uniforms = false;
   /// The most images that it may read and write.
   int images = 0;
+  /// Whether it can run every `Trial`. Checked mode asks this of an application's programs.
+  bool strict = false;
 
   /// Whether it takes ES 3.1 or GL 4.3.
   bool uses_images() const { return computes || fetch == Fetch::image; }
 
   /// The same for ES 3.0 or GL 3.3.
   Dialect without_images() const {
-    return {desktop, false, fetch == Fetch::image ? Fetch::lod : fetch, checked, relays_uniforms};
+    return {desktop, false, fetch == Fetch::image ? Fetch::lod : fetch, checked, relays_uniforms, 0, strict};
   }
 };
 

@@ -5,12 +5,13 @@
 #include "glsl/encodings.h"
 #include "glsl/stages.h"
 #include "glsl/template.h"
+#include "glsl/trial.h"
 
 // The uniforms of the output:
 //   output_shape  its lengths
 //   ff_layout     texels in a row, row length, rows in a run, blocks in a run
 //   ff_fold       row shift, last position, page shift, top row
-//   ff_page       the first position or invocation of the draw, the iterations allowed (negative: do not probe), 0
+//   ff_page       the first position or invocation of the draw, `Trial::word`, 0
 
 namespace fragflow::glsl {
 namespace {
@@ -36,7 +37,7 @@ Coords ff_coords;
 int output_index() { return ff_index; }
 Coords output_coords() { return ff_coords; }
 int output_coord(int axis) { return ff_coords$axis; }
-void set_output(Value value) { ff_value = value; }
+void set_output(Value value) { ff_value = value;$note }
 )glsl";
 
 constexpr std::string_view kElementMain = R"glsl(
@@ -45,13 +46,13 @@ void main() {
   ff_find_place();
   Texel texel = Texel(0);
   for (int column = ff_texel * 4; column - ff_texel * 4 < 4 && column < ff_layout.y; ++column) {
-    ff_index = ff_first_row * ff_layout.y + column;
+    ${skip}ff_index = ff_first_row * ff_layout.y + column;
     int rest = ff_index;
     $unravel
     ff_coords = Coords($coords);
-    ff_value = Value(0);
+    ff_value = Value($unset);
     ff_iterations = 0;
-    ff_main();
+    ff_main();$report
     ff_most_iterations = max(ff_most_iterations, ff_iterations);
     texel = select(equal(ivec4(column & 3), ivec4(0, 1, 2, 3)), Texel(ff_value), texel);
   }
@@ -70,7 +71,7 @@ Coords block_coords(int n) {
   return Coords($coords);
 }
 Coords block_origin() { return block_coords(0); }
-void store(const int side, Block block) {
+void store(const int side, Block block) {$note
   if ($owns_side) {
   $store}
 }
@@ -82,10 +83,34 @@ constexpr std::string_view kBlockMain = R"glsl(
 void main() {
   $enter
   ff_find_place();
-  ff_main();
+  ff_main();$report
   $leave
 }
 )glsl";
+
+/// What a strict shader has besides, for its trials.
+struct TrialCode {
+  /// Where a value is written, before `main` is called, and after.
+  std::string_view note{};
+  std::string_view skip{};
+  std::string report{};
+};
+
+TrialCode trial_code(const Plan& plan) {
+  if (!plan.dialect.strict) return {};
+  if (plan.spec.output.block == 0) {
+    return {" ff_written = 1;", "if (ff_skips(column & 3)) continue;\n    ff_written = 0;\n    ",
+            "\n    if (ff_reports()) ff_value = Value(ff_written);"};
+  }
+  const std::string sides = repeat(plan.spec.output.span, " ", "store($i, filled_block(Texel(ff_written >> $i & 1)));");
+  return {.note = " ff_written |= 1 << side;", .report = "\n  if (ff_reports()) { " + sides + " }"};
+}
+
+/// An element that `main` does not set. Built-in programs run no trials, so in checked mode it must stand out.
+std::string_view unset_value(const Plan& plan) {
+  if (!plan.dialect.checked) return "0";
+  return plan.spec.output.dtype == DType::float32 ? "uintBitsToFloat(0x7fc00000u)" : "-0x5eadbeef";
+}
 
 // The epilogue for one value, and for each lane of a texel.
 constexpr std::string_view kFormula = R"glsl(
@@ -182,14 +207,18 @@ OutputCode output_code(const Plan& plan) {
   const int rank = std::max(plan.spec.output.shape.rank(), 1);
   const StageCode stage = plan.dialect.computes ? compute_code(plan) : fragment_code(plan);
   const std::string start = fill("const int ff_span = $span;\n", {{"$span", plan.spec.output.span}}) +
-                            stage.declarations +
+                            stage.declarations + (plan.dialect.strict ? kTrialFunctions : "") +
                             fill(kFindPlace, {{"$run", plan.in_runs() ? "ROW_QUOTIENT(block, ff_layout.w)" : "0"}});
   const std::string enter = std::string{plan.dialect.relays_uniforms ? "ff_take_relayed(); " : ""}.append(stage.enter);
   const std::string seek = std::string{stage.seek_side} + '\n';
+  const TrialCode trial = trial_code(plan);
   if (plan.spec.output.block == 0) {
-    return {start + fill(kElementOutput, {{"$axis", rank > 1 ? "[axis]" : ""}}),
+    return {start + fill(kElementOutput, {{"$axis", rank > 1 ? "[axis]" : ""}, {"$note", trial.note}}),
             fill(kElementMain,
                  {{"$enter", enter},
+                  {"$skip", trial.skip},
+                  {"$unset", unset_value(plan)},
+                  {"$report", trial.report},
                   {"$unravel", unravel("output_shape", rank, "quotient")},
                   {"$coords", repeat(rank, ", ", "c$i")},
                   {"$store", fill(seek, {{"side", 0}}) + repeat(1, "", write_target(plan, stage, 0, "texel"))},
@@ -207,10 +236,11 @@ OutputCode output_code(const Plan& plan) {
               fill(kBlockOutput, {{"$copies", repeat(plan.block(), ", ", "texel")},
                                   {"$unravel", rows},
                                   {"$coords", repeat(rank - 1, "", "c$i, ") + "ff_texel"},
+                                  {"$note", trial.note},
                                   {"$owns_side", stage.owns_side},
                                   {"$store", seek + writes},
                                   {"$sides", repeat(plan.spec.output.span, " ", "store($i, block);")}}),
-          fill(kBlockMain, {{"$enter", enter}, {"$leave", stage.leave}})};
+          fill(kBlockMain, {{"$enter", enter}, {"$report", trial.report}, {"$leave", stage.leave}})};
 }
 
 }  // namespace fragflow::glsl

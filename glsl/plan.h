@@ -57,6 +57,9 @@ struct Epilogue {
   std::size_t first_result = 0;
 };
 
+/// The most iterations that a program may declare. A fragment calls an element's `main` four times.
+inline int loop_budget(const ProgramOutput& output) { return output.block == 0 ? kLoopBudget / 4 : kLoopBudget; }
+
 /// A program with its tensors' placements: all that makes one shader and its uniforms.
 struct Plan {
   const ProgramSpec& spec;

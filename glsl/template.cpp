@@ -107,6 +107,45 @@ std::string literal(ShaderValue::Type type, std::int32_t word) {
   return std::isfinite(real) ? fmt::format("{:.8e}", real) : fill("intBitsToFloat($bits)", {{"$bits", word}});
 }
 
+/// The part of a line of a driver's log that names a line of the shader.
+struct LogPlace {
+  std::size_t start = 0;
+  std::size_t length = 0;
+  int line = 0;
+};
+
+/// Drivers write "0:12", "0(12)" or "0:12(5)". The column is of no use, as `$name`s have been replaced.
+LogPlace find_log_place(std::string_view text, const Words& words) {
+  const auto zero = words.find("0");
+  if (zero == words.end() || zero->first.data() == &text.back()) return {};
+  LogPlace place{static_cast<std::size_t>(zero->first.data() - text.data())};
+  text.remove_prefix(place.start);
+  if (text[1] != ':' && text[1] != '(') return {};
+  place.length = std::from_chars(text.data() + 2, text.data() + text.size(), place.line).ptr - text.data();
+  if (text.find_first_of("()", place.length) == place.length) place.length = text.find(')', place.length) + 1;
+  return place;
+}
+
+/// The lines around one, and the types of the parameters in it, since GLSL ES turns no int into a float.
+std::string quote_lines(const ProgramSpec& spec, int fault) {
+  std::string lines;
+  std::string types;
+  std::istringstream code{joined_code(spec)};
+  int number = 0;
+  for (std::string line; std::getline(code, line);) {
+    if (std::abs(++number - fault) <= 2)
+      lines += fmt::format("\n{} {:3} | {}", number == fault ? '>' : ' ', number, line);
+    if (number != fault) continue;
+    const Words words = words_of(line);
+    for (const auto* parameters : {&spec.constants, &spec.uniforms}) {
+      for (const auto& [name, value] : *parameters) {
+        if (words.contains('$' + name)) types += fmt::format("\n${} has the type {}", name, parameter_type(value));
+      }
+    }
+  }
+  return lines + types;
+}
+
 }  // namespace
 
 std::string expand(const Template& source) {
@@ -151,26 +190,22 @@ std::string declare_constant(std::string_view name, const ShaderValue& value) {
               {{"$type", parameter_type(value)}, {"$name", name}, {"$items", items}});
 }
 
-std::string explain_log(std::string_view log, std::string_view code) {
+std::string explain_log(std::string_view log, const ProgramSpec& spec) {
   std::string message;
   int fault = 0;
   std::istringstream log_lines{std::string{log}};
   for (std::string line; std::getline(log_lines, line);) {
     const Words words = words_of(line);
     if (words.contains("warning") || words.contains("WARNING") || line.empty()) continue;
+    const LogPlace place = find_log_place(line, words);
+    if (fault == 0) fault = place.line;
+    if (place.line != 0 && place.line < kFirstGeneratedLine)
+      line.replace(place.start, place.length, fmt::format("{}:{}", spec.name, place.line));
     message += (message.empty() ? "" : "\n") + line;
-    // Drivers write a place as "0:12" or "0(12)".
-    if (const auto place = words.find("0"); fault == 0 && place != words.end() && place->first.data() != &line.back()) {
-      std::from_chars(place->first.data() + 2, line.data() + line.size(), fault);
-    }
   }
-  std::istringstream code_lines{std::string{code}};
-  int number = 0;
-  for (std::string line; fault != 0 && std::getline(code_lines, line);) {
-    if (std::abs(++number - fault) <= 2)
-      message += fmt::format("\n{} {:3} | {}", number == fault ? '>' : ' ', number, line);
-  }
-  return message;
+  if (fault >= kFirstGeneratedLine)
+    return message + "\nThat is in generated code: is the last line unfinished, or a name taken that it uses?";
+  return fault == 0 ? message : message + quote_lines(spec, fault);
 }
 
 }  // namespace fragflow::glsl

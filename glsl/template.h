@@ -42,7 +42,7 @@ std::string parameter_type(const ShaderValue& value);
 /// `const T name = value;`.
 std::string declare_constant(std::string_view name, const ShaderValue& value);
 
-/// A driver's log, with the numbered lines of `code` around the first fault that lies in it.
-std::string explain_log(std::string_view log, std::string_view code);
+/// A driver's errors, with their places as `name:line`, and the numbered lines of the program around the first.
+std::string explain_log(std::string_view log, const ProgramSpec& spec);
 
 }  // namespace fragflow::glsl

@@ -16,7 +16,7 @@ struct Tolerance {
 
 /// The outcome of a check: true if it passed.
 struct CheckResult {
-  std::string failure;  ///< What differed first, and by how much. Empty if the check passed.
+  std::string failure;  ///< Where the values differed, and by how much. Empty if the check passed.
 
   /// Whether the check passed.
   explicit operator bool() const noexcept { return failure.empty(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/scoped_value.h"
 #include "base/shapes.h"
 #include "glsl/compiler.h"
 #include "glsl/stages.h"
@@ -77,23 +78,29 @@ bool BoundDraw::writes() {
 }
 
 bool BoundDraw::loops_more_than(int iterations) {
+  const ScopedValue probing{trial_, glsl::Trial{.allowed_iterations = iterations}};
   const glsl::Fold& fold = call_.fold;
   for (int page = 0; page < fold.pages; ++page) {
     const gl::Area area{0, fold.top, fold.width, std::min(call_.lines - page * fold.height, fold.height)};
-    if (engine_.context.any_fragment_survives(piece(page, area, iterations))) return true;
+    if (engine_.context.any_fragment_survives(piece(page, area))) return true;
   }
   return false;
+}
+
+void BoundDraw::run_trial(const glsl::Trial& trial) {
+  const ScopedValue trying{trial_, trial};
+  run_whole();
 }
 
 void BoundDraw::poison_outputs() {
   for (const gl::Target& target : targets_) engine_.context.poison(*target.texture);
 }
 
-gl::Draw BoundDraw::piece(int page, const gl::Area& area, int allowed_iterations) {
+gl::Draw BoundDraw::piece(int page, const gl::Area& area) {
   const glsl::Fold& fold = call_.fold;
   for (gl::Target& target : targets_) target.first_layer = page * call_.planes;
   const int first = call_.computes ? area.y * glsl::kGroupSize : (page * fold.height - fold.top) * fold.width;
-  call_.uniforms.back() = glsl::page_uniform(first, allowed_iterations);
+  call_.uniforms.back() = glsl::page_uniform(first, trial_);
   return {call_.program.get(), textures_, call_.uniforms, targets_, area};
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "glsl/plan.h"
+#include "glsl/trial.h"
 #include "runtime/backend/storage.h"
 
 namespace fragflow {
@@ -45,17 +46,20 @@ class BoundDraw {
   bool writes();
   /// For a fragment shader in checked mode.
   bool loops_more_than(int iterations);
+  /// Draws all of a strict shader.
+  void run_trial(const glsl::Trial& trial);
   /// Fills the outputs with what no result should be.
   void poison_outputs();
 
  private:
-  gl::Draw piece(int page, const gl::Area& area, int allowed_iterations = -1);
+  gl::Draw piece(int page, const gl::Area& area);
   void run(int page, const gl::Area& area) { engine_.context.draw(piece(page, area)); }
 
   Engine& engine_;
   DrawCall& call_;
   std::vector<const gl::Texture*> textures_;
   std::vector<gl::Target> targets_;
+  glsl::Trial trial_;
 };
 
 }  // namespace fragflow

@@ -47,7 +47,7 @@ void check_program(const DeviceInfo& device, const ProgramSpec& spec, std::size_
     throw invalid_argument("{}: the output is complex64, expected a real dtype", spec.name);
   if (spec.iterations < 0)
     throw invalid_argument("{}: iterations is {}, expected 0 or more", spec.name, spec.iterations);
-  if (const std::int64_t budget = block == 0 ? kLoopBudget / 4 : kLoopBudget; spec.iterations > budget) {
+  if (const int budget = glsl::loop_budget(spec.output); spec.iterations > budget) {
     throw resource_exhausted("{} declares {} iterations, past the limit of {}", spec.name, spec.iterations, budget);
   }
   check_view(spec, "the output", spec.output.shape);

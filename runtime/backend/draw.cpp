@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "gl/capabilities.h"
 #include "glsl/compiler.h"
+#include "runtime/backend/draw_checks.h"
 #include "runtime/backend/draw_queue.h"
 #include "runtime/backend/rehearsal.h"
 
@@ -87,9 +88,8 @@ void check_loops(Engine& engine, glsl::Plan plan, const Storages& sources, const
   if (plan.dialect.computes) plan.dialect = plan.dialect.without_images();
   const ProgramCache::Entry& entry = usable_program(engine, plan, sources, outputs);
   DrawCall call{plan, entry.program};
-  if (BoundDraw{engine, call, sources, outputs}.loops_more_than(static_cast<int>(plan.spec.iterations))) {
-    throw invalid_argument("{} loops more often than its declared {} iterations", plan.spec.name, plan.spec.iterations);
-  }
+  BoundDraw probe{engine, call, sources, outputs};
+  expect_declared_loops(plan.spec, probe);
 }
 
 void run_profiled(Engine& engine, const std::string& name, BoundDraw& draw) {
@@ -120,6 +120,7 @@ void draw(Engine& engine, glsl::Plan& plan, const Storages& sources, const Stora
   BoundDraw bound{engine, call, sources, outputs};
   if (engine.options.checked) {
     if (entry.has_loops) check_loops(engine, plan, sources, outputs);
+    if (plan.dialect.strict) expect_sound_elements(engine, plan.spec, bound, *outputs[0]);
     bound.poison_outputs();
   }
   engine.profile != nullptr ? run_profiled(engine, plan.spec.name, bound) : bound.run_whole();

@@ -57,7 +57,7 @@ void ProgramCache::finish(Entry& entry, const ProgramSpec& spec) try {
     ++compiled_;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_argument) throw;
-    entry.refusal = "does not compile:\n" + glsl::explain_log(error.what(), glsl::joined_code(spec));
+    entry.refusal = "does not compile:\n" + glsl::explain_log(error.what(), spec);
     entry.program = nullptr;
   }
   dump(spec, entry);

@@ -31,13 +31,15 @@ glsl::Fetch fetch_for(const Tuning& tuning, const glsl::Plan& plan) {
 glsl::Dialect dialect_in(Stage stage, const Engine& engine, const glsl::Plan& plan) {
   const gl::Capabilities& capabilities = engine.context.capabilities();
   const bool computes = stage == Stage::compute && std::ssize(plan.outputs) <= capabilities.compute_images;
+  const bool is_users = &plan.spec == engine.programs.users_program;
   const glsl::Dialect dialect{.desktop = capabilities.is_desktop,
                               .computes = computes,
                               .fetch = fetch_for(engine.tuning, plan),
                               .checked = engine.options.checked,
                               .relays_uniforms = engine.tuning.relays_uniforms,
-                              .images = computes ? capabilities.compute_images : capabilities.fragment_images};
-  return &plan.spec == engine.programs.users_program && !computes ? dialect.without_images() : dialect;
+                              .images = computes ? capabilities.compute_images : capabilities.fragment_images,
+                              .strict = engine.options.checked && is_users};
+  return is_users && !computes ? dialect.without_images() : dialect;
 }
 
 std::int64_t work_in_compute(const glsl::Plan& plan) {

@@ -8,8 +8,10 @@
 
 #include "base/errors.h"
 #include "base/scoped_value.h"
+#include "base/shapes.h"
 #include "fragflow/autodiff.h"
 #include "runtime/backend/tensors.h"
+#include "runtime/tape/differences.h"
 
 namespace fragflow {
 namespace {
@@ -32,6 +34,29 @@ bool within_tolerance(double actual, double expected, const Tolerance& tolerance
   return std::abs(actual - expected) <= tolerance.atol + tolerance.rtol * std::abs(expected);
 }
 
+/// The values of two tensors with one shape and dtype.
+struct Comparison {
+  Comparison(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance)
+      : got{read_as_doubles(actual)},
+        wanted{read_as_doubles(expected)},
+        allowed{holds_exact_values(actual) ? Tolerance{0, 0} : tolerance},
+        parts{actual.dtype() == DType::complex64 ? 2U : 1U} {}
+
+  std::vector<std::size_t> differing() const {
+    std::vector<std::size_t> places;
+    for (std::size_t at = 0; at < got.size(); ++at) {
+      if (!within_tolerance(got[at], wanted[at], allowed)) places.push_back(at);
+    }
+    return places;
+  }
+
+  std::vector<double> got;
+  std::vector<double> wanted;
+  Tolerance allowed;
+  /// The values in an element.
+  std::size_t parts;
+};
+
 /// A change of some elements of an input, each by its own sign.
 using Nudge = std::vector<std::pair<std::size_t, float>>;
 
@@ -51,6 +76,7 @@ class GradientProbe {
                 const GradientCheckOptions& options)
       : outputs_at_{std::move(outputs_at)},
         weights_{weights},
+        shape_{input.shape()},
         values_{input.to_vector()},
         gradient_{gradient.to_vector()},
         options_{options} {}
@@ -61,7 +87,8 @@ class GradientProbe {
     const std::vector<Slope> slopes = measure_all(elements);
     const double scale = largest(slopes, &Slope::measured);
     for (std::size_t i = 0; i < slopes.size(); ++i) {
-      if (!agrees(slopes[i], scale)) return failure(fmt::format("at {}", elements[i][0].first), slopes[i]);
+      const auto at = static_cast<std::int64_t>(elements[i][0].first);
+      if (!agrees(slopes[i], scale)) return failure(fmt::format("at {}", coordinates_of(at, shape_)), slopes[i]);
     }
     if (largest(slopes, &Slope::noise) <= options_.tolerance.rtol * scale) return {};
 
@@ -167,6 +194,7 @@ class GradientProbe {
 
   std::function<std::vector<double>(const std::vector<float>&)> outputs_at_;
   const std::vector<float>& weights_;
+  Shape shape_;
   std::vector<float> values_;
   std::vector<float> gradient_;
   GradientCheckOptions options_;
@@ -178,17 +206,25 @@ CheckResult all_close(const Tensor& actual, const Tensor& expected, const Tolera
   if (actual.shape() != expected.shape() || actual.dtype() != expected.dtype()) {
     return {fmt::format("got {}{}, expected {}{}", actual.dtype(), actual.shape(), expected.dtype(), expected.shape())};
   }
-  const Tolerance allowed = holds_exact_values(actual) ? Tolerance{0, 0} : tolerance;
-  const std::vector<double> got = read_as_doubles(actual);
-  const std::vector<double> wanted = read_as_doubles(expected);
-  std::size_t differing = 0;
-  std::size_t first = 0;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (!within_tolerance(got[i], wanted[i], allowed) && differing++ == 0) first = i;
-  }
-  if (differing == 0) return {};
-  return {fmt::format("{} of {} values differ; at {} got {:.10g}, expected {:.10g}", differing, got.size(), first,
-                      got[first], wanted[first])};
+  const Comparison comparison{actual, expected, tolerance};
+  const std::vector<std::size_t> places = comparison.differing();
+  if (places.empty()) return {};
+  const auto error_at = [&](std::size_t at) { return std::abs(comparison.got[at] - comparison.wanted[at]); };
+  const auto is_smaller = [](double a, double b) { return !std::isnan(a) && !(a >= b); };  // NaN is the largest.
+  const std::size_t worst = std::ranges::max(places, is_smaller, error_at);
+  const auto place_of = [&](std::size_t at) {
+    return coordinates_of(static_cast<std::int64_t>(at / comparison.parts), actual.shape());
+  };
+  return {fmt::format("{} of {} values differ; at {} got {:.10g}, expected {:.10g}; the largest error is {:.7g}, at {}",
+                      places.size(), comparison.got.size(), place_of(places[0]), comparison.got[places[0]],
+                      comparison.wanted[places[0]], error_at(worst), place_of(worst))};
+}
+
+std::vector<bool> differing_elements(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  const Comparison comparison{actual, expected, tolerance};
+  std::vector<bool> differs(actual.elements());
+  for (const std::size_t at : comparison.differing()) differs[at / comparison.parts] = true;
+  return differs;
 }
 
 CheckResult check_gradients(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs,

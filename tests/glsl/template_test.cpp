@@ -1,6 +1,7 @@
 #include "glsl/template.h"
 
 #include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -89,11 +90,16 @@ TEST_CASE("a constant is declared with its type and its exact value", "[glsl][no
 }
 
 TEST_CASE("a driver's log comes with the lines around its first error", "[glsl][no context]") {
-  for (const std::string fault : {"0:4(2): error: bad", "ERROR: 0:4: bad", "0(4) : error C0000: bad"}) {
-    CHECK(glsl::explain_log("0:1(1): warning: odd\n" + fault, "a\nb\nc\nd\ne") ==
-          fault + "\n    2 | b\n    3 | c\n>   4 | d\n    5 | e");
+  const ProgramSpec spec{.name = "mine", .uniforms = {{"c", 1.0}, {"d", 1}}, .user_code = "a\nb\n$c\n$d\ne"};
+  for (const auto& [fault, named] :
+       std::map<std::string, std::string>{{"0:4(2): error: bad", "mine:4: error: bad"},
+                                          {"ERROR: 0:4: bad", "ERROR: mine:4: bad"},
+                                          {"0(4) : error C0: bad", "mine:4 : error C0: bad"}}) {
+    CHECK(glsl::explain_log("0:1(1): warning: odd\n" + fault, spec) ==
+          named + "\n    2 | b\n    3 | $c\n>   4 | $d\n    5 | e\n$d has the type int");
   }
-  CHECK(glsl::explain_log("out of registers: 0", "a") == "out of registers: 0");
+  CHECK(glsl::explain_log("out of registers: 0", spec) == "out of registers: 0");
+  CHECK_THAT(glsl::explain_log("0:30002(1): error: bad", spec), Catch::Contains("generated code"));
 }
 
 TEST_CASE("a shader gets the library functions that it calls, after those that they call", "[glsl][no context]") {
