@@ -47,7 +47,7 @@ inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   flags.add_option("--max-draw-buffers", options.max_draw_buffers, "Act as a device with this many draw buffers")
       ->check(positive)
       ->option_text("N");
-  flags.add_flag("--checked", options.checked, "Expose reads out of range and loops past their declared count");
+  flags.add_flag("--checked", options.checked, "Expose reads out of range, undeclared loops and unsound shaders");
   flags.add_flag("--find-nan", options.find_nan, "Fail at the first op that makes a NaN");
   flags.add_flag_callback(
       "--no-disk-cache", [&] { options.disk_cache = false; },

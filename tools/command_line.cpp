@@ -6,6 +6,7 @@
 #include "fragflow/error.h"
 #include "tools/backend_flags.h"
 #include "tools/commands.h"
+#include "tools/shader/command.h"
 
 namespace fragflow::tools {
 namespace {
@@ -53,6 +54,50 @@ void add_run_flags(CLI::App& command, RunCommand& run) {
       ->capture_default_str();
   command.add_flag("--half-weights", run.half_weights, "Hold the weights in 16 bits");
   command.add_flag("--profile", run.profile, "Run again, and print the time of each program");
+}
+
+void add_shader_flags(CLI::App& command, ShaderCommand& shader) {
+  static const std::map<std::string, DType> dtypes{
+      {"float32", DType::float32}, {"int32", DType::int32}, {"bool", DType::boolean}};
+  const auto add_list = [&](const char* flag, std::vector<std::string>& list, const char* form, const char* help) {
+    command.add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
+  };
+  command.add_option("shader", shader.shader, "A file of GLSL with a `void main()`")->required();
+  add_list("--input", shader.inputs, "[NAME=]FILE",
+           "A .npy file or an image, called x unless named; it may be repeated");
+  add_list("--uniform", shader.uniforms, "NAME=VALUE",
+           "Bind $NAME to an int (2), a float (2.0), a bool or a list (1,2)");
+  add_list("--constant", shader.constants, "NAME=VALUE", "The same, compiled in");
+  command.add_option("--shape", shader.shape, "The output's; by default that of --expect, or of the inputs")
+      ->type_name("4,8");
+  command
+      .add_option_function<std::string>(
+          "--dtype", [&](const std::string& name) { shader.dtype = dtypes.at(name); },
+          "The output's; by default that of --expect, or float32")
+      ->check(CLI::IsMember(dtypes))
+      ->option_text("float32|int32|bool");
+  command.add_option("--iterations", shader.iterations, "The most passes through loops; by default they are counted")
+      ->type_name("N");
+  command.add_option("--block", shader.block, "The texels that a shader with `store` computes (1)")->type_name("N");
+  command.add_option("--span", shader.span, "The width of that block (1)")->type_name("N");
+  command.add_option("--output", shader.output, "Write the output as .npy or as an image")->type_name("FILE");
+  CLI::Option* expect =
+      command.add_option("--expect", shader.expected, "Fail unless the output matches this .npy file or image")
+          ->type_name("FILE");
+  command.add_option("--rtol", shader.tolerance.rtol, "The error allowed, relative to the expected value")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str()
+      ->needs(expect);
+  command.add_option("--atol", shader.tolerance.atol, "The absolute error allowed besides")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str()
+      ->needs(expect);
+  command.add_option("--diff", shader.difference_picture, "Draw a picture that is red where they differ")
+      ->type_name("IMAGE")
+      ->needs(expect);
+  command.add_option("--range", shader.range, "The values of black and white in images (0 1)")->type_name("LOW HIGH");
+  add_list("--gradient", shader.gradients, "[NAME=]FILE", "Check a shader as the gradient for that input");
+  command.add_flag("--time", shader.time, "Time the shader, without checked mode");
 }
 
 void add_bench_flags(CLI::App& command, BenchCommand& bench) {
@@ -114,6 +159,11 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   CLI::App& run_command = add_gpu_command(app, "run", "Run a model on images or arrays", options);
   add_run_flags(run_command, run);
   run_command.callback([&] { run_model(Backend{options}, run, out); });
+
+  ShaderCommand shader;
+  CLI::App& shader_command = add_gpu_command(app, "shader", "Run and test a file of GLSL, in checked mode", options);
+  add_shader_flags(shader_command, shader);
+  shader_command.callback([&] { run_shader(options, shader, out); });
 
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
