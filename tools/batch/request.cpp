@@ -74,7 +74,7 @@ std::string values_to_json(const Tensor& tensor) {
 
 }  // namespace
 
-Request::Request(std::string_view line) {
+Request::Request(std::string_view line, NpyLoader npy_loader) : npy_loader_{std::move(npy_loader)} {
   const auto on_list = [this](std::string_view top_key, std::string_view key, const nlohmann::json& list) {
     if (key != "values" || top_key == "id") return JsonItemTaker{};
     NumberRun& run = runs_[&list] = {std::ssize(numbers_)};
@@ -100,7 +100,8 @@ Tensor Request::upload(const Backend& backend, std::string_view name, const nloh
   try {
     if (find_field(tensor, "npy") != nullptr) {
       ignore_all_but(tensor, {"npy"});
-      return load_npy(backend, string_field(tensor, "npy"));
+      const std::string file = string_field(tensor, "npy");
+      return npy_loader_ ? npy_loader_(backend, file) : load_npy(backend, file);
     }
     ignore_all_but(tensor, {"dtype", "shape", "values"});
     return upload_values(backend, tensor);

@@ -20,7 +20,11 @@ namespace fragflow::tools {
 /// A parsed line. Whoever reads a part of it notes what has no meaning there.
 class Request {
  public:
-  explicit Request(std::string_view line);
+  /// Gives the tensor that an `{"npy"}` names.
+  using NpyLoader = std::function<Tensor(const Backend& backend, const std::string& name)>;
+
+  /// Without a loader, those names are paths.
+  explicit Request(std::string_view line, NpyLoader npy_loader = {});
   ~Request();
   Request(const Request&) = delete;
   Request& operator=(const Request&) = delete;
@@ -51,6 +55,7 @@ class Request {
   std::map<const nlohmann::json*, NumberRun> runs_;
   nlohmann::json fields_;
   std::set<std::string> ignored_;
+  NpyLoader npy_loader_;
 };
 
 /// What a request computed.

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "fragflow/shaping.h"
@@ -6,21 +5,12 @@
 #include "runtime/files/json.h"
 #include "runtime/training/trainer.h"
 #include "tools/batch/model_requests.h"
+#include "tools/batch/training_names.h"
 
 namespace fragflow::tools {
 namespace {
 
 constexpr int kMaxTrainSteps = 100'000;
-
-template <typename T>
-const T& find_train_choice(const std::map<std::string, T>& choices, const nlohmann::json& train,
-                           std::string_view field) {
-  const auto found = choices.find(string_field(train, field));
-  if (found != choices.end()) return found->second;
-  std::vector<std::string_view> names;
-  for (const auto& [name, choice] : choices) names.push_back(name);
-  throw invalid_argument("{} is {}, expected one of {}", field, json_excerpt(train.at(field)), fmt::join(names, ", "));
-}
 
 Loss loss_of_request(const nlohmann::json& train) {
   static const std::map<std::string, Loss> losses{{"binaryCrossentropy", binary_crossentropy},
@@ -37,24 +27,13 @@ Loss loss_of_request(const nlohmann::json& train) {
                                                   {"poisson", poisson},
                                                   {"sparseCategoricalCrossentropy", sparse_categorical_crossentropy},
                                                   {"squaredHinge", squared_hinge}};
-  return find_train_choice(losses, train, "loss");
+  return find_choice(losses, "loss", string_field(train, "loss"));
 }
 
 Optimizer optimizer_of_request(const nlohmann::json& train, ModelFormat format) {
-  static const std::map<std::string, Optimizer (*)(double)> optimizers{
-      {"sgd", [](double rate) -> Optimizer { return SGD{{.learning_rate = rate}}; }},
-      {"momentum", [](double rate) -> Optimizer { return SGD{{.learning_rate = rate, .momentum = 0.9F}}; }},
-      {"adam", [](double rate) -> Optimizer { return Adam{{.learning_rate = rate}}; }},
-      {"adamax", [](double rate) -> Optimizer { return Adamax{{.learning_rate = rate}}; }},
-      {"rmsprop", [](double rate) -> Optimizer { return RMSProp{{.learning_rate = rate}}; }},
-      {"adagrad", [](double rate) -> Optimizer { return Adagrad{{.learning_rate = rate}}; }},
-      {"adadelta", [](double rate) -> Optimizer { return Adadelta{{.learning_rate = rate}}; }}};
   float rate = 0;
   AttrReader{train}.required("learningRate", rate);
-  const Optimizer optimizer = find_train_choice(optimizers, train, "optimizer")(rate);
-  // ONNX models come from PyTorch, and train with its Adam. The other formats come from Keras.
-  const bool corrects_first = format == ModelFormat::onnx && train.at("optimizer") == "adam";
-  return corrects_first ? Adam{{.learning_rate = rate, .corrects_first = true}} : optimizer;
+  return optimizer_named(string_field(train, "optimizer"), rate, format);
 }
 
 /// The tensors of a field, in the order of a model's inputs or outputs.
