@@ -8,10 +8,11 @@
 namespace fragflow {
 namespace {
 
+/// By its name, by that name with the suffix ":0", or by its signature key.
 std::optional<std::size_t> find_input(const ModelGraph& model, std::string_view name) {
   const auto alias = model.input_aliases.find(name);
-  const std::string_view other =
-      alias != model.input_aliases.end() ? std::string_view{alias->second} : name.substr(0, name.rfind(":0"));
+  const std::string_view bare = name.ends_with(":0") ? name.substr(0, name.size() - 2) : name;
+  const std::string_view other = alias != model.input_aliases.end() ? std::string_view{alias->second} : bare;
   for (const std::string_view spelling : {name, other}) {
     const auto found = std::ranges::find(model.inputs, spelling, &TensorSpec::name);
     if (found != model.inputs.end()) return found - model.inputs.begin();

@@ -2,6 +2,8 @@
 
 #include "runtime/graph/staging.h"
 #include "tests/graph/graph_support.h"
+#include "tests/models/foreign_models.h"
+#include "tests/models/model_support.h"
 
 // The passes together must not change what a function gives.
 
@@ -79,6 +81,19 @@ TEST_CASE("a scan carries its state, sees outer symbols, and may have no steps",
   const Tensors empty = run_traced(weighted_sums, {gpu().zeros({0}), gpu().scalar(2.0F)});
   CHECK(matches(empty[0], {}, {2}));
   CHECK(empty[1].shape() == Shape{0});
+}
+
+TEST_CASE("only a final :0 is dropped from the name of an input", "[passes][errors]") {
+  const Model model = OnnxBuilder{}
+                          .input("x")
+                          .node("Neg", {"x"}, {"x:0_negated"})
+                          .node("Relu", {"x:0_negated"}, {"y"})
+                          .output("y")
+                          .load();
+  const Tensor given = gpu().tensor({2}, {-1.0F, 2.0F});
+  CHECK(matches(model(given, {.inputs = {"x:0"}}), {2}, {1, 0}));
+  CHECK(matches(model(given, {.inputs = {"x:0_negated"}}), {2}, {0, 2}));
+  CHECK(refuses([&] { model(given, {.inputs = {"x:0_other"}}); }, {"no input named x:0_other"}));
 }
 
 TEST_CASE("host arithmetic gives what the shaders give", "[passes][property]") {
