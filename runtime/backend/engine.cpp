@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "runtime/backend/storage.h"
 #include "runtime/backend/tuning_choice.h"
 
 namespace fragflow {
@@ -13,6 +14,13 @@ thread_local Engine* entered_engine = nullptr;
 
 const BackendOptions& checked_options(const BackendOptions& options) {
   if (options.memory_limit < 0) throw invalid_argument("memory_limit is {}, expected 0 or more", options.memory_limit);
+  if (options.max_texture_size != 0 && options.max_texture_size < kLeastTextureWidth) {
+    throw invalid_argument("max_texture_size is {}, expected 0, or {} or more", options.max_texture_size,
+                           kLeastTextureWidth);
+  }
+  if (options.max_draw_buffers < 0) {
+    throw invalid_argument("max_draw_buffers is {}, expected 0 or more", options.max_draw_buffers);
+  }
   return options;
 }
 

@@ -40,7 +40,7 @@ glsl::Fold fold_for(const glsl::Layout& layout, const DeviceInfo& device, const 
     throw resource_exhausted("a tensor of {} texels is past the device's limit of {}", positions * layout.planes,
                              capacity * layout.planes);
   }
-  std::int64_t width = 4;
+  std::int64_t width = kLeastTextureWidth;
   while (width < side && positions > width * std::min<std::int64_t>(width * tuning.aspect, side * 7 / 8)) width *= 2;
   const auto rows = static_cast<int>(ceil_div(positions, width));
   const int top = is_drawn ? balancing_rows(rows, tuning.band_rows, side) : 0;

@@ -16,6 +16,9 @@ namespace fragflow {
 
 class PendingDraw;
 
+/// No tensor's texture is narrower, in texels.
+inline constexpr int kLeastTextureWidth = 4;
+
 /// Gives the next `count` row-major 32-bit words of a tensor. They need last only until it is called again.
 using WordSource = std::function<const void*(std::size_t count)>;
 

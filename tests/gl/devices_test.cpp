@@ -42,6 +42,19 @@ TEST_CASE("a software driver is announced, unless it was asked for", "[gl][devic
   if (is_software) CHECK_THAT(notices[0], Catch::Contains("software"));
 }
 
+TEST_CASE("limits that no tensor could be stored under are refused, and the smallest others work", "[gl][devices]") {
+  for (const int side : {-1, 3}) {
+    CHECK(refuses([&] { Backend{{.max_texture_size = side}}; }, {"max_texture_size is " + std::to_string(side), "4"}));
+  }
+  CHECK(refuses([] { Backend{{.max_draw_buffers = -1}}; }, {"max_draw_buffers is -1"}));
+  CHECK(refuses([] { Backend{{.memory_limit = -1}}; }, {"memory_limit is -1"}));
+
+  BackendOptions smallest = options();
+  smallest.max_texture_size = 4;
+  const Tensor x = random_floats({9, 50}, 1, -1, 1, Backend{smallest});
+  CHECK(matches(x * 1, Array{random_floats({9, 50}, 1)}));
+}
+
 TEST_CASE("a missing EGL library is named", "[gl][devices]") {
   CHECK(refuses([] { Backend{{.egl_library = "/no/libEGL.so"}}; }, {"/no/libEGL.so"}, ErrorCode::device));
 }
