@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/scoped_value.h"
 #include "runtime/backend/engine.h"
 #include "runtime/backend/host_tensor.h"
 #include "runtime/backend/rehearsal.h"
@@ -64,6 +65,12 @@ std::shared_ptr<Plan> rehearsed_plan(Graph graph, const Backend& backend, int de
 Runner::Runner(std::shared_ptr<const Graph> graph, Backend backend, int deferrals)
     : graph_{std::move(graph)}, backend_{std::move(backend)}, deferrals_{deferrals} {}
 
+Graph Runner::optimized_for(const PlanKey& key) const {
+  // A spread run cannot resume planning, so whatever a composite draws or reads meanwhile bypasses its queue.
+  const ScopedValue unqueued{Engine::of(backend_).queue, nullptr};
+  return optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals);
+}
+
 std::shared_ptr<Plan> Runner::plan_for(const Tensors& arguments, const RunContext& context) {
   PlanKey key{.keeps_logits = context.keeps_logits};
   for (const Tensor& argument : arguments) key.arguments.push_back(kind_of(argument));
@@ -78,8 +85,7 @@ std::shared_ptr<Plan> Runner::plan_for(const Tensors& arguments, const RunContex
     // Only the latest plan keeps what it derived from weights, which may be as large as they are.
     if (!plans_.empty()) plans_.front().plan->forget();
     if (found == plans_.end()) {
-      Graph optimized = optimize(*graph_, key, backend_, deferrals_ < kMaxDeferrals);
-      plans_.push_front({key, rehearsed_plan(std::move(optimized), backend_, deferrals_, arguments, context)});
+      plans_.push_front({key, rehearsed_plan(optimized_for(key), backend_, deferrals_, arguments, context)});
     } else {
       plans_.splice(plans_.begin(), plans_, found);
     }

@@ -50,6 +50,8 @@ class Runner {
     std::shared_ptr<Plan> plan;
   };
 
+  Graph optimized_for(const PlanKey& key) const;
+
   std::shared_ptr<const Graph> graph_;
   Backend backend_;
   int deferrals_;

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "runtime/executor/executor.h"
 #include "runtime/graph/staging.h"
 #include "tests/graph/graph_support.h"
 #include "tests/models/foreign_models.h"
@@ -81,6 +82,25 @@ TEST_CASE("a scan carries its state, sees outer symbols, and may have no steps",
   const Tensors empty = run_traced(weighted_sums, {gpu().zeros({0}), gpu().scalar(2.0F)});
   CHECK(matches(empty[0], {}, {2}));
   CHECK(empty[1].shape() == Shape{0});
+}
+
+TEST_CASE("a spread run outlasts planning that compiles shaders", "[passes][spread]") {
+  const Backend backend{options()};
+  const auto add_constant = [&](const Tensors& in) {
+    const Tensor constant = [&] {
+      const Untraced at_once;
+      return square(backend.full({2}, 3));
+    }();
+    return Tensors{in[0] + constant};
+  };
+  const TracedFunction function = [&](const Tensors& in) {
+    return once_shapes_are_known({"AddConstant", add_constant}, in, {{.shape = {2}}});
+  };
+  const Model model = Executor::make_model(
+      {.backend = backend, .graph = traced({{2}}, function, backend), .inputs = {{"x"}}, .outputs = {{"y"}}});
+  const PendingRun run = model.start({backend.tensor({2}, {1.0F, 2.0F})});
+  while (!run.advance({})) continue;
+  CHECK(matches(run.outputs()[0], {2}, {10, 11}));
 }
 
 TEST_CASE("only a final :0 is dropped from the name of an input", "[passes][errors]") {
