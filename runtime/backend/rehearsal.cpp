@@ -33,6 +33,7 @@ void Rehearsal::note(const glsl::Plan& plan, const Storages& sources, const Stor
   if (!seen_.insert(&entry).second) return;
   // Many more would push these out of the cache.
   if (seen_.size() > ProgramCache::kCapacity / 2) throw RehearsalOver{};
+  if (!has_helpers(engine_)) return;
   const gl::ProgramSource* source = entry.program ? gl::Context::source_in_work(*entry.program) : nullptr;
   if (source == nullptr) return;
   FirstDraw& draw = draws_.emplace_back(FirstDraw{.source = *source, .drawn_layers = plan.block()});
@@ -43,7 +44,6 @@ void Rehearsal::note(const glsl::Plan& plan, const Storages& sources, const Stor
 }
 
 void Rehearsal::finish() {
-  if (!has_helpers(engine_)) return;
   draw_with_helpers(engine_.context, engine_.options, draws_, [this](std::size_t index) {
     engine_.programs.finish(*entries_[index], specs_[index]);
     return entries_[index]->program.get();

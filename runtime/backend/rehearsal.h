@@ -29,8 +29,9 @@ class Rehearsal {
  private:
   Engine& engine_;
   std::unordered_set<const ProgramCache::Entry*> seen_;
+  /// What the helpers are to draw. Empty without helpers.
   std::vector<FirstDraw> draws_;
-  /// For each of those.
+  /// One of each for each of `draws_`.
   std::vector<ProgramCache::Entry*> entries_;
   std::vector<ProgramSpec> specs_;
 };

@@ -93,14 +93,14 @@ const Executor::Part& Executor::part_for(const Edges& fed, const Edges& outputs,
   if (const auto found = parts_.find(key); found != parts_.end()) return found->second;
   if (parts_.size() == kMaxParts) parts_.clear();
 
-  std::unordered_set<const std::string*> frozen;
+  std::unordered_set<VariableId> frozen;
   for (const Weight& weight : model_.weights) {
-    if (weight.frozen) frozen.insert(&weight.variable.name());
+    if (weight.frozen) frozen.insert(id_of(weight.variable));
   }
   Graph graph = model_.graph;
   graph.results = outputs;
   feed_edges(graph, fed);
-  choose_mode(graph, training, [&](const Variable& variable) { return frozen.contains(&variable.name()); });
+  choose_mode(graph, training, [&](const Variable& variable) { return frozen.contains(id_of(variable)); });
   prune(graph);
   Part part;
   const std::vector<int> readers = count_readers(graph);

@@ -63,9 +63,9 @@ std::int64_t count_values(const std::vector<Variable>& variables) {
 std::vector<Variable> variables_where(const ModelGraph& model, bool (*wanted)(const Weight&)) {
   const Backend::Scope scope{model.backend};
   std::vector<Variable> found;
-  std::set<const std::string*> seen;
+  std::set<VariableId> seen;
   for (const Weight& weight : model.weights) {
-    if (wanted(weight) && seen.insert(&weight.variable.name()).second) found.push_back(weight.variable);
+    if (wanted(weight) && seen.insert(id_of(weight.variable)).second) found.push_back(weight.variable);
   }
   return found;
 }
@@ -120,12 +120,12 @@ Model Model::signature(std::string_view key) const {
     throw invalid_argument("the model has no signature {}; it has {}", key,
                            model.signatures.empty() ? "none" : fmt::to_string(fmt::join(signatures(), ", ")));
   }
-  std::set<const std::string*> unfrozen;
+  std::set<VariableId> unfrozen;
   for (const Weight& weight : model.weights) {
-    if (!weight.frozen) unfrozen.insert(&weight.variable.name());
+    if (!weight.frozen) unfrozen.insert(id_of(weight.variable));
   }
   ModelGraph signature = *found->second;
-  for (Weight& weight : signature.weights) weight.frozen = !unfrozen.contains(&weight.variable.name());
+  for (Weight& weight : signature.weights) weight.frozen = !unfrozen.contains(id_of(weight.variable));
   signature.recipe = recipe_after(Recipe::Signature{found->first}, {&model});
   return Executor::make_model(std::move(signature));
 }

@@ -24,9 +24,8 @@ ArgumentKind kind_of(const Tensor& argument) {
 }
 
 Graph simplify(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers) {
-  // A variable's name lies in its slot, so its address tells variables apart.
-  std::unordered_set<const std::string*> watched;
-  for (const Variable& variable : key.watched) watched.insert(&variable.name());
+  std::unordered_set<VariableId> watched;
+  for (const Variable& variable : key.watched) watched.insert(id_of(variable));
 
   Graph graph = specialize(source, key.arguments, backend);
   prune(graph);
@@ -35,7 +34,7 @@ Graph simplify(const Graph& source, const PlanKey& key, const std::optional<Back
   prune(graph);
   fold_padding(graph);
   prune(graph);
-  mark_values(graph, key.arguments, [&](const Variable& variable) { return watched.contains(&variable.name()); });
+  mark_values(graph, key.arguments, [&](const Variable& variable) { return watched.contains(id_of(variable)); });
   recognize_patterns(graph);
   merge_layer_norm(graph);
   prune(graph);

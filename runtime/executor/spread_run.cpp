@@ -19,8 +19,8 @@ SpreadRun::SpreadRun(const Model& model, const Feeds& feeds, const RunOptions& o
     throw unimplemented("a run that is spread over frames has no gradient; call Model::run to differentiate");
   }
   call_ = Executor::of(model).make_call(feeds, output_names_, context_);
-  auto snapshot = std::make_shared<std::unordered_map<const std::string*, Tensor>>();
-  for (const Variable& variable : variables_read(call_.runner->graph())) (*snapshot)[&variable.name()] = variable;
+  auto snapshot = std::make_shared<std::unordered_map<VariableId, Tensor>>();
+  for (const Variable& variable : variables_read(call_.runner->graph())) (*snapshot)[id_of(variable)] = variable;
   context_.snapshot = std::move(snapshot);
 }
 

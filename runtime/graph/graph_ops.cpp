@@ -8,7 +8,7 @@
 namespace fragflow {
 
 Tensor RunContext::initial(const Variable& variable) const {
-  return snapshot && snapshot->contains(&variable.name()) ? snapshot->at(&variable.name()) : variable.value();
+  return snapshot && snapshot->contains(id_of(variable)) ? snapshot->at(id_of(variable)) : variable.value();
 }
 
 Tensor& RunContext::latest(const Variable& variable) {

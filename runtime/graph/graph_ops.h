@@ -17,6 +17,10 @@ namespace fragflow {
 /// How deep loops, branches and calls may nest. A format's reader refuses more.
 inline constexpr int kMaxControlNesting = 32;
 
+/// Tells variables apart, as a key of sets and maps: all copies of a variable share the string of its name.
+using VariableId = const std::string*;
+inline VariableId id_of(const Variable& variable) { return &variable.name(); }
+
 inline constexpr OpDef kArgument{"Argument"};
 /// Its attrs are a `Tensor`, usually one on the host.
 inline constexpr OpDef kConstant{"Constant"};
@@ -58,8 +62,8 @@ struct RunContext {
   Tensors penalties{};
   /// For `kCallback`: eager code in the middle of a graph, such as a loss between a model and its gradient.
   std::function<Tensors(const Tensors&)> callback{};
-  /// For a run that is spread over time, each variable's value at its start, by the address of its name.
-  std::shared_ptr<const std::unordered_map<const std::string*, Tensor>> snapshot{};
+  /// For a run that is spread over time, each variable's value at its start.
+  std::shared_ptr<const std::unordered_map<VariableId, Tensor>> snapshot{};
 
   /// A variable's value when the run started.
   Tensor initial(const Variable& variable) const;

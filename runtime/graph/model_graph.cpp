@@ -74,10 +74,10 @@ std::pair<std::string_view, int> split_edge_name(std::string_view name) {
 
 std::vector<const Weight*> weights_with_signatures(const ModelGraph& model) {
   std::vector<const Weight*> weights;
-  std::set<const std::string*> seen;
+  std::set<VariableId> seen;
   const auto add = [&](const ModelGraph& part) {
     for (const Weight& weight : part.weights) {
-      if (seen.insert(&weight.variable.name()).second) weights.push_back(&weight);
+      if (seen.insert(id_of(weight.variable)).second) weights.push_back(&weight);
     }
   };
   add(model);
@@ -101,10 +101,9 @@ ModelGraph prune_model(ModelGraph model) {
   std::erase_if(model.names, [](const auto& entry) { return !entry.second; });
   std::erase_if(model.input_aliases, [&](const auto& entry) { return !model.names.contains(entry.second); });
 
-  // A variable's name lies in its slot, so its address tells variables apart.
-  std::set<const std::string*> read;
-  for (const Variable& variable : variables_read(graph)) read.insert(&variable.name());
-  std::erase_if(model.weights, [&](const Weight& weight) { return !read.contains(&weight.variable.name()); });
+  std::set<VariableId> read;
+  for (const Variable& variable : variables_read(graph)) read.insert(id_of(variable));
+  std::erase_if(model.weights, [&](const Weight& weight) { return !read.contains(id_of(weight.variable)); });
   return model;
 }
 

@@ -16,23 +16,27 @@ namespace {
 
 /// A kernel with its arguments.
 struct KernelCall {
-  struct Source {
-    std::string_view input;  ///< The name that the kernel declares.
-    std::string key;         ///< The name in a reply: the same, or the position in a list.
-  };
-
   const OpDef* kernel = nullptr;
   Tensors inputs{};
-  std::vector<Source> sources{};  ///< One for each input.
+  /// What a reply calls each input: its name, or its position in a list.
+  std::vector<std::string> reply_keys{};
   std::any attrs{};
 };
 
+Tensors upload_list(const Backend& backend, Request& request, std::string_view name, const nlohmann::json& list) {
+  if (!list.is_array()) throw invalid_argument("{} is {}, expected a list of tensors", name, json_excerpt(list));
+  Tensors tensors;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    tensors.push_back(request.upload(backend, fmt::format("{}[{}]", name, i), list[i]));
+  }
+  return tensors;
+}
+
 void append_list_input(const Backend& backend, Request& request, std::string_view name, const nlohmann::json& list,
                        KernelCall& call) {
-  if (!list.is_array()) throw invalid_argument("{} is {}, expected a list of tensors", name, json_excerpt(list));
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    call.inputs.push_back(request.upload(backend, fmt::format("{}[{}]", name, i), list[i]));
-    call.sources.push_back({name, std::to_string(i)});
+  for (int position = 0; const Tensor& item : upload_list(backend, request, name, list)) {
+    call.inputs.push_back(item);
+    call.reply_keys.push_back(std::to_string(position++));
   }
 }
 
@@ -53,7 +57,7 @@ void read_kernel_inputs(const Backend& backend, Request& request, const nlohmann
     const bool is_absent = input.is_optional && find_field(given, input.name) == nullptr;
     call.inputs.push_back(is_absent ? Tensor{}
                                     : request.upload(backend, input.name, required_field(given, input.name)));
-    call.sources.push_back({input.name, std::string{input.name}});
+    call.reply_keys.emplace_back(input.name);
   }
 }
 
@@ -93,10 +97,7 @@ std::vector<std::size_t> differentiable_inputs(const KernelCall& call) {
 
 Tensors read_output_gradients(const Backend& backend, Request& request) {
   const nlohmann::json& given = required_field(request.fields(), "dy");
-  if (!given.is_array()) return {request.upload(backend, "dy", given)};
-  KernelCall list;
-  append_list_input(backend, request, "dy", given, list);
-  return list.inputs;
+  return given.is_array() ? upload_list(backend, request, "dy", given) : Tensors{request.upload(backend, "dy", given)};
 }
 
 }  // namespace
@@ -115,7 +116,7 @@ Job prepare_gradient_request(const Backend& backend, Request& request) {
   std::vector<std::string> names;
   for (const std::size_t position : positions) {
     watched.push_back(call.inputs[position]);
-    names.push_back(call.sources[position].key);
+    names.push_back(call.reply_keys[position]);
   }
 
   const auto forward = [=](const Tensors& values) {

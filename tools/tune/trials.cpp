@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "fragflow/testing.h"
 #include "runtime/backend/engine.h"
 #include "tools/bench/timing.h"
 
@@ -13,6 +14,13 @@ namespace {
 /// A run this long is no longer mostly the cost of its draws.
 constexpr double kLongEnoughRun = 1.5e-3;
 constexpr int kLargestScale = 256;
+
+/// Sums cancel, so each error is measured against the largest value.
+Tolerance tolerance_for(const Tensor& expected) {
+  const auto [least, most] = std::ranges::minmax(expected.to_vector());
+  const double share = expected.backend().device().precision == Precision::half ? 4e-3 : 1e-4;
+  return {.rtol = 0, .atol = share * std::max(-least, most)};
+}
 
 }  // namespace
 
@@ -42,8 +50,9 @@ Verdict Trials::compare(const Tuning& best, const Tuning& candidate, Bearing bea
     // On new values, and first: a draw that does nothing must not find the right result in a recycled texture.
     ++seed_;
     const TimedJob new_job = prepare(trial, candidate);
-    const std::vector<float> result = new_job.run().to_vector();
-    if (!are_close(result, prepare(trial, trusted_).run().to_vector()))
+    const Tensor result = new_job.run();
+    const Tensor expected = prepare(trial, trusted_).run();
+    if (!all_close(result, expected, tolerance_for(expected)))
       return {.fault = trial.workload.name + " comes out wrong"};
     const TimedJob old_job = prepare(trial, best);
     // Other work on the machine only ever adds time.
@@ -77,12 +86,6 @@ TimedJob Trials::prepare(const Trial& trial, const Tuning& tuning) const {
 double Trials::seconds_under(const Tuning& tuning, const TimedJob& job) const {
   Engine::of(backend_).tuning = tuning;
   return seconds_per_run(backend_, job, seconds_);
-}
-
-bool Trials::are_close(const std::vector<float>& actual, const std::vector<float>& expected) const {
-  const auto [least, most] = std::ranges::minmax(expected);
-  const float allowed = std::max(-least, most) * (backend_.device().precision == Precision::half ? 4e-3F : 1e-4F);
-  return std::ranges::equal(actual, expected, [&](float a, float b) { return std::abs(a - b) <= allowed; });
 }
 
 }  // namespace fragflow::tools

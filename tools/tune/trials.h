@@ -23,7 +23,7 @@ class Trials {
   /// `seconds` is about how long each is timed.
   Trials(const Backend& backend, const Tuning& start, const Tuning& trusted, double seconds);
 
-  /// Checks the candidate's results, and times the two turn about.
+  /// Checks the candidate's results, and times the two tunings alternately.
   Verdict compare(const Tuning& best, const Tuning& candidate, Bearing bearing);
 
   /// The work that a matrix product does in a second, in the units of `Tuning::work_per_submission`.
@@ -39,7 +39,6 @@ class Trials {
   /// On the values that follow from `seed_`.
   TimedJob prepare(const Trial& trial, const Tuning& tuning) const;
   double seconds_under(const Tuning& tuning, const TimedJob& job) const;
-  bool are_close(const std::vector<float>& actual, const std::vector<float>& expected) const;
 
   Backend backend_;
   Tuning trusted_;
