@@ -96,28 +96,4 @@ void to_texture(const Tensor& image, const GlTexture& texture, const ToTextureOp
   throw within("to_texture", error);
 }
 
-struct ReadbackState {
-  /// A tensor that no op sees, so no repacked copy takes the place of its storage.
-  Tensor source;
-  std::shared_ptr<gl::Download> download;
-};
-
-Readback::Readback(const Tensor& tensor) {
-  const Backend::Scope scope{tensor.backend()};
-  const Tensor source = view_as(tensor, tensor.shape());
-  const std::shared_ptr<Storage>& storage = TensorData::of(source).stored();
-  state_ = std::make_shared<ReadbackState>(ReadbackState{source, storage ? storage->start_download() : nullptr});
-}
-
-const Tensor& Readback::source() const {
-  if (state_ == nullptr) throw invalid_argument("a Readback was moved from");
-  return state_->source;
-}
-
-bool Readback::ready() const {
-  const Backend backend = source().backend();
-  const Backend::Scope scope{backend};
-  return state_->download == nullptr || Engine::of(backend).context.has_arrived(*state_->download);
-}
-
 }  // namespace fragflow
