@@ -1,4 +1,4 @@
-// Trains a transformer of two blocks to tell which collection a fortune cookie comes from.
+// Trains a transformer of two layers to tell which collection a fortune cookie comes from.
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@ constexpr int kLength = 32;
 constexpr int kWidth = 32;
 constexpr int kBatchSize = 32;
 
-struct EncoderBlock {
+struct EncoderLayer {
   nn::Module place;
   nn::LayerNorm norm1{place / "norm1", kWidth};
   nn::MultiHeadAttention attention{place / "attention", kWidth, 2};
@@ -36,7 +36,7 @@ Model encoder(const Backend& gpu, int classes) {
   const nn::Module net{gpu};
   const nn::Embedding words{net / "words", kVocabulary, kWidth};
   const Variable positions = net.variable("positions", gpu.zeros({kLength, kWidth}));
-  const EncoderBlock first{net / "first"}, second{net / "second"};
+  const EncoderLayer first{net / "first"}, second{net / "second"};
   const nn::Dense head{net / "head", kWidth, classes};
   return trace_model(gpu, {"tokens", DType::int32, Shape{-1, kLength}}, [&](const Tensor& tokens, nn::Mode mode) {
     const Tensor is_word = tokens != Fortunes::kPadding;
@@ -62,7 +62,7 @@ int main(int argc, char** argv) {
         fmt::print("{} texts to learn from, and {} held out, of {} classes\n", texts.training.size, texts.held_out.size,
                    classes.size());
 
-        // All that is drawn from one batch's upload to the next is a step.
+        // To count the draws of a training step, count those between the loading of one batch and the next.
         std::int64_t draws = 0;
         std::int64_t draws_before = 0;
         const auto [training, validation] = split_dataset(texts.training, 0.1);

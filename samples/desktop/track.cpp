@@ -178,12 +178,16 @@ void track(const samples::Setup& setup, const Settings& settings) {
     to_texture(crop, screen.texture(), {.region = TextureRegion{width - inset, height - inset, inset, inset}});
     return has_detected;
   };
-  // The first frame lasts for two detections, and so meets all that a later one will.
-  int detections_to_wait_for = 2;
+  // The first frame is repeated until two detections have ended, so that no later one needs a new shader or texture.
+  constexpr int kWarmUpDetections = 2;
+  int detections = 0;
   window.run(gpu, screen, [&] {
     const std::optional<InputFrame> frame = footage.next();
     if (!frame) return false;
-    window.wait_for(screen, [&] { return (detections_to_wait_for -= work_on(*frame) ? 1 : 0) <= 0; });
+    window.wait_for(screen, [&] {
+      if (work_on(*frame)) ++detections;
+      return detections >= kWarmUpDetections;
+    });
     for (const Marks* marks : {&box, &outline, &landmarks}) marks->draw(screen);
     footage.count_frame();
     return true;

@@ -101,7 +101,8 @@ void play(const samples::Setup& setup, const Settings& settings) {
   const Backend gpu{samples::Window::adopting(setup.backend)};
 
   samples::Footage footage{gpu, source};
-  footage.set_picture(source.picture.empty() ? garment_sheet(gpu) : load_image(gpu, source.picture));
+  const bool needs_picture = !source.from_stdin || settings.model.empty();  // To move over, or to learn from.
+  if (needs_picture) footage.set_picture(source.picture.empty() ? garment_sheet(gpu) : load_image(gpu, source.picture));
   window.on_drop = [&](const std::filesystem::path& path) { footage.set_picture(load_image(gpu, path)); };
   const Filter filter = settings.model.empty() ? learnt_upscaler(gpu, footage.picture(), settings.steps)
                                                : model_filter(samples::ImageModel{Model::load(gpu, settings.model)});

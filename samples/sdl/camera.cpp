@@ -7,10 +7,14 @@
 #include <fragflow/fragflow.h>
 #include <glad/gl.h>
 
+#include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <iostream>
+#include <optional>
 #include <stdexcept>
+#include <string>
+#include <vector>
 
 namespace {
 
@@ -93,11 +97,19 @@ void play(const char* model_path, int width, int height, int quarter_turns) {
   std::cout << results << " masks; the last covers " << std::lround(100 * mean(mask).item()) << "% of the frame\n";
 }
 
+int whole_number(const std::string& name, const std::string& text, int least) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc{} && end == text.data() + text.size() && number >= least) return number;
+  throw std::runtime_error{name + " is " + text + ", expected a whole number of at least " + std::to_string(least)};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   if (argc < 4) throw std::runtime_error{"usage: camera SEGMENTER WIDTH HEIGHT [QUARTER_TURNS] < NV12_FRAMES"};
-  play(argv[1], std::stoi(argv[2]), std::stoi(argv[3]), argc > 4 ? std::stoi(argv[4]) : 0);
+  play(argv[1], whole_number("WIDTH", argv[2], 1), whole_number("HEIGHT", argv[3], 1),
+       argc > 4 ? whole_number("QUARTER_TURNS", argv[4], -3) : 0);
   SDL_Quit();
   return 0;
 } catch (const std::exception& error) {
