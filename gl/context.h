@@ -68,7 +68,7 @@ struct HostTexture {
   int height = 0;
   /// Whether it is a `GL_TEXTURE_EXTERNAL_OES`, and not a `GL_TEXTURE_2D`.
   bool is_external = false;
-  /// Its place in `kHostSamplers`.
+  /// Which of `kHostSamplers` reads it.
   int plane = 0;
 };
 
@@ -107,7 +107,7 @@ struct Draw {
   Area area{};
 };
 
-/// A GL context, our own or the application's. Calls but `settle` come between `enter` and `leave`.
+/// A GL context, our own or the application's. All calls except `settle` come between `enter` and `leave`.
 class Context {
  public:
   explicit Context(const BackendOptions& options);

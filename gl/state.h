@@ -81,7 +81,7 @@ struct Context::State {
 
   /// Each vertex shader is compiled once.
   GLuint vertex_shader_for(const std::string& text);
-  /// Makes `relay`, if there is none yet.
+  /// Makes `relay` from this vertex shader, if there is none yet.
   void open_relay(const std::string& vertex_text);
   /// Gives the shader, whose log is wanted if the program does not link.
   Handle start_link(GLuint program, const ProgramSource& source);
@@ -106,7 +106,7 @@ struct Context::State {
   DeletionQueue dropped;
   Handle vertex_array;
   std::map<std::string, Handle> vertex_shaders;
-  /// The vertex program of all that relay uniforms.
+  /// The one vertex program that passes uniforms on to fragment shaders (`ProgramSource::relays_uniforms`).
   Handle relay;
   Handle host_framebuffer;
   Handle host_sampler;

@@ -13,7 +13,7 @@ namespace fragflow {
 /// Throws unless a program can index a tensor by this shape.
 void check_view(const ProgramSpec& spec, std::string_view name, const Shape& view);
 
-/// A copy of a tensor's storage in a layout of up to four planes.
+/// Draws a copy of a tensor's storage in another layout, which may have up to four planes.
 std::shared_ptr<Storage> repacked(const Tensor& tensor, const glsl::Layout& layout, gl::Format format);
 
 /// Completes how a shader reads `tensor`, repacking it if need be, and adds its storage to `sources`.

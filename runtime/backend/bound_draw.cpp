@@ -11,7 +11,7 @@
 namespace fragflow {
 namespace {
 
-/// What ES 3.1 promises for one dispatch.
+/// The most groups that ES 3.1 promises for one dispatch.
 constexpr int kMaxGroups = 65'535;
 /// Fragments run in 2 x 2 groups.
 constexpr int kStripRows = 2;

@@ -27,9 +27,9 @@ struct DrawCall {
   int block;
   int planes;
   glsl::Fold fold;
-  /// The rows of all pages together, or the groups.
+  /// The texture rows to draw, over all pages. For a compute shader, the number of groups.
   int lines;
-  /// Of one fragment or invocation.
+  /// The work of one fragment or invocation.
   std::int64_t work;
 };
 
@@ -42,11 +42,11 @@ class BoundDraw {
   void run_whole() { run_strips(0, call_.strips()); }
   /// Draws the first texel, and few others.
   void run_start();
-  /// Whether that changes the texel.
+  /// Whether `run_start` changes the first texel, which shows that the driver runs the shader.
   bool writes();
-  /// For a fragment shader in checked mode.
+  /// Whether any fragment makes more loop passes than this. It needs a fragment shader in checked mode.
   bool loops_more_than(int iterations);
-  /// Draws all of a strict shader.
+  /// Draws the whole output of a `Dialect::strict` shader, which reports or skips elements as `trial` says.
   void run_trial(const glsl::Trial& trial);
   /// Fills the outputs with what no result should be.
   void poison_outputs();

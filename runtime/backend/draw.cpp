@@ -64,7 +64,7 @@ void try_first_draw(Engine& engine, ProgramCache::Entry& entry, BoundDraw first)
   throw is_linked ? device_error("on {}, {}", renderer, message) : invalid_argument("{}", message);
 }
 
-/// Changes the plan's dialect if it must.
+/// The plan's program, linked and seen to draw. If the driver refuses it, the plan becomes a plain fragment shader's.
 const ProgramCache::Entry& usable_program(Engine& engine, glsl::Plan& plan, const Storages& sources,
                                           const Storages& outputs) {
   for (;;) {

@@ -50,6 +50,7 @@ bool DrawQueue::drain() {
 }
 
 bool DrawQueue::time_piece(PendingDraw& draw, DrawTime& time) {
+  // Timing draws a piece twice, so it starts only in the first half of a slice.
   if (!is_fresh_ && 2 * (elapsed() + given_) > budget_) return false;
   const int strips = draw.call().strips();
   const int piece = time.piece_to_time(least_piece(draw.call()), strips, budget_);
@@ -110,6 +111,7 @@ void DrawQueue::before_waiting_for(const gl::Program& program) const {
 }
 
 void DrawQueue::before_reading() {
+  // A wait of up to a quarter of the budget is accepted.
   if (fence_ == nullptr && 4 * outstanding_ > std::max(budget_, Milliseconds{}))
     fence_ = engine_.context.insert_fence();
   if (fence_ != nullptr && !engine_.context.has_passed(*fence_)) throw RecordingStopped{};

@@ -19,7 +19,7 @@ class DrawTime {
   int piece_to_time(int least, int strips, Milliseconds budget) const;
   void add(int piece, Milliseconds time, int strips, Milliseconds budget);
 
-  /// An upper bound.
+  /// An upper bound on the time that a piece of this many strips takes.
   Milliseconds of(int piece) const;
   /// The largest piece of up to `most` strips that is sure to fit, or 0.
   int largest_within(Milliseconds time, int most) const;
@@ -35,7 +35,7 @@ class DrawTime {
   bool is_known_ = false;
 };
 
-/// By a hash of a draw's program and size.
+/// The times of a backend's draws, by a hash of each one's program and size. When it is full, it forgets them all.
 class DrawTimes {
  public:
   DrawTime& operator[](std::uint64_t key);

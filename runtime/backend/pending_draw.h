@@ -18,8 +18,9 @@ class PendingDraw {
   /// None once it is done, or nobody holds an output.
   int strips_left() const;
 
-  /// These two need complete sources. The first draws strips that will be drawn again.
+  /// Draws the first strips only to time them: they will be drawn again. No source may be pending.
   void try_strips(int count);
+  /// Draws the next strips. No source may be pending.
   void draw_strips(int count);
 
  private:

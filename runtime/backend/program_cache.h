@@ -29,6 +29,7 @@ class ProgramCache {
     bool is_untried = false;
     /// If not empty, why the driver cannot use it.
     std::string refusal{};
+    /// Whether a notice has named the refusal.
     bool was_reported = false;
     /// Its source, until that is dumped.
     std::string text{};
@@ -37,7 +38,8 @@ class ProgramCache {
   /// With a folder, it writes each shader's source there.
   ProgramCache(gl::Context& context, std::filesystem::path dump_folder);
 
-  /// Finds a plan's program, or starts to compile it. Needs a scope. The entry outlasts the next few calls.
+  /// Finds a plan's program, or starts to compile it. Needs a scope. The entry stays valid until it is
+  /// forgotten, or `kCapacity` others have been used.
   Entry& find_or_start(const glsl::Plan& plan);
   bool holds(const glsl::Plan& plan);
   /// Waits for an entry that is not linked yet. If it does not compile, it gets a `refusal`.

@@ -16,8 +16,8 @@ Stage demanded_stage(const Engine& engine, const ProgramSpec& spec) {
 }
 
 glsl::Fetch fetch_for(const Tuning& tuning, const glsl::Plan& plan) {
-  // An image saves instructions, but a sampler has more reads under way at once. That counts for more where a short
-  // loop waits for a tensor that no cache holds.
+  // Reading an image takes fewer instructions, but a sampler has more reads under way at once. So a short loop over a
+  // tensor that no cache holds takes a sampler. Only the llvmpipe row reads images, and both bounds are for it.
   constexpr std::int64_t kCachedValues = 1 << 21;
   constexpr std::int64_t kShortLoop = 16;
   const auto streams = [](const glsl::Sampler& input) {
@@ -49,6 +49,7 @@ std::int64_t work_in_compute(const glsl::Plan& plan) {
          (plan.work_per_texel() + kStoreWork * std::ssize(plan.outputs));
 }
 
+/// A draw below `Tuning::tiny_work` takes the compute stage. Near that bound, a stage whose shader is cached wins.
 void choose_stage_by_work(Engine& engine, glsl::Plan& plan) {
   const std::int64_t work = work_in_compute(plan);
   const std::int64_t tiny = engine.tuning.tiny_work;
@@ -71,7 +72,8 @@ void choose_shader(Engine& engine, glsl::Plan& plan, glsl::Epilogue* epilogue) {
   plan.dialect = dialect_for(engine, plan);
   if (demanded_stage(engine, plan.spec) == Stage::automatic) choose_stage_by_work(engine, plan);
 
-  // A small product does not repay a further shader for an operand that lies as its output does.
+  // An operand with the output's layout can be read faster, but by a further shader. A small draw does not repay
+  // compiling that one.
   const auto is_placed = [](const glsl::Operand& operand) { return operand.rows == glsl::Operand::Rows::placed; };
   if (epilogue == nullptr || plan.inputs.empty() || std::ranges::none_of(epilogue->operands, is_placed)) return;
   if (plan.outputs[0].layout.positions() >= engine.tuning.busy_fragments || engine.programs.holds(plan)) return;

@@ -25,7 +25,8 @@ int height_class(int rows) {
   return std::has_single_bit(static_cast<unsigned>(height)) ? height + 1 : height;
 }
 
-/// The rows to skip so that the middle of `rows` lies between two bands, where that matters and there is room.
+/// The rows to leave empty above a result, so that its middle lies between two of the bands that a driver deals out to
+/// its threads (`Tuning::band_rows`). None if the result is too small or too large to gain, or there is no room.
 int balancing_rows(int rows, int band, int side) {
   if (rows < band / 4 || rows > 16 * band || rows + band > side) return 0;
   return (band - rows / 8 * 4 % band) % band;

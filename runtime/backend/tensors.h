@@ -37,7 +37,7 @@ Tensor reinterpret(const Tensor& tensor, DType dtype);
 
 Width width_of(const Tensor& tensor);
 
-/// The tuning table's row for the tensor's device.
+/// The tuning in force on the tensor's backend.
 const Tuning& tuning_of(const Tensor& tensor);
 
 }  // namespace fragflow

@@ -15,8 +15,8 @@ class Cursor {
   Cursor(std::shared_ptr<Plan> plan, Tensors arguments);
 
   bool is_at_end() const { return next_ == plan_->entries_.size(); }
-  /// Runs one node, which may lie in a body. With `can_repeat`, a step that was stopped at a draw or a read-back can
-  /// be taken again.
+  /// Runs one node, which may lie in a body. With `can_repeat`, the node's inputs are kept until it has succeeded, so a
+  /// step that a `DrawQueue` has stopped can be taken again.
   void step(RunContext& context, bool can_repeat);
   /// Only at the end.
   Tensors results() const { return values_at(plan_->graph_.results); }
@@ -32,7 +32,7 @@ class Cursor {
   std::shared_ptr<Plan> plan_;
   Tensors slots_;
   std::size_t next_ = 0;
-  /// While the next node is one with bodies, and has begun.
+  /// While the run is inside a loop, a branch or a call: that node's state, and the run of its current body.
   ControlFlow flow_;
   std::unique_ptr<Cursor> body_;
   /// The last origin's name, for the profile.

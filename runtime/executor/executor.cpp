@@ -36,6 +36,7 @@ void Executor::set_trainable(bool trainable, std::string_view prefix) {
     matched = true;
   }
   if (!matched) throw invalid_argument("the name of no variable starts with {}", prefix);
+  // What is frozen decides which side a part takes in training mode.
   std::erase_if(parts_, [](const auto& entry) { return std::get<bool>(entry.first); });
 }
 

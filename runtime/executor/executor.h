@@ -34,10 +34,11 @@ class Executor {
   Call make_call(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context);
   /// Its results, as a user gets them.
   Tensors checked_outputs(Tensors results, const std::vector<std::string>& outputs) const;
-  /// Both, with the run between. It is left to the caller to commit the context.
+  /// `make_call`, the run itself, and `checked_outputs`. It is left to the caller to commit the context.
   Tensors run(const Feeds& feeds, const std::vector<std::string>& outputs, RunContext& context);
 
  private:
+  /// The part of the graph between one choice of inputs and of outputs, in one mode.
   struct Part {
     std::shared_ptr<Runner> runner;
     std::vector<bool> needs_input;

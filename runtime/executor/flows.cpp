@@ -107,7 +107,7 @@ class ScanFlow {
   std::vector<Tensors> items_;
 };
 
-/// A tensor never changes, so the same ids give the same results.
+/// `kRemember`. A tensor never changes, so inputs with the same ids give the same results.
 struct RememberFlow {
   using Ids = std::vector<std::uint64_t>;
   struct Memory {

@@ -27,8 +27,9 @@ struct PlanKey {
 
 /// Runs all passes after `choose_mode`. Without `defers`, what follows a node without a type runs op by op.
 Graph optimize(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers = true);
-/// Its two halves. After the first, a graph still has only ops with gradients, and its values are marked.
+/// The first half of `optimize`. The result has no fused ops, so it can be differentiated, and its values are marked.
 Graph simplify(const Graph& source, const PlanKey& key, const std::optional<Backend>& backend, bool defers);
+/// The second half: `fuse` and `hoist_steady`.
 Graph schedule(Graph graph, bool keeps_logits);
 
 /// A plan for a finished graph, whose shaders have begun to compile.

@@ -139,7 +139,7 @@ TEST_CASE("a faulty shader is refused with its own lines", "[program]") {
   CHECK(matches(backend.run(on_x({1}, "void main() { set_output(get_x(0)); }"), {x}), {1}, {1}));
 }
 
-TEST_CASE("a new size compiles nothing", "[program]") {
+TEST_CASE("adding a bias keeps its shader at other batch sizes and widths", "[program]") {
   const auto add_bias = [](int batch, int width) {
     evaluate({.operands = {{"x", random_floats({batch, width, 6}, 1)}, {"bias", random_floats({6}, 2)}},
               .code = "result = x + bias;"});

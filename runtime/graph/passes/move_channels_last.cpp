@@ -13,8 +13,8 @@
 #include "runtime/ops/softmax.h"
 
 // A reader writes a channels-first convolution as a transpose, the convolution, and a transpose back. This pass puts
-// off the second one for as long as the ops that follow can work with the channels last, so it meets the next first
-// one.
+// off the transpose back for as long as the ops that follow can work with the channels last. It then meets the
+// transpose before the next convolution, and the two cancel.
 
 namespace fragflow {
 namespace {
