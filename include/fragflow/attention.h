@@ -1,3 +1,6 @@
+/// @file
+/// Scaled dot-product attention.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,6 @@
+/// @file
+/// Variables, and gradients of functions of tensors.
+
 #pragma once
 
 #include <functional>
@@ -33,10 +36,13 @@ class Variable : by_argument::Base {
   std::shared_ptr<Slot> slot_;
 };
 
-/// Each assigns the result to the variable. The other operand must broadcast to its shape.
+/// Adds `other` to the variable. `other` must broadcast to its shape.
 const Variable& operator+=(const Variable& variable, const Operand& other);
+/// Subtracts `other` from the variable. `other` must broadcast to its shape.
 const Variable& operator-=(const Variable& variable, const Operand& other);
+/// Multiplies the variable by `other`. `other` must broadcast to its shape.
 const Variable& operator*=(const Variable& variable, const Operand& other);
+/// Divides the variable by `other`. `other` must broadcast to its shape.
 const Variable& operator/=(const Variable& variable, const Operand& other);
 
 /// The gradient of a loss with respect to one variable.

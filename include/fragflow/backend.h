@@ -1,3 +1,6 @@
+/// @file
+/// The `Backend`: a device on which tensors are made and programs run.
+
 #pragma once
 
 #include <complex>
@@ -47,11 +50,12 @@ struct ProgramTime {
   double milliseconds = 0;  ///< Over all those draws, without compiling.
   std::string layer{};      ///< The model's layer or node that it ran for. Empty outside a model.
 
-  /// A structured binding takes the first three members.
+  /// Lets a structured binding take the first three members.
   template <std::size_t Index>
   const auto& get() const {
     return std::get<Index>(std::tie(name, draws, milliseconds));
   }
+  /// Lets a structured binding change them.
   template <std::size_t Index>
   auto& get() {
     return std::get<Index>(std::tie(name, draws, milliseconds));
@@ -87,6 +91,7 @@ class Backend {
   /// Every call does so by itself: one scope around a frame or a loop pays for it once. Make no GL calls inside it.
   class Scope {
    public:
+    /// Waits until no other thread holds the backend.
     explicit Scope(const Backend& backend);
     ~Scope();
     Scope(const Scope&) = delete;
@@ -96,15 +101,21 @@ class Backend {
     std::shared_ptr<Engine> engine_;
   };
 
-  /// Uploads row-major values. Their type sets the dtype.
+  /// Uploads row-major values as float32.
   Tensor tensor(const Shape& shape, std::span<const float> values) const;
+  /// Uploads row-major values as int32.
   Tensor tensor(const Shape& shape, std::span<const std::int32_t> values) const;
+  /// Uploads row-major values as complex64.
   Tensor tensor(const Shape& shape, std::span<const std::complex<float>> values) const;
+  /// Uploads row-major values as bool.
   Tensor tensor(const Shape& shape, const std::vector<bool>& values) const;
-  /// Doubles are rounded to float32, and these integers become int32. A value past that range is an error.
+  /// Uploads doubles, rounded to float32. A finite value that is too large is an error.
   Tensor tensor(const Shape& shape, std::span<const double> values) const;
+  /// Uploads 64-bit integers as int32. A value that does not fit is an error.
   Tensor tensor(const Shape& shape, std::span<const std::int64_t> values) const;
+  /// Uploads bytes as int32.
   Tensor tensor(const Shape& shape, std::span<const std::uint8_t> values) const;
+  /// Uploads values that are listed in braces. Their type sets the dtype.
   template <Uploadable T>
   Tensor tensor(const Shape& shape, std::initializer_list<T> values) const {
     return tensor(shape, std::vector<T>(values));
@@ -161,9 +172,11 @@ class Backend {
 
 }  // namespace fragflow
 
+/// @cond
 template <>
 struct std::tuple_size<fragflow::ProgramTime> : std::integral_constant<std::size_t, 3> {};
 template <std::size_t Index>
 struct std::tuple_element<Index, fragflow::ProgramTime>
     : std::tuple_element<Index, std::tuple<std::string, std::int64_t, double>> {};
+/// @endcond
 FRAGFLOW_API_END

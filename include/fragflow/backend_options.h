@@ -1,3 +1,6 @@
+/// @file
+/// Choosing a device, and the options that a `Backend` is opened with.
+
 #pragma once
 
 #include <cstdint>
@@ -47,7 +50,7 @@ struct BackendOptions {
   /// Lowers the device's number of draw buffers, to act as a smaller device. 0 keeps it.
   int max_draw_buffers = 0;
   /// Slow and strict: an out-of-range read gives NaN, a new texture starts as NaN, and a shader that loops more often
-  /// than it declared is an error.
+  /// than it declared is an error. So is a shader of yours that leaves an element unset, or leaks a global.
   bool checked = false;
   /// Slow: the first op that makes a NaN out of inputs without one is an error.
   bool find_nan = false;

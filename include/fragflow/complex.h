@@ -1,8 +1,11 @@
+/// @file
+/// Making and taking apart complex tensors.
+///
+/// complex64 tensors also take `+`, `-`, `*`, `/`, `==`, `!=`, `abs`, `where`, `sum`, `mean` and `cast`.
+
 #pragma once
 
 #include "fragflow/tensor.h"
-
-// complex64 tensors also take `+`, `-`, `*`, `/`, `==`, `!=`, `abs`, `where`, `sum`, `mean` and `cast`.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {

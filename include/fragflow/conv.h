@@ -1,3 +1,6 @@
+/// @file
+/// Convolutions, their transposes and filter gradients, and greyscale morphology.
+
 #pragma once
 
 #include "fragflow/conv_info.h"

@@ -1,3 +1,6 @@
+/// @file
+/// The geometry of windowed ops: sizes, strides, dilations and padding.
+
 #pragma once
 
 #include <array>
@@ -13,7 +16,9 @@ namespace fragflow {
 /// One number per spatial axis, outermost first. A single number stands for every axis.
 template <int N>
 struct Extent : std::array<int, N> {
+  /// The same number on every axis.
   constexpr Extent(int all = 0) : std::array<int, N>{} { this->fill(all); }
+  /// A number for each axis.
   template <std::same_as<int>... Ints>
   requires(sizeof...(Ints) == N && N > 1) constexpr Extent(Ints... each) : std::array<int, N>{each...} {}
 };

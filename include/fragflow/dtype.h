@@ -1,3 +1,6 @@
+/// @file
+/// The types of a tensor's elements.
+
 #pragma once
 
 #include <string_view>

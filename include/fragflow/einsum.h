@@ -1,3 +1,6 @@
+/// @file
+/// Einstein summation.
+
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,9 @@
+/// @file
+/// Arithmetic, activations, comparisons and logic, one element at a time.
+///
+/// Operands broadcast by NumPy's rule, and must have the same dtype: use `cast` to mix them. NaN and infinities behave
+/// as in TensorFlow, and int32 is exact and wraps around.
+
 #pragma once
 
 #include <concepts>
@@ -5,17 +11,16 @@
 
 #include "fragflow/tensor.h"
 
-// Operands broadcast by NumPy's rule, and must have the same dtype: use `cast` to mix them. NaN and infinities behave
-// as in TensorFlow, and int32 is exact and wraps around.
-
 FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// A tensor, a variable or a plain number. A number takes the other operand's dtype, and costs no upload.
 class Operand {
  public:
+  /// From a tensor or a variable.
   template <std::convertible_to<Tensor> T>
   Operand(const T& tensor) : tensor_(tensor) {}
+  /// From a number.
   template <typename T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
   Operand(T number) : number_{static_cast<double>(number)}, is_number_{true} {}
 
@@ -191,17 +196,27 @@ Tensor bitwise_or(const Operand& a, const Operand& b);
 /// The bits that are set in exactly one int32 value.
 Tensor bitwise_xor(const Operand& a, const Operand& b);
 
-/// The functions above as operators. A comparison gives a bool tensor, as in NumPy.
+/// `negative(x)`.
 inline Tensor operator-(const Tensor& x) { return negative(x); }
+/// `add(a, b)`.
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+/// `subtract(a, b)`.
 inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
+/// `multiply(a, b)`.
 inline Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
+/// `divide(a, b)`.
 inline Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b); }
+/// `equal(a, b)`: a bool tensor, as in NumPy.
 inline Tensor operator==(const Operand& a, const Operand& b) { return equal(a, b); }
+/// `not_equal(a, b)`: a bool tensor, as in NumPy.
 inline Tensor operator!=(const Operand& a, const Operand& b) { return not_equal(a, b); }
+/// `less(a, b)`: a bool tensor, as in NumPy.
 inline Tensor operator<(const Operand& a, const Operand& b) { return less(a, b); }
+/// `less_equal(a, b)`: a bool tensor, as in NumPy.
 inline Tensor operator<=(const Operand& a, const Operand& b) { return less_equal(a, b); }
+/// `greater(a, b)`: a bool tensor, as in NumPy.
 inline Tensor operator>(const Operand& a, const Operand& b) { return greater(a, b); }
+/// `greater_equal(a, b)`: a bool tensor, as in NumPy.
 inline Tensor operator>=(const Operand& a, const Operand& b) { return greater_equal(a, b); }
 
 }  // namespace fragflow

@@ -1,3 +1,6 @@
+/// @file
+/// The exception that fragflow throws.
+
 #pragma once
 
 #include <stdexcept>

@@ -1,10 +1,13 @@
+/// @file
+/// Fourier transforms.
+///
+/// Discrete Fourier transforms along the last axis, of any length n, in time n log n.
+
 #pragma once
 
 #include <optional>
 
 #include "fragflow/tensor.h"
-
-// Discrete Fourier transforms along the last axis, of any length n, in time n log n.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {

@@ -1,3 +1,6 @@
+/// @file
+/// Paths whose text is UTF-8 on every system.
+
 #pragma once
 
 #include <concepts>
@@ -10,8 +13,8 @@
 FRAGFLOW_API_BEGIN
 namespace fragflow {
 
-/// A path that takes `char` text as UTF-8. On Windows a plain one takes it in some code page, which differs by
-/// compiler.
+/// A path that takes `char` text as UTF-8. On Windows, `std::filesystem::path` takes it in a code page that depends on
+/// the compiler.
 class Utf8Path : public std::filesystem::path {
  public:
   Utf8Path() = default;

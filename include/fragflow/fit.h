@@ -1,3 +1,6 @@
+/// @file
+/// Datasets, and training and scoring a model on them.
+
 #pragma once
 
 #include <cstdint>

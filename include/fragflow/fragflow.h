@@ -1,6 +1,7 @@
-#pragma once
+/// @file
+/// Includes the whole public API.
 
-// The whole public API.
+#pragma once
 
 #include "fragflow/attention.h"
 #include "fragflow/autodiff.h"

@@ -1,3 +1,8 @@
+/// @file
+/// From a camera's frame to a model's input, and from the model's results back to the frame.
+///
+/// Coordinates are in pixels: x along a row, and y from the first row on. The first pixel's centre is (0.5, 0.5).
+
 #pragma once
 
 #include <array>
@@ -11,10 +16,6 @@
 
 #include "fragflow/interop.h"
 #include "fragflow/model.h"
-
-// From a camera's frame to a model's input, and back from what the model finds. docs/frames.md has the details.
-//
-// Coordinates are in pixels: x along a row, and y from the first row on. The first pixel's centre is (0.5, 0.5).
 
 namespace fragflow {
 struct FrameSource;
@@ -142,7 +143,8 @@ class FrameView {
 
   /// Takes points from the view's pixels to the frame's. The last axis is x and y; any further values stay as they are.
   Tensor points_to_frame(const Tensor& points) const;
-  /// The same for boxes `{y1, x1, y2, x2}`. Each becomes the upright box around its corners.
+  /// Takes boxes `{y1, x1, y2, x2}` from the view's pixels to the frame's. Each becomes the upright box around its
+  /// corners.
   Tensor boxes_to_frame(const Tensor& boxes) const;
   /// Lays a mask of any size over the view, and resamples it to the frame's size, with 0 where the view does not reach.
   /// It is `[height, width]`, `[height, width, channels]` or `[regions, height, width, channels]`.

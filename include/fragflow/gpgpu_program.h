@@ -1,3 +1,6 @@
+/// @file
+/// Ops of your own, written in GLSL.
+
 #pragma once
 
 #include <array>
@@ -20,25 +23,37 @@ namespace fragflow {
 /// The most loop iterations that one fragment may run. Some drivers silently cut longer shaders short.
 inline constexpr std::int64_t kLoopBudget = 32'768;
 
-/// The value of a `$name` in a shader: a bool, an int, a float, or a list of 1 to 16 ints or floats.
-/// A list of 2 to 4 is an `ivec` or a `vec`; any other is an array. Both take `[i]`.
+/// The value of a `$name` in a shader: a bool, an int, a float, or a list of 1 to 16 ints or floats. The C++ type sets
+/// the GLSL type, so write `1.0` for a float. A list of 2 to 4 is an `ivec` or a `vec`, and any other is an array. Both
+/// take `[i]`.
 class ShaderValue {
  public:
   /// The GLSL type of the value, or of the list's items.
   enum class Type { boolean, integer, real };
 
-  /// The C++ type sets the GLSL type: write `1.0` for a float. Braces, even around one value, make a list.
+  /// A `bool`.
   ShaderValue(bool value);
+  /// An `int`.
   ShaderValue(int value);
+  /// A `float`.
   ShaderValue(float value);
+  /// A `float`, rounded.
   ShaderValue(double value) : ShaderValue(static_cast<float>(value)) {}
+  /// Text would otherwise become a `bool`.
   ShaderValue(const char*) = delete;
+  /// A list of ints.
   ShaderValue(std::span<const int> list);
+  /// A list of floats.
   ShaderValue(std::span<const float> list);
+  /// A list of ints. Braces make a list even around one value.
   ShaderValue(std::initializer_list<int> list) : ShaderValue(std::span{list.begin(), list.size()}) {}
+  /// A list of floats. Braces make a list even around one value.
   ShaderValue(std::initializer_list<float> list) : ShaderValue(std::span{list.begin(), list.size()}) {}
+  /// A list of ints.
   ShaderValue(const std::vector<int>& list) : ShaderValue(std::span{list}) {}
+  /// A list of floats.
   ShaderValue(const std::vector<float>& list) : ShaderValue(std::span{list}) {}
+  /// A list with an int for each spatial axis.
   template <int N>
   ShaderValue(const Extent<N>& extent) : ShaderValue(std::span<const int>{extent.data(), extent.size()}) {}
 
@@ -72,8 +87,9 @@ enum class Access {
 
 /// A tensor that a shader reads.
 struct ProgramInput {
-  /// A name alone will do.
+  /// An input that is indexed by its own shape.
   ProgramInput(const char* name) : name{name} {}
+  /// An input with a view, or with another kind of access.
   ProgramInput(std::string name, std::optional<Shape> view = {}, Access access = Access::as_output)
       : name{std::move(name)}, view{std::move(view)}, access{access} {}
 
@@ -86,9 +102,9 @@ struct ProgramInput {
 struct ProgramOutput {
   Shape shape;                   ///< What `main` is called for each element or block of.
   DType dtype = DType::float32;  ///< float32, int32 or bool.
-  /// 0 for a `main` that computes one element. Otherwise `main` computes this many texels (1, 2, 4, 8 or a whole axis,
-  /// within the device's draw buffers): each is four values of the last axis, and they are neighbours on the one
-  /// before.
+  /// 0 for a `main` that computes one element. Otherwise `main` computes this many texels: 1, 2, 4, 8 or a whole axis,
+  /// within the device's draw buffers. A texel is four values of the last axis, and the texels of a block are
+  /// neighbours on the axis before the last.
   int block = 0;
   /// Whether a block may run on from the end of its axis into the next row, instead of being padded there.
   bool block_wraps = false;
@@ -102,7 +118,7 @@ struct ProgramOutput {
 /// GLSL in a string literal. Its address stands for it, so a program that is already compiled never reads it.
 class ShaderPiece {
  public:
-  /// Only a constant will do.
+  /// Takes a string literal, or another compile-time constant.
   consteval ShaderPiece(const char* text) : text_{text} {}
 
   /// The GLSL.

@@ -1,3 +1,8 @@
+/// @file
+/// Resizing, cropping and warping images, and non-max suppression.
+///
+/// Ops on batches of images, `[batch, height, width, channels]`. A size is `{height, width}`.
+
 #pragma once
 
 #include <array>
@@ -8,8 +13,6 @@
 #include "fragflow/conv_info.h"
 #include "fragflow/sampling.h"
 #include "fragflow/tensor.h"
-
-// Ops on batches of images, `[batch, height, width, channels]`. A size is `{height, width}`.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {
@@ -85,8 +88,8 @@ struct PaddedSuppressionResult {
   Tensor count;    ///< How many were kept, without that axis.
 };
 
-/// The same on the GPU, without waiting for it, in three small draws for each result. Any axes in front of
-/// `[boxes, 4]` and `[boxes]` are separate lists.
+/// `non_max_suppression` with a fixed number of results. It never waits for the GPU, and takes three small draws for
+/// each result. Any axes in front of `[boxes, 4]` and `[boxes]` are separate lists.
 PaddedSuppressionResult padded_non_max_suppression(const Tensor& boxes, const Tensor& scores,
                                                    const NonMaxSuppressionOptions& options);
 

@@ -1,12 +1,15 @@
+/// @file
+/// Gathering, scattering, counting and sorting.
+///
+/// Ops that take or give int32 indices. Indices stay on the GPU, so one that is out of range, a negative one included,
+/// is no error: reading through it gives zeros, and writing through it is skipped.
+
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
 #include "fragflow/tensor.h"
-
-// Ops that take or give int32 indices. Indices stay on the GPU, so one that is out of range, a negative one included,
-// is no error: reading through it gives zeros, and writing through it is skipped.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {

@@ -1,11 +1,14 @@
+/// @file
+/// Random initial weights, and dropout.
+///
+/// The initialisers are Keras's, for weights of shape `[window..., in, out]`.
+
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
 #include "fragflow/backend.h"
-
-// Keras's initialisers, for weights of shape `[window..., in, out]`, and dropout.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {

@@ -1,3 +1,6 @@
+/// @file
+/// Moving pictures between tensors and an application's textures, and reading back without waiting.
+
 #pragma once
 
 #include <memory>
@@ -7,8 +10,6 @@
 
 #include "fragflow/backend.h"
 #include "fragflow/image.h"
-
-// Between tensors and an application's own rendering. docs/embedding.md shows a whole frame.
 
 namespace fragflow {
 struct ReadbackState;

@@ -1,3 +1,8 @@
+/// @file
+/// Reading and writing arrays, images, labels and checkpoints.
+///
+/// Every save makes the folders that it needs, and is atomic: a kill or a full disk leaves the old file whole.
+
 #pragma once
 
 #include <filesystem>
@@ -9,8 +14,6 @@
 #include "fragflow/backend.h"
 #include "fragflow/file_path.h"
 #include "fragflow/optimizers.h"
-
-// Every save makes the folders that it needs, and is atomic: a kill or a full disk leaves the old file whole.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {
@@ -49,11 +52,11 @@ void save_safetensors(const FilePath& path, const std::map<std::string, Tensor>&
 
 /// Saves variables, by name or else by position, and the state of their backend's random sequence.
 void save_checkpoint(const FilePath& path, const std::vector<Variable>& variables);
-/// Also saves an optimizer's state and step count, so that a resumed run equals an unbroken one.
+/// Saves variables with an optimizer's state and step count, so that a resumed run equals an unbroken one.
 void save_checkpoint(const FilePath& path, const std::vector<Variable>& variables, const Optimizer& optimizer);
 /// Restores variables and the random sequence. After an error, nothing has changed.
 void load_checkpoint(const FilePath& path, const std::vector<Variable>& variables);
-/// Also restores an optimizer, which must be of the kind that was saved.
+/// Restores variables with an optimizer, which must be of the kind that was saved.
 void load_checkpoint(const FilePath& path, const std::vector<Variable>& variables, const Optimizer& optimizer);
 
 }  // namespace fragflow

@@ -1,3 +1,13 @@
+/// @file
+/// Building a model from Keras's layers.
+///
+/// The layers and their arguments have Keras's names:
+///
+///     sequential(gpu, {.shape = Shape{-1, 28, 28, 1}},
+///                {Layer{"Conv2D", {{"filters", 16}, {"kernel_size", 3}, {"activation", "relu"}}},
+///                 Layer{"Flatten"},
+///                 Layer{"Dense", {{"units", 10}, {"activation", "softmax"}}}})
+
 #pragma once
 
 #include <concepts>
@@ -9,13 +19,6 @@
 #include <vector>
 
 #include "fragflow/model.h"
-
-// Keras's layers, under Keras's names for their classes and arguments:
-//
-//   sequential(gpu, {.shape = Shape{-1, 28, 28, 1}},
-//              {Layer{"Conv2D", {{"filters", 16}, {"kernel_size", 3}, {"activation", "relu"}}},
-//               Layer{"Flatten"},
-//               Layer{"Dense", {{"units", 10}, {"activation", "softmax"}}}})
 
 namespace fragflow {
 struct LayerDef;
@@ -32,15 +35,22 @@ class LayerSetting {
   /// The four forms.
   using Value = std::variant<bool, double, std::string, std::vector<double>>;
 
-  /// Each form converts by itself.
+  /// A flag.
   LayerSetting(bool flag) : value_{flag} {}
+  /// A whole number.
   template <std::integral T>
   LayerSetting(T number) : value_{static_cast<double>(number)} {}
+  /// A number.
   LayerSetting(double number) : value_{number} {}
+  /// A name.
   LayerSetting(const char* name) : value_{std::string{name}} {}
+  /// A name.
   LayerSetting(std::string name) : value_{std::move(name)} {}
+  /// A list of whole numbers.
   LayerSetting(std::initializer_list<int> list) : value_{std::vector<double>(list.begin(), list.end())} {}
+  /// A list of whole numbers.
   LayerSetting(const std::vector<int>& list) : value_{std::vector<double>(list.begin(), list.end())} {}
+  /// A list of numbers.
   LayerSetting(std::vector<double> list) : value_{std::move(list)} {}
 
   /// What it holds.
@@ -81,6 +91,7 @@ class Layer {
 
   /// Calls the layer. An RNN's further inputs are its initial state.
   Symbol operator()(const std::vector<Symbol>& inputs) const;
+  /// Calls the layer on one input.
   Symbol operator()(const Symbol& input) const { return (*this)(std::vector{input}); }
 
  private:

@@ -1,12 +1,16 @@
+/// @file
+/// Loss functions.
+///
+/// They are Keras's, and the formulas call the targets `t` and the predictions `p`.
+/// Each reduces the last axis to one loss per sample, in 32 bits, and by default gives their mean.
+/// Targets have the predictions' shape; a last axis of length 1 may be left out. Given the very result of `sigmoid` or
+/// `softmax`, a cross-entropy of probabilities takes the logits that it came from.
+
 #pragma once
 
 #include <functional>
 
 #include "fragflow/tensor.h"
-
-// Keras's losses. Each reduces the last axis to one loss per sample, in 32 bits, and by default gives their mean.
-// Targets have the predictions' shape; a last axis of length 1 may be left out. Given the very result of `sigmoid` or
-// `softmax`, a cross-entropy of probabilities takes the logits that it came from.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {
@@ -37,7 +41,7 @@ Tensor mean_squared_logarithmic_error(const Tensor& targets, const Tensor& predi
                                       const LossOptions& options = {});
 /// The mean of a loss that is quadratic for errors up to `delta`, and linear beyond.
 Tensor huber(const Tensor& targets, const Tensor& predictions, float delta = 1, const LossOptions& options = {});
-/// The same as a `Loss`, for `fit`.
+/// `huber` as a `Loss`, for `fit`.
 Loss huber_loss(float delta = 1);
 /// The mean of `log(cosh(p - t))`.
 Tensor log_cosh(const Tensor& targets, const Tensor& predictions, const LossOptions& options = {});
@@ -48,7 +52,7 @@ Tensor cosine_similarity(const Tensor& targets, const Tensor& predictions, const
 
 /// The mean of `max(1 - t p, 0)`. A target is 1, or else -1 or 0.
 Tensor hinge(const Tensor& targets, const Tensor& predictions, const LossOptions& options = {});
-/// The mean of the squares of those.
+/// The mean of `max(1 - t p, 0)^2`.
 Tensor squared_hinge(const Tensor& targets, const Tensor& predictions, const LossOptions& options = {});
 /// How far the true class of one-hot targets falls short of leading all others by 1.
 Tensor categorical_hinge(const Tensor& targets, const Tensor& predictions, const LossOptions& options = {});
@@ -59,7 +63,7 @@ Tensor kl_divergence(const Tensor& targets, const Tensor& probabilities, const L
 Tensor binary_crossentropy(const Tensor& targets, const Tensor& probabilities, const LossOptions& options = {});
 /// The cross-entropy of a distribution over classes, against target distributions.
 Tensor categorical_crossentropy(const Tensor& targets, const Tensor& probabilities, const LossOptions& options = {});
-/// The same against class indices. One that is out of range gives NaN.
+/// `categorical_crossentropy` against class indices. An index that is out of range gives NaN.
 Tensor sparse_categorical_crossentropy(const Tensor& labels, const Tensor& probabilities,
                                        const LossOptions& options = {});
 
@@ -67,7 +71,7 @@ Tensor sparse_categorical_crossentropy(const Tensor& labels, const Tensor& proba
 Tensor sigmoid_crossentropy(const Tensor& targets, const Tensor& logits, const LossOptions& options = {});
 /// `categorical_crossentropy` of `softmax(logits)`, accurate for logits of any size.
 Tensor softmax_crossentropy(const Tensor& targets, const Tensor& logits, const LossOptions& options = {});
-/// The same against class indices. One that is out of range gives NaN.
+/// `softmax_crossentropy` against class indices. An index that is out of range gives NaN.
 Tensor sparse_softmax_crossentropy(const Tensor& labels, const Tensor& logits, const LossOptions& options = {});
 
 }  // namespace fragflow

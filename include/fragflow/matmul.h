@@ -1,3 +1,6 @@
+/// @file
+/// The matrix product.
+
 #pragma once
 
 #include "fragflow/tensor.h"

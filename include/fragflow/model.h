@@ -1,3 +1,6 @@
+/// @file
+/// Loading, running, cutting and saving a model.
+
 #pragma once
 
 #include <chrono>
@@ -66,9 +69,9 @@ struct RunOptions {
 /// may be dropped at any time and on any thread, and has then changed nothing.
 class PendingRun {
  public:
-  /// Gives the GPU work for about `budget`, and says whether the run is done. Each call gets somewhere, even with no
-  /// budget. Only a backend's first run of each draw waits for the GPU, to time it. After an error, each call
-  /// throws it again.
+  /// Gives the GPU work for about `budget`, and says whether the run is done. Each call makes progress, even with a
+  /// budget of 0. It waits for the GPU only to time a draw that the backend has not timed before. After an error, each
+  /// call throws that error again.
   bool advance(std::chrono::duration<double, std::milli> budget) const;
   /// Whether the GPU has been given all the work.
   bool done() const;
@@ -92,7 +95,7 @@ class Model {
   static Model load(const Backend& backend, const FilePath& path);
   /// Loads any of those files from memory, which may be freed afterwards.
   static Model load(const Backend& backend, std::span<const std::byte> file, const LoadModelOptions& options = {});
-  /// The same for a JSON file and its shards.
+  /// Loads a TensorFlow.js model from its JSON text and its shards in memory.
   static Model load(const Backend& backend, std::string_view json, const Shards& shards);
 
   /// `onnx` or `tflite` if a part of it comes from such a file. Otherwise, whether it is made of layers or of ops.
@@ -110,7 +113,8 @@ class Model {
 
   /// The keys of a TensorFlow Lite file's signatures. A model from `signature`, `cut` or `then` has none.
   std::vector<std::string> signatures() const;
-  /// A model that runs one of those, under the signature's names. It shares the variables and the state, as `cut` does.
+  /// A model that runs one signature, under that signature's names. It shares the variables and the state, as `cut`
+  /// does.
   Model signature(std::string_view key) const;
   /// The names of an output's classes, from the file's metadata. Empty if that has none.
   std::vector<std::string> labels(std::string_view output) const;
@@ -119,27 +123,32 @@ class Model {
 
   /// Runs the model on one tensor for each input. Sizes may change from call to call.
   Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
+  /// Runs the model on tensors that are listed in braces.
   Tensors run(std::initializer_list<Tensor> inputs, const RunOptions& options = {}) const {
     return run(Tensors(inputs), options);
   }
-  /// The same by the names of inputs, nodes or layers. Inputs that the outputs do not depend on may be left out.
+  /// Runs the model on tensors by the names of inputs, nodes or layers. Inputs that the outputs do not depend on may be
+  /// left out.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   /// Runs a model that has one input and one output.
   Tensor operator()(const Tensor& input, const RunOptions& options = {}) const;
   /// Compiles ahead what `run` needs for inputs of these shapes, by running on zeros, and gives the outputs' shapes.
   std::vector<Shape> prepare(const std::vector<Shape>& input_shapes, const RunOptions& options = {}) const;
-  /// Checks the inputs of a `run`, and leaves all its work to `PendingRun::advance`. No gradient passes through it.
+  /// Starts a run that is spread over frames: checks the inputs, and leaves all the work to `PendingRun::advance`. No
+  /// gradient passes through it.
   PendingRun start(const Tensors& inputs, const RunOptions& options = {}) const;
-  /// The same for `prepare`. It also times the draws, so that later runs that are spread need not wait.
+  /// Starts a `prepare` that is spread over frames. It also times the draws, so that later spread runs need not wait to
+  /// do so.
   PendingRun start_preparing(const std::vector<Shape>& input_shapes, const RunOptions& options = {}) const;
   /// Puts back the state that is carried from one run to the next, as by stateful recurrent layers, to how it started.
   void reset_states() const;
 
   /// Every weight that is a `Variable`, under its node's name or as `layer/kernel`. Assigning to one changes the model.
   std::vector<Variable> variables() const;
-  /// The one with this name. It is an error if there is none.
+  /// The variable with this name. It is an error if there is none.
   Variable variable(std::string_view name) const;
-  /// The parameters that are not frozen. A loaded model starts frozen, unless it is of layers, whose file says.
+  /// The variables that are not frozen. A loaded layers model is frozen as its file says, and any other loaded model
+  /// starts wholly frozen.
   std::vector<Variable> trainable_variables() const;
   /// Freezes or unfreezes the weights whose names start with `prefix`. It is an error if a prefix matches none.
   void set_trainable(bool trainable, std::string_view prefix = {}) const;

@@ -1,3 +1,9 @@
+/// @file
+/// Modules: parts of a network that own their variables.
+///
+/// They mix with any other tensor code, eager or traced, and take their channels last. Copies of a module share its
+/// variables. In a traced model, a module's result is a node that has the module's name.
+
 #pragma once
 
 #include <memory>
@@ -10,14 +16,12 @@
 #include "fragflow/conv.h"
 #include "fragflow/trace.h"
 
-// Building blocks that own their variables, and mix with any other tensor code, eager or traced. Channels come last.
-// Copies of a block share its variables. In a traced model, its result is a node with the name of its module.
-
 namespace fragflow {
 struct ModuleVariables;
 }  // namespace fragflow
 
 FRAGFLOW_API_BEGIN
+/// Modules, and the choice between training and inference.
 namespace fragflow::nn {
 
 /// A place in a tree of names, which keeps the variables that are made there and below.
@@ -35,9 +39,9 @@ class Module {
 
   /// Makes a variable with this place's name, a slash and `name`. It is an error if there is one already.
   Variable variable(std::string_view name, const Tensor& initial) const;
-  /// Those here and below, in the order in which they were made. This is the list for a checkpoint.
+  /// The variables here and below, in the order in which they were made. This is the list for a checkpoint.
   std::vector<Variable> variables() const;
-  /// The same without the statistics of batch normalisation. This is the list for an optimizer.
+  /// `variables` without the statistics of batch normalisation. This is the list for an optimizer.
   std::vector<Variable> trainable_variables() const;
 
  private:
@@ -55,7 +59,9 @@ struct DenseOptions {
 /// `x kernel + bias`, along the last axis.
 class Dense {
  public:
+  /// Makes its variables at `place`.
   Dense(const Module& place, int inputs, int outputs, const DenseOptions& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
   Module place;                  ///< Where its variables are.
@@ -77,7 +83,9 @@ struct ConvBlockOptions {
 template <int N>
 class Conv {
  public:
+  /// Makes its variables at `place`.
   Conv(const Module& place, int inputs, int outputs, const Extent<N>& size, const ConvBlockOptions<N>& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
   Module place;                  ///< Where its variables are.
@@ -94,8 +102,10 @@ using Conv3D = Conv<3>;  ///< Of volumes.
 /// The transposed convolution of images, and a bias. With `same` padding each length grows by its stride.
 class Conv2DTranspose {
  public:
+  /// Makes its variables at `place`.
   Conv2DTranspose(const Module& place, int inputs, int outputs, const Extent2& size,
                   const ConvBlockOptions<2>& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
   Module place;                  ///< Where its variables are.
@@ -109,7 +119,9 @@ class Conv2DTranspose {
 /// Looks up a vector for each int32 id. An id out of range gives zeros.
 class Embedding {
  public:
+  /// Makes its variables at `place`.
   Embedding(const Module& place, int count, int width);
+  /// Applies the module.
   Tensor operator()(const Tensor& ids) const;
 
   Module place;    ///< Where its variable is.
@@ -124,7 +136,9 @@ struct NormOptions {
 /// `layer_norm` along the last axis.
 class LayerNorm {
  public:
+  /// Makes its variables at `place`.
   LayerNorm(const Module& place, int width, const NormOptions& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
   Module place;     ///< Where its variables are.
@@ -138,7 +152,9 @@ class LayerNorm {
 /// `rms_norm` along the last axis.
 class RMSNorm {
  public:
+  /// Makes its variables at `place`.
   RMSNorm(const Module& place, int width, const NormOptions& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
   Module place;    ///< Where its variable is.
@@ -151,7 +167,9 @@ class RMSNorm {
 /// `group_norm`.
 class GroupNorm {
  public:
+  /// Makes its variables at `place`.
   GroupNorm(const Module& place, int groups, int channels, const NormOptions& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
   Module place;     ///< Where its variables are.
@@ -172,11 +190,13 @@ struct BatchNormBlockOptions {
 /// Normalises by the batch's statistics in training, and moves its own towards them. In inference it uses its own.
 class BatchNorm {
  public:
+  /// Makes its variables at `place`.
   BatchNorm(const Module& place, int channels, const BatchNormBlockOptions& options = {});
+  /// Applies the module.
   Tensor operator()(const Tensor& x, Mode mode) const;
 
   Module place;       ///< Where its variables are, each `[channels]`.
-  Variable scale;     ///< While a traced model has it frozen, that stays in inference here.
+  Variable scale;     ///< If a traced model freezes it, the module acts as in inference.
   Variable offset;    ///< It is added last.
   Variable mean;      ///< It is not trained.
   Variable variance;  ///< It is not trained.
@@ -189,6 +209,7 @@ class BatchNorm {
 struct Dropout {
   float rate = 0.5F;  ///< The share of the values that are dropped.
 
+  /// Applies the module.
   Tensor operator()(const Tensor& x, Mode mode) const;
 };
 
@@ -200,10 +221,11 @@ struct MultiHeadOptions {
 /// Attention with several heads, over `[batch, length, width]`.
 class MultiHeadAttention {
  public:
+  /// Makes its variables at `place`. `heads` must divide `width`.
   MultiHeadAttention(const Module& place, int width, int heads, const MultiHeadOptions& options = {});
-  /// The sequence attends to itself.
+  /// `x` attends to itself.
   Tensor operator()(const Tensor& x, const AttentionOptions& options = {}) const;
-  /// It attends to another, which gives the keys and the values.
+  /// `x` attends to `memory`, which gives the keys and the values.
   Tensor attend_to(const Tensor& x, const Tensor& memory, const AttentionOptions& options = {}) const;
 
   Module place;  ///< Where its variables are.
@@ -220,10 +242,13 @@ struct RecurrentResult {
   Tensors states;  ///< After the last step, each `[batch, units]`. The first is the last output.
 };
 
-/// Runs over `[batch, steps, inputs]`. Its states are the output and the cell, and start as zeros unless given.
+/// A long short-term memory over `[batch, steps, inputs]`. Its states are the output and the cell, and start as zeros
+/// unless they are given.
 class LSTM {
  public:
+  /// Makes its variables at `place`.
   LSTM(const Module& place, int inputs, int units);
+  /// Applies the module.
   RecurrentResult operator()(const Tensor& x, const Tensors& states = {}) const;
 
   Module place;               ///< Where its variables are.
@@ -232,10 +257,13 @@ class LSTM {
   Variable bias;              ///< `[4 units]`.
 };
 
-/// The same with one state. The reset gate comes after the recurrent product.
+/// A gated recurrent unit over `[batch, steps, inputs]`. Its one state starts as zeros unless it is given. The reset
+/// gate is applied after the recurrent product.
 class GRU {
  public:
+  /// Makes its variables at `place`.
   GRU(const Module& place, int inputs, int units);
+  /// Applies the module.
   RecurrentResult operator()(const Tensor& x, const Tensors& states = {}) const;
 
   Module place;               ///< Where its variables are.

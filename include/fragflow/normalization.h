@@ -1,9 +1,12 @@
+/// @file
+/// Softmax, and batch, layer, group and RMS normalisation.
+///
+/// An undefined `scale` stands for 1, and an undefined `offset` for 0.
+
 #pragma once
 
 #include "fragflow/reduce.h"
 #include "fragflow/tensor.h"
-
-// An undefined `scale` stands for 1, and an undefined `offset` for 0.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {

@@ -1,3 +1,6 @@
+/// @file
+/// Optimizers, learning-rate schedules and gradient clipping.
+
 #pragma once
 
 #include <cstdint>
@@ -20,7 +23,9 @@ namespace fragflow {
 /// A number, or a function from the count of steps taken so far to a number.
 class LearningRate {
  public:
+  /// A constant rate.
   LearningRate(double rate) : schedule_{[rate](std::int64_t) { return rate; }} {}
+  /// A rate that is a function of the steps taken.
   template <typename Schedule>
   requires(!std::is_same_v<Schedule, LearningRate> && std::is_invocable_r_v<double, Schedule&, std::int64_t>)
       LearningRate(Schedule schedule)
@@ -59,7 +64,8 @@ class Optimizer {
  public:
   /// Updates each gradient's variable, without waiting for the GPU. After an error, none has changed.
   void step(const Gradients& gradients) const;
-  /// The same after `clip_gradients`, whose global norm then costs no draw for each variable.
+  /// `step` on the result of `clip_gradients`, in fewer draws: the factor for the global norm is applied within each
+  /// update.
   void clip_and_step(const Gradients& gradients, const ClipOptions& clip) const;
   /// Takes one step down the gradient of `loss`, and gives the loss before it.
   Tensor minimize(const std::function<Tensor()>& loss, const std::vector<Variable>& variables) const;
@@ -69,6 +75,7 @@ class Optimizer {
   double learning_rate() const;
 
  protected:
+  /// For the optimizers below.
   explicit Optimizer(std::shared_ptr<OptimizerState> state) : state_{std::move(state)} {}
 
  private:
@@ -86,6 +93,7 @@ struct SGDOptions {
 /// Stochastic gradient descent.
 class SGD : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit SGD(const SGDOptions& options = {});
 };
 
@@ -101,12 +109,14 @@ struct AdamOptions {
 /// Steps along the gradient's running mean, over its root mean square.
 class Adam : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit Adam(const AdamOptions& options = {});
 };
 
 /// Adam with a decaying maximum in place of the root mean square.
 class Adamax : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit Adamax(const AdamOptions& options = {});
 };
 
@@ -123,6 +133,7 @@ struct AdamWOptions {
 /// Adam with decoupled weight decay.
 class AdamW : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit AdamW(const AdamWOptions& options = {});
 };
 
@@ -138,6 +149,7 @@ struct RMSPropOptions {
 /// Divides the gradient by its running root mean square.
 class RMSProp : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit RMSProp(const RMSPropOptions& options = {});
 };
 
@@ -151,6 +163,7 @@ struct AdagradOptions {
 /// Divides the gradient by the root of the sum of all its squares so far.
 class Adagrad : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit Adagrad(const AdagradOptions& options = {});
 };
 
@@ -164,6 +177,7 @@ struct AdadeltaOptions {
 /// Scales the gradient by the root mean square of past updates, over its own.
 class Adadelta : public Optimizer {
  public:
+  /// Starts with no state, and at step 0.
   explicit Adadelta(const AdadeltaOptions& options = {});
 };
 

@@ -1,3 +1,6 @@
+/// @file
+/// Max and average pooling.
+
 #pragma once
 
 #include "fragflow/conv_info.h"

@@ -1,3 +1,8 @@
+/// @file
+/// Sums, means, extremes and running totals along axes.
+///
+/// A reduction drops its axes from the shape or, with `keep_dims`, leaves them with length 1.
+
 #pragma once
 
 #include <initializer_list>
@@ -7,16 +12,17 @@
 
 #include "fragflow/tensor.h"
 
-// A reduction drops its axes from the shape or, with `keep_dims`, leaves them with length 1.
-
 FRAGFLOW_API_BEGIN
 namespace fragflow {
 
 /// One axis, a list of axes, or all. A negative axis counts from the end, and `{}` is no axis.
 class Axes {
  public:
+  /// One axis.
   Axes(int axis) : list_{std::vector<int>{axis}} {}
+  /// The axes in braces.
   Axes(std::initializer_list<int> axes) : list_{axes} {}
+  /// The axes in a vector.
   Axes(std::vector<int> axes) : list_{std::move(axes)} {}
 
   /// Every axis, whatever the rank.
@@ -62,6 +68,7 @@ MomentsResult moments(const Tensor& x, const Axes& axes = Axes::all(), bool keep
 struct ReduceOptions {
   bool keep_dims = false;  ///< Leaves each reduced axis in place, with a length of 1.
 
+  /// Lets it stand wherever the bool does.
   operator bool() const { return keep_dims; }
 };
 

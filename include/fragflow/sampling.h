@@ -1,3 +1,6 @@
+/// @file
+/// How an image is read between and beyond its pixels.
+
 #pragma once
 
 #include "fragflow/api.h"

@@ -1,3 +1,8 @@
+/// @file
+/// Reshaping, slicing, padding, joining and splitting.
+///
+/// Ops that move elements without looking at them. They take every dtype. A negative axis counts from the end.
+
 #pragma once
 
 #include <array>
@@ -5,8 +10,6 @@
 
 #include "fragflow/conv_info.h"
 #include "fragflow/tensor.h"
-
-// Ops that move elements without looking at them. They take every dtype. A negative axis counts from the end.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {

@@ -1,9 +1,12 @@
+/// @file
+/// Sparse and ragged tensors.
+///
+/// Sparse tensors as `[count, rank]` int32 coordinates with `count` values, and ragged tensors as flat values with
+/// int32 row splits: row `i` runs from `splits[i]` up to `splits[i + 1]`.
+
 #pragma once
 
 #include "fragflow/tensor.h"
-
-// Sparse tensors as `[count, rank]` int32 coordinates with `count` values, and ragged tensors as flat values with
-// int32 row splits: row `i` runs from `splits[i]` up to `splits[i + 1]`.
 
 FRAGFLOW_API_BEGIN
 namespace fragflow {
@@ -15,7 +18,7 @@ Tensor sparse_to_dense(const Tensor& indices, const Tensor& values, const Shape&
 
 /// Sums the rows `indices` of `data` by their ascending `segment_ids`. Waits for the GPU.
 Tensor sparse_segment_sum(const Tensor& data, const Tensor& indices, const Tensor& segment_ids);
-/// The same with means. An empty segment gives zeros.
+/// `sparse_segment_sum` with means in place of sums. An empty segment gives zeros.
 Tensor sparse_segment_mean(const Tensor& data, const Tensor& indices, const Tensor& segment_ids);
 
 /// The result of `sparse_fill_empty_rows`.

@@ -1,3 +1,10 @@
+/// @file
+/// Indexing a tensor as NumPy does.
+///
+/// NumPy's `x[1:5, ..., None, ::-1]` is, after `using namespace indexing`,
+///
+///     x[{Slice{1, 5}, ellipsis, new_axis, Slice{.step = -1}}]
+
 #pragma once
 
 #include <concepts>
@@ -7,11 +14,8 @@
 
 #include "fragflow/tensor.h"
 
-// What goes between a tensor's brackets. NumPy's `x[1:5, ..., None, ::-1]` is, after `using namespace indexing`,
-//
-//   x[{Slice{1, 5}, ellipsis, new_axis, Slice{.step = -1}}]
-
 FRAGFLOW_API_BEGIN
+/// What goes between a tensor's brackets.
 namespace fragflow::indexing {
 
 /// `start:stop:step`. A negative end counts from the end of the axis, and one beyond the axis stops there.
@@ -35,7 +39,9 @@ class Index {
   /// Takes one position, and drops the axis. A negative one counts from the end.
   template <std::integral T>
   requires(!std::same_as<T, bool>) Index(T position) : value_{static_cast<std::int64_t>(position)} {}
+  /// Takes a range of positions.
   Index(const Slice& slice) : value_{slice} {}
+  /// `ellipsis` or `new_axis`.
   Index(Marker marker) : value_{marker} {}
   /// Positions as int32, of which one out of range gives zeros. Or a bool mask, which waits for the GPU.
   Index(const Tensor& tensor) : value_{tensor} {}

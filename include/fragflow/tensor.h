@@ -1,3 +1,6 @@
+/// @file
+/// The `Tensor`: an immutable array on the GPU.
+
 #pragma once
 
 #include <complex>
@@ -17,6 +20,7 @@ struct TensorData;
 }  // namespace fragflow
 
 FRAGFLOW_API_BEGIN
+/// All of the library.
 namespace fragflow {
 
 class Backend;
@@ -54,8 +58,9 @@ class Tensor : by_argument::Base {
   /// The backend that holds the values.
   Backend backend() const;
 
-  /// Indexes as NumPy does: `x[0]`, `x[{Slice{1, 5}, ellipsis, -1}]`, `x[indices]`. It needs fragflow/subscripts.h.
+  /// Indexes the first axes as NumPy does: `x[0]`, `x[Slice{1, 5}]`, `x[indices]`. It needs fragflow/subscripts.h.
   Tensor operator[](const indexing::Index& index) const;
+  /// Indexes by several entries: `x[{Slice{1, 5}, ellipsis, -1}]`.
   Tensor operator[](std::initializer_list<indexing::Index> indices) const;
 
   /// Waits for the GPU and gives the values in row-major order. `T` must match the dtype; a bool also reads as int32.
@@ -75,6 +80,7 @@ using Tensors = std::vector<Tensor>;
 
 /// The dtype, shape and values, with the middle of long axes left out. Waits for the GPU.
 std::string to_string(const Tensor& tensor);
+/// Writes `to_string(tensor)`.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace fragflow

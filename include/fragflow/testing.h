@@ -1,3 +1,6 @@
+/// @file
+/// Comparing tensors, and checking gradients against finite differences.
+
 #pragma once
 
 #include <functional>

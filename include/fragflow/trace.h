@@ -1,3 +1,6 @@
+/// @file
+/// Making a `Model` from a function of tensors.
+
 #pragma once
 
 #include <functional>
@@ -29,7 +32,7 @@ Tensor named(const Tensor& x, std::string_view name);
 /// place, but a function that computes with it is an error.
 Model trace_model(const Backend& backend, const std::vector<TensorSpec>& inputs,
                   const std::function<Tensors(const Tensors& inputs, nn::Mode mode)>& function);
-/// The same for one input and one output.
+/// `trace_model` for a function with one input and one output.
 Model trace_model(const Backend& backend, const TensorSpec& input,
                   const std::function<Tensor(const Tensor& input, nn::Mode mode)>& function);
 

@@ -1,3 +1,6 @@
+/// @file
+/// The library's version.
+
 #pragma once
 
 #include <string_view>
@@ -7,7 +10,7 @@
 FRAGFLOW_API_BEGIN
 namespace fragflow {
 
-/// The version of the library that the program runs with, such as "0.1.0".
+/// The version of the library that the program runs with, such as "0.2.0".
 std::string_view version();
 
 }  // namespace fragflow
