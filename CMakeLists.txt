@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
-project(fragflow VERSION 0.1.0 LANGUAGES C CXX
-        DESCRIPTION "Trains and runs neural networks on any OpenGL ES 3.0 GPU")
+project(fragflow VERSION 0.2.0 LANGUAGES C CXX
+        DESCRIPTION "Trains and runs neural networks on OpenGL ES 3.0 GPUs")
 
 option(FRAGFLOW_BUILD_TOOLS "Build the fragflow command" ${PROJECT_IS_TOP_LEVEL})
 option(FRAGFLOW_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})

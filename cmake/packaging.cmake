@@ -13,7 +13,8 @@ endif()
 
 install(EXPORT fragflow-targets NAMESPACE fragflow:: DESTINATION ${package_dir})
 configure_package_config_file(cmake/fragflow-config.cmake.in fragflow-config.cmake INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(fragflow-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that asks for an earlier release works with this one.
+write_basic_package_version_file(fragflow-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/fragflow-config.cmake ${PROJECT_BINARY_DIR}/fragflow-config-version.cmake
         DESTINATION ${package_dir})
 

@@ -11,6 +11,9 @@ else()
 endif()
 file(GLOB platform_sources CONFIGURE_DEPENDS platform/*.cpp platform/${system}/*.cpp)
 
+# The samples compile this file too, as a shared library hides it. In a static one it must be a member of its own.
+set_source_files_properties(platform/${system}/streams.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The command and the samples link this. On Windows it makes their arguments and environment UTF-8.
 add_library(fragflow_program INTERFACE)
 if(MSVC)

@@ -6,6 +6,9 @@
 
 namespace fragflow::glsl {
 
+/// In checked mode, the int that stands where a float would be NaN.
+inline constexpr std::string_view kPoisonInt = "-0x5eadbeef";
+
 /// How a shader spells an encoding.
 struct EncodingNames {
   /// In front of `vec4`, `sampler` and `image`.

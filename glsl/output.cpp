@@ -109,7 +109,7 @@ TrialCode trial_code(const Plan& plan) {
 /// An element that `main` does not set. Built-in programs run no trials, so in checked mode it must stand out.
 std::string_view unset_value(const Plan& plan) {
   if (!plan.dialect.checked) return "0";
-  return plan.spec.output.dtype == DType::float32 ? "uintBitsToFloat(0x7fc00000u)" : "-0x5eadbeef";
+  return plan.spec.output.dtype == DType::float32 ? "uintBitsToFloat(0x7fc00000u)" : kPoisonInt;
 }
 
 // The epilogue for one value, and for each lane of a texel.

@@ -130,7 +130,7 @@ std::string sampler_functions(const Sampler& sampler, const Dialect& dialect, in
                      {"$texel", texel_type(is_integer)},
                      {"$texels", fill("ff_strides_$x[$last]", {{"$x", sampler.name}, {"$last", rank - 1}})},
                      {"$poison", !is_integer       ? dialect.checked ? "NAN" : "0.0"
-                                 : dialect.checked ? "-0x5eadbeef"
+                                 : dialect.checked ? kPoisonInt
                                                    : "0"}};
   const auto is_used = [&](std::string_view name) { return words.contains(fill(name, own)); };
 

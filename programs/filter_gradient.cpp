@@ -57,8 +57,8 @@ void main() {
     int number = min(at.y + 4 * t, output_shape.y - 1) >> 2;
     int k = quotient($shares_tap ? at.y >> 2 : number, $band);
     int line = quotient(k, $window.z);
-    int plane = quotient(line, $window.y);
-    tap[t] = ivec3(plane, line - plane * $window.y, k - line * $window.z);
+    int depth = quotient(line, $window.y);
+    tap[t] = ivec3(depth, line - depth * $window.y, k - line * $window.z);
     texel[t] = number - k * $band;
     if ($grouped) texel[t] = min(band.x + texel[t], band.y - 1);
   }
@@ -108,11 +108,11 @@ void main() {
   ivec3 at = block_origin();
   int part = quotient(at.x, $window.x * $window.y);
   int tap_line = at.x - part * $window.x * $window.y;
-  int plane = $has_depth ? quotient(tap_line, $window.y) : 0;
+  int depth = $has_depth ? quotient(tap_line, $window.y) : 0;
   Patch area = patch_of(part);
   Block sums = filled_block(vec4(0));
   for (int line = area.lines.x; line < area.lines.y; ++line) {
-    ivec2 x_line = input_line(line, ivec2(plane, tap_line - plane * $window.y));
+    ivec2 x_line = input_line(line, ivec2(depth, tap_line - depth * $window.y));
     for (int column = area.columns.x; column < area.columns.y; column += $columns) {
       int first = column * $strides.z + at.y * $dilations.z - $pad.z;
       vec4 x[$slots];

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "programs/blend.h"
+
 namespace fragflow {
 namespace {
 
@@ -116,10 +118,7 @@ FrameMaskProgram::FrameMaskProgram(const FrameGeometry& geometry, const Shape& m
     : GPGPUProgram{geometry.added_to({.name = "FrameMaskProgram",
                                       .inputs = {{"mask", mask}},
                                       .output = {{mask[0], geometry.frame_size[1], geometry.frame_size[0], mask[3]}},
-                                      .pieces = {R"glsl(
-// A neighbour with no weight must not leak its NaN or infinity.
-float blend(float a, float b, float t) { return t == 0.0 ? a : a + (b - a) * t; }
-
+                                      .pieces = {kBlendCode, R"glsl(
 void main() {
   ivec4 at = output_coords();
   Mapping m = mapping_of(at.x);

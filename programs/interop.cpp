@@ -1,15 +1,13 @@
 #include "programs/interop.h"
 
 #include "base/errors.h"
+#include "programs/blend.h"
 
 namespace fragflow {
 namespace {
 
 // It follows a `vec4 source_pixel(ivec2 at)`. All coordinates are x, then y.
 constexpr ShaderPiece kResamplePixel = R"glsl(
-// A neighbour with no weight must not leak its NaN or infinity.
-vec4 blend_pixels(vec4 a, vec4 b, float t) { return t == 0.0 ? a : a + (b - a) * t; }
-
 vec4 resample(ivec2 at) {
   vec2 place = (vec2(at) + 0.5) * $source_per_target;
   if (!$bilinear) return source_pixel(min(ivec2(place), $source_size - 1));
@@ -17,8 +15,8 @@ vec4 resample(ivec2 at) {
   ivec2 first = ivec2(place);
   ivec2 second = min(first + 1, $source_size - 1);
   vec2 t = place - vec2(first);
-  return blend_pixels(blend_pixels(source_pixel(first), source_pixel(ivec2(second.x, first.y)), t.x),
-                      blend_pixels(source_pixel(ivec2(first.x, second.y)), source_pixel(second), t.x), t.y);
+  return blend(blend(source_pixel(first), source_pixel(ivec2(second.x, first.y)), t.x),
+               blend(source_pixel(ivec2(first.x, second.y)), source_pixel(second), t.x), t.y);
 }
 )glsl";
 
@@ -102,14 +100,14 @@ FromPixelsProgram::FromPixelsProgram(const PixelTransfer& transfer, const GlText
           {.name = "FromPixelsProgram",
            .output = {.shape = image, .block = 1},
            .uniforms = {{"texture_size", {static_cast<float>(texture.width), static_cast<float>(texture.height)}}},
-           .pieces = {kSrgbAsStored, kHostSourcePixel, kResamplePixel, kReorderLanes, kFromPixelsMain}},
+           .pieces = {kSrgbAsStored, kHostSourcePixel, kBlendCode, kResamplePixel, kReorderLanes, kFromPixelsMain}},
           transfer, {transfer.region.width, transfer.region.height}, {image[1], image[0]})} {}
 
 DrawProgram::DrawProgram(const PixelTransfer& transfer, const Shape& image)
     : GPGPUProgram{with_transfer({.name = "DrawProgram",
                                   .inputs = {{"image", image}},
                                   .output = {.shape = {4}, .block = 1},
-                                  .pieces = {kTensorSourcePixel, kResamplePixel, kReorderLanes, kDrawMain}},
+                                  .pieces = {kTensorSourcePixel, kBlendCode, kResamplePixel, kReorderLanes, kDrawMain}},
                                  transfer, {image[1], image[0]}, {transfer.region.width, transfer.region.height})} {}
 
 }  // namespace fragflow

@@ -144,8 +144,8 @@ void main() {
   int[5] at = output_coords();
   int winner = get_winners(at);
   int line = quotient(winner, $window.z);
-  int plane = quotient(line, $window.y);
-  ivec3 tap = ivec3(plane, line - plane * $window.y, winner - line * $window.z);
+  int depth = quotient(line, $window.y);
+  ivec3 tap = ivec3(depth, line - depth * $window.y, winner - line * $window.z);
   ivec3 cell = ivec3(at[1], at[2], at[3]) * $strides + tap * $dilations - $pad;
   int in_input = ((at[0] * $in_batch * $in_size.x + cell.x) * $in_size.y + cell.y) * $in_size.z + cell.z;
   set_output(winner == 0x7fffffff ? -1 : ($in_filter ? winner : in_input) * output_shape[4] + at[4]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/shapes.h"
+#include "programs/blend.h"
 
 namespace fragflow {
 namespace {
@@ -86,9 +87,7 @@ ResizeBilinearProgram::ResizeBilinearProgram(const ResizeInfo& resize, int block
                     .constants = {{"halves", half_pixels_per_step(resize.x, block)},
                                   {"columns", ceil_div((block - 1) * half_pixels_per_step(resize.x, block), 2) + 2}},
                     .uniforms = {{"y_axis", resized_axis_value(resize.y)}, {"x_axis", resized_axis_value(resize.x)}},
-                    .pieces = {kResizePositions, R"glsl(
-    // On a pixel, its neighbour takes no part, even if that is not finite.
-    vec4 blend(vec4 a, vec4 b, float t) { return t > 0.0 ? a + (b - a) * t : a; }
+                    .pieces = {kResizePositions, kBlendCode, R"glsl(
     void main() {
       ivec4 at = block_origin();
       float y = linear_position(at.y, $y_axis, x_shape[1]);

@@ -7,7 +7,7 @@
 
 namespace fragflow {
 
-/// The tuning of one family of devices. docs/performance.md has the reasons.
+/// The tuning of one family of devices. docs/tuning.md has the reasons.
 struct TuningRow {
   std::string_view name;
   Tuning tuning;

@@ -79,8 +79,8 @@ Walk begin_walk() {
 
 Step take_step(Walk walk, int number) {
   int line = $taps > 1 ? number : quotient(number, $steps.z);
-  int plane = $has_depth ? quotient(line, $steps.y) : 0;
-  ivec3 i = ivec3(plane, line - plane * $steps.y, $taps > 1 ? 0 : number - line * $steps.z);
+  int depth = $has_depth ? quotient(line, $steps.y) : 0;
+  ivec3 i = ivec3(depth, line - depth * $steps.y, $taps > 1 ? 0 : number - line * $steps.z);
   ivec3 cell = walk.origin + i * $source_step;
   ivec3 tap = walk.tap + i * $tap_step;
   bool inside = all(lessThan(uvec2(cell.xy), uvec2($source_size.xy))) && all(lessThan(tap, $window));

@@ -18,7 +18,6 @@ list(TRANSFORM shared REPLACE ".+" "${PROJECT_SOURCE_DIR}/tools/\\0.cpp")
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cpp)
 Python3_add_library(fragflow_python MODULE WITH_SOABI ${native_sources} ${shared} ${package_copies})
 target_link_libraries(fragflow_python PRIVATE fragflow_objects pybind11::headers)
-target_compile_definitions(fragflow_python PRIVATE FRAGFLOW_VERSION="${PROJECT_VERSION}")
 # The expression keeps a generator with several configurations from adding a folder.
 set_target_properties(fragflow_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY $<1:${package}>
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

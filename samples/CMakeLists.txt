@@ -1,18 +1,25 @@
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-# The samples link the library as any application does, so they can reach only its public API.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(fragflow_sample_common STATIC ${common_sources} ${PROJECT_SOURCE_DIR}/platform/${system}/streams.cpp)
 set_source_files_properties(${platform_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(fragflow_sample_common PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(fragflow_sample_common PUBLIC fragflow::fragflow ${fmt_target} PRIVATE CLI11::CLI11 ZLIB::ZLIB)
+target_include_directories(fragflow_sample_common PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(fragflow_sample_common PUBLIC ${fmt_target} PRIVATE CLI11::CLI11 ZLIB::ZLIB)
 set_source_files_properties(common/sample.cpp PROPERTIES COMPILE_OPTIONS ${unoptimized} SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Makes the target sample_NAME, which `samples/run NAME` builds and runs.
-function(fragflow_add_sample name)
-  add_executable(sample_${name} ${ARGN})
-  target_link_libraries(sample_${name} PRIVATE fragflow_sample_common fragflow_program)
+# These need no model format, and start sooner without waiting for those to compile.
+set(core_samples clips custom_op dilation fashion watch)
+
+# Makes the target sample_NAME, which `samples/run NAME` builds and runs. LINKS are further libraries of the samples.
+function(fragflow_add_sample name source)
+  cmake_parse_arguments(PARSE_ARGV 2 sample "" "" LINKS)
+  set(library fragflow::fragflow)
+  if(name IN_LIST core_samples)
+    set(library fragflow_core)
+  endif()
+  add_executable(sample_${name} ${source})
+  target_link_libraries(sample_${name} PRIVATE ${sample_LINKS} fragflow_sample_common ${library} fragflow_program)
   set_target_properties(sample_${name} PROPERTIES OUTPUT_NAME ${name} UNITY_BUILD OFF
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/samples)
 endfunction()
@@ -32,8 +39,7 @@ if(glfw3_FOUND)
   add_library(fragflow_sample_window STATIC desktop/backdrop.cpp desktop/footage.cpp desktop/marks.cpp desktop/window.cpp)
   target_link_libraries(fragflow_sample_window PUBLIC fragflow_sample_common fragflow_sample_glad PRIVATE glfw)
   foreach(name watch video track)
-    fragflow_add_sample(${name} desktop/${name}.cpp)
-    target_link_libraries(sample_${name} PRIVATE fragflow_sample_window)
+    fragflow_add_sample(${name} desktop/${name}.cpp LINKS fragflow_sample_window)
   endforeach()
 else()
   message(STATUS "The desktop samples need GLFW (Debian: libglfw3-dev)")
@@ -41,6 +47,5 @@ endif()
 
 find_package(SDL2 QUIET)
 if(SDL2_FOUND)
-  fragflow_add_sample(camera sdl/camera.cpp)
-  target_link_libraries(sample_camera PRIVATE fragflow_sample_glad SDL2::SDL2)
+  fragflow_add_sample(camera sdl/camera.cpp LINKS fragflow_sample_glad SDL2::SDL2)
 endif()

@@ -13,11 +13,14 @@ set_source_files_properties(support/main.cpp files/images_test.cpp PROPERTIES SK
 # The GPU does the work, and optimising Catch2's macros takes longer than the tests run.
 target_compile_options(fragflow_tests PRIVATE ${unoptimized})
 
-# It sees the public headers alone.
+# They see the public headers alone.
 add_executable(fragflow_compatibility compatibility/release_0_1.cpp)
-target_link_libraries(fragflow_compatibility PRIVATE fragflow::fragflow)
-target_compile_options(fragflow_compatibility PRIVATE ${unoptimized})
-add_dependencies(fragflow_tests fragflow_compatibility)
+add_executable(fragflow_release_0_2 compatibility/release_0_2.cpp)
+foreach(program fragflow_compatibility fragflow_release_0_2)
+  target_link_libraries(${program} PRIVATE fragflow::fragflow)
+  target_compile_options(${program} PRIVATE ${unoptimized})
+  add_dependencies(fragflow_tests ${program})
+endforeach()
 
 if(WIN32)
   include(platform/windows/targets.cmake)

@@ -5,7 +5,7 @@ file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER tool_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(fragflow_tools OBJECT ${tool_sources})
 target_link_libraries(fragflow_tools PUBLIC fragflow_objects PRIVATE CLI11::CLI11)
-target_compile_definitions(fragflow_tools PRIVATE FRAGFLOW_VERSION="${PROJECT_VERSION}"
+target_compile_definitions(fragflow_tools PRIVATE
                            FRAGFLOW_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 # Flags are parsed once, and optimising CLI11 takes a long time.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS ${unoptimized} SKIP_UNITY_BUILD_INCLUSION ON)

@@ -3,19 +3,14 @@
 #include <CLI/CLI.hpp>
 
 #include <limits>
-#include <map>
 #include <string>
 
-#include "fragflow/backend_options.h"
+#include "tools/choices.h"
 
 namespace fragflow::tools {
 
 /// Gives a program a flag for each backend option. The samples share it with the command.
 inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
-  static const std::map<std::string, Precision> precisions{
-      {"auto", Precision::automatic}, {"full", Precision::full}, {"half", Precision::half}};
-  static const std::map<std::string, Stage> stages{
-      {"auto", Stage::automatic}, {"fragment", Stage::fragment}, {"compute", Stage::compute}};
   const CLI::Range positive{1, std::numeric_limits<int>::max(), "POSITIVE"};
 
   CLI::App& flags = *command.add_option_group("Backend");
@@ -23,15 +18,15 @@ inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   flags.add_option("--egl", options.egl_library, "An EGL library to use in place of the system's")->option_text("PATH");
   flags
       .add_option_function<std::string>(
-          "--precision", [&](const std::string& choice) { options.precision = precisions.at(choice); },
+          "--precision", [&](const std::string& choice) { options.precision = kPrecisionNames.at(choice); },
           "How floats are stored")
-      ->check(CLI::IsMember(precisions))
+      ->check(CLI::IsMember(kPrecisionNames))
       ->option_text("auto|full|half");
   flags
       .add_option_function<std::string>(
-          "--stage", [&](const std::string& choice) { options.stage = stages.at(choice); },
+          "--stage", [&](const std::string& choice) { options.stage = kStageNames.at(choice); },
           "The kind of shader that programs run as")
-      ->check(CLI::IsMember(stages))
+      ->check(CLI::IsMember(kStageNames))
       ->option_text("auto|fragment|compute");
   flags.add_option("--tuning", options.tuning, "A row of the tuning table, in place of the device's own")
       ->option_text("ROW");

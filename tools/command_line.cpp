@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "fragflow/error.h"
+#include "fragflow/version.h"
 #include "tools/backend_flags.h"
 #include "tools/commands.h"
 #include "tools/shader/command.h"
@@ -57,8 +58,6 @@ void add_run_flags(CLI::App& command, RunCommand& run) {
 }
 
 void add_shader_flags(CLI::App& command, ShaderCommand& shader) {
-  static const std::map<std::string, DType> dtypes{
-      {"float32", DType::float32}, {"int32", DType::int32}, {"bool", DType::boolean}};
   const auto add_list = [&](const char* flag, std::vector<std::string>& list, const char* form, const char* help) {
     command.add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
   };
@@ -72,9 +71,9 @@ void add_shader_flags(CLI::App& command, ShaderCommand& shader) {
       ->type_name("4,8");
   command
       .add_option_function<std::string>(
-          "--dtype", [&](const std::string& name) { shader.dtype = dtypes.at(name); },
+          "--dtype", [&](const std::string& name) { shader.dtype = kShaderOutputNames.at(name); },
           "The output's; by default that of --expect, or float32")
-      ->check(CLI::IsMember(dtypes))
+      ->check(CLI::IsMember(kShaderOutputNames))
       ->option_text("float32|int32|bool");
   command.add_option("--iterations", shader.iterations, "The most passes through loops; by default they are counted")
       ->type_name("N");
@@ -108,14 +107,20 @@ void add_bench_flags(CLI::App& command, BenchCommand& bench) {
   command.add_option("--seconds", bench.seconds, "About how long to time each workload")
       ->check(CLI::Range(0.0, 3600.0))
       ->capture_default_str();
+  CLI::Option* slices = command.add_flag("--slices", bench.slices, "Time the slices of spread runs instead")
+                            ->excludes("--only", "--batch-scale", "--seconds");
+  command.add_option("--model", bench.models, "A model for --slices, in place of its own; it may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->needs(slices);
 }
 
 }  // namespace
 
 int run_command_line(const std::vector<std::string>& arguments, std::istream& in, std::ostream& out,
                      std::ostream& err) {
-  CLI::App app{"Trains and runs neural networks on any OpenGL ES 3.0 GPU.", "fragflow"};
-  app.set_version_flag("--version", "fragflow " FRAGFLOW_VERSION);
+  CLI::App app{"Trains and runs neural networks on OpenGL ES 3.0 GPUs.", "fragflow"};
+  app.set_version_flag("--version", std::string{"fragflow "}.append(version()));
   app.require_subcommand(0, 1);
   app.allow_windows_style_options(false);  // What starts with a slash is a path.
 
@@ -141,7 +146,8 @@ int run_command_line(const std::vector<std::string>& arguments, std::istream& in
   BenchCommand bench;
   CLI::App& bench_command = add_gpu_command(app, "bench", "Time common layers, beside the device's ceilings", options);
   add_bench_flags(bench_command, bench);
-  bench_command.callback([&] { run_bench(options, bench, out); });
+  bench_command.callback(
+      [&] { bench.slices ? run_slices_bench(Backend{options}, bench.models, out) : run_bench(options, bench, out); });
 
   double tune_seconds = 100;
   CLI::App& tune = add_gpu_command(app, "tune", "Find and store the fastest tuning for this device", options);

@@ -40,10 +40,16 @@ struct BenchCommand {
   std::string only;
   int batch_scale = 1;
   double seconds = 0.5;
+  bool slices = false;
+  std::vector<FilePath> models;
 };
 
 /// `fragflow bench`: times the workloads whose names hold `only`, beside the device's ceilings.
 void run_bench(const BackendOptions& options, const BenchCommand& command, std::ostream& out);
+
+/// `fragflow bench --slices`: how well runs that are spread over frames keep to their budget. With no files, it takes
+/// models of its own.
+void run_slices_bench(const Backend& backend, const std::vector<FilePath>& files, std::ostream& out);
 
 /// The flags of `fragflow run`. A range is the values of black and of white.
 struct RunCommand {

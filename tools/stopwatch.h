@@ -3,9 +3,16 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <utility>
 #include <vector>
 
 namespace fragflow::tools {
+
+/// There must be some values.
+inline double median_of(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 /// The seconds that `work` takes: the median of that many runs.
 inline double seconds_of(const std::function<void()>& work, int runs = 1) {
@@ -15,8 +22,7 @@ inline double seconds_of(const std::function<void()>& work, int runs = 1) {
     work();
     time = std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count();
   }
-  std::sort(times.begin(), times.end());
-  return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+  return median_of(std::move(times));
 }
 
 }  // namespace fragflow::tools

@@ -71,7 +71,7 @@ class Dense {
 
 /// Options of the convolutions.
 template <int N>
-struct ConvBlockOptions {
+struct ConvModuleOptions {
   Extent<N> strides = 1;           ///< The cells from one window to the next.
   Padding pad = Padding::valid();  ///< Filled with zeros.
   Extent<N> dilations = 1;         ///< The cells from one tap to the next.
@@ -84,7 +84,7 @@ template <int N>
 class Conv {
  public:
   /// Makes its variables at `place`.
-  Conv(const Module& place, int inputs, int outputs, const Extent<N>& size, const ConvBlockOptions<N>& options = {});
+  Conv(const Module& place, int inputs, int outputs, const Extent<N>& size, const ConvModuleOptions<N>& options = {});
   /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
@@ -104,7 +104,7 @@ class Conv2DTranspose {
  public:
   /// Makes its variables at `place`.
   Conv2DTranspose(const Module& place, int inputs, int outputs, const Extent2& size,
-                  const ConvBlockOptions<2>& options = {});
+                  const ConvModuleOptions<2>& options = {});
   /// Applies the module.
   Tensor operator()(const Tensor& x) const;
 
@@ -182,7 +182,7 @@ class GroupNorm {
 };
 
 /// Options of `BatchNorm`.
-struct BatchNormBlockOptions {
+struct BatchNormModuleOptions {
   float epsilon = 1e-5F;  ///< Added to the variance.
   float momentum = 0.9F;  ///< The share of the moving statistics that a step keeps.
 };
@@ -191,7 +191,7 @@ struct BatchNormBlockOptions {
 class BatchNorm {
  public:
   /// Makes its variables at `place`.
-  BatchNorm(const Module& place, int channels, const BatchNormBlockOptions& options = {});
+  BatchNorm(const Module& place, int channels, const BatchNormModuleOptions& options = {});
   /// Applies the module.
   Tensor operator()(const Tensor& x, Mode mode) const;
 
@@ -202,7 +202,7 @@ class BatchNorm {
   Variable variance;  ///< It is not trained.
 
  private:
-  BatchNormBlockOptions options_;
+  BatchNormModuleOptions options_;
 };
 
 /// `dropout` in training, and nothing in inference.

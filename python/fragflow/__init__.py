@@ -1,4 +1,4 @@
-"""Trains and runs neural networks on any OpenGL ES 3.0 GPU. NumPy arrays go in and out."""
+"""Trains and runs neural networks on OpenGL ES 3.0 GPUs. NumPy arrays go in and out."""
 
 from . import _native
 from ._backend import Backend

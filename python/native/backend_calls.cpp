@@ -2,6 +2,7 @@
 #include "runtime/files/npy.h"
 #include "tools/batch/request.h"
 #include "tools/batch/training_names.h"
+#include "tools/choices.h"
 #include "tools/shader/user_shader.h"
 #include "tools/shader/values.h"
 
@@ -26,11 +27,9 @@ tools::Outputs serve(const Backend& backend, std::string_view line, const std::v
 
 Backend open_backend(const std::string& device, const std::string& egl_library, const std::string& precision,
                      std::int64_t memory_limit, bool checked, bool find_nan) {
-  static const std::map<std::string, Precision> precisions{
-      {"auto", Precision::automatic}, {"full", Precision::full}, {"half", Precision::half}};
   return Backend{{.device = device,
                   .egl_library = egl_library,
-                  .precision = tools::find_choice(precisions, "precision", precision),
+                  .precision = tools::find_choice(tools::kPrecisionNames, "precision", precision),
                   .memory_limit = memory_limit,
                   .checked = checked,
                   .find_nan = find_nan}};
@@ -52,12 +51,10 @@ Download run_shader(const Backend& backend, const std::string& name, std::string
                     const std::vector<int>& shape, const std::string& dtype, const std::vector<std::string>& uniforms,
                     const std::vector<std::string>& constants, std::optional<std::int64_t> iterations,
                     std::optional<int> block, int span) {
-  static const std::map<std::string, DType> dtypes{
-      {"float32", DType::float32}, {"int32", DType::int32}, {"bool", DType::boolean}};
   tools::UserShader shader{name, code};
   ProgramSpec& spec = shader.spec;
   spec.output = {.shape = shape,
-                 .dtype = tools::find_choice(dtypes, "dtype", dtype),
+                 .dtype = tools::find_choice(tools::kShaderOutputNames, "dtype", dtype),
                  .block = block.value_or(spec.output.block),
                  .span = span};
   for (const std::string& binding : uniforms) spec.uniforms.push_back(tools::parse_shader_parameter(binding));

@@ -11,6 +11,7 @@ const std::map<std::string, Loss>& known_losses() {
                                                   {"categorical_hinge", categorical_hinge},
                                                   {"cosine_similarity", cosine_similarity},
                                                   {"hinge", hinge},
+                                                  {"huber", huber_loss()},
                                                   {"kl_divergence", kl_divergence},
                                                   {"log_cosh", log_cosh},
                                                   {"mean_absolute_error", mean_absolute_error},

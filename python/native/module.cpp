@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "fragflow/error.h"
+#include "fragflow/version.h"
 #include "python/native/calls.h"
 #include "python/native/gil.h"
 
@@ -32,7 +33,7 @@ std::vector<SpecRow> rows_of(const std::vector<TensorSpec>& specs) {
 
 void define_module(py::module_& module) {
   const py::call_guard<WithoutGil> released;
-  module.attr("VERSION") = FRAGFLOW_VERSION;
+  module.attr("VERSION") = version();
   py::register_local_exception_translator(raise_in_python);
   Py_AtExit(wait_for_calls);
 

@@ -8,7 +8,7 @@
 #include "runtime/backend/seeds.h"
 #include "runtime/executor/executor.h"
 #include "runtime/executor/spread_run.h"
-#include "runtime/formats/recipe.h"
+#include "runtime/graph/recipe.h"
 
 namespace fragflow {
 namespace {

@@ -1,7 +1,5 @@
 #include "runtime/formats/recipe.h"
 
-#include <algorithm>
-
 #include "runtime/backend/storage.h"
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/tflite/annotations.h"
@@ -27,18 +25,6 @@ ModelGraph load_tflite_with_signatures(const Backend& backend, const SharedBytes
 }
 
 }  // namespace
-
-std::shared_ptr<const Recipe> recipe_after(Recipe::Step step, const std::vector<const ModelGraph*>& models) {
-  const auto first = std::ranges::find_if(models, [](const ModelGraph* model) { return model->recipe != nullptr; });
-  if (first == models.end()) return nullptr;
-  Recipe recipe{(*first)->recipe->format, std::move(step)};
-  for (const ModelGraph* model : models) {
-    recipe.parts.push_back(model->recipe
-                               ? model->recipe
-                               : std::make_shared<const Recipe>(Recipe{recipe.format, Recipe::Document{*model}}));
-  }
-  return std::make_shared<const Recipe>(std::move(recipe));
-}
 
 ModelGraph load_with_recipe(const Backend& backend, ModelFormat format, const SharedBytes& bytes,
                             const ExternalFiles& external) {

@@ -29,7 +29,7 @@ Variable conv_kernel(const Module& place, const Extent<N>& size, int grouped, in
 }
 
 template <int N>
-ConvOptions<N> op_options(const ConvBlockOptions<N>& options) {
+ConvOptions<N> op_options(const ConvModuleOptions<N>& options) {
   return {options.strides, options.pad, options.dilations, DataFormat::channels_last, options.groups};
 }
 
@@ -47,7 +47,7 @@ Tensor Dense::operator()(const Tensor& x) const {
 }
 
 template <int N>
-Conv<N>::Conv(const Module& place, int inputs, int outputs, const Extent<N>& size, const ConvBlockOptions<N>& options)
+Conv<N>::Conv(const Module& place, int inputs, int outputs, const Extent<N>& size, const ConvModuleOptions<N>& options)
     : place{with_sizes(place, "Conv", {{"inputs", inputs}, {"outputs", outputs}, {"groups", options.groups}})},
       kernel{conv_kernel(place, size, inputs, outputs, options.groups)},
       bias{bias_if(options.bias, place, outputs)},
@@ -65,7 +65,7 @@ template class Conv<2>;
 template class Conv<3>;
 
 Conv2DTranspose::Conv2DTranspose(const Module& place, int inputs, int outputs, const Extent2& size,
-                                 const ConvBlockOptions<2>& options)
+                                 const ConvModuleOptions<2>& options)
     : place{with_sizes(place, "Conv2DTranspose",
                        {{"inputs", inputs}, {"outputs", outputs}, {"groups", options.groups}})},
       kernel{conv_kernel(place, size, outputs, inputs, options.groups)},

@@ -49,7 +49,7 @@ Tensor GroupNorm::operator()(const Tensor& x) const {
                    [&] { return group_norm(x, groups_, scale, offset, {options_.epsilon}); });
 }
 
-BatchNorm::BatchNorm(const Module& place, int channels, const BatchNormBlockOptions& options)
+BatchNorm::BatchNorm(const Module& place, int channels, const BatchNormModuleOptions& options)
     : place{with_sizes(place, "BatchNorm", {{"channels", channels}})},
       scale{filled(place, "scale", channels, 1)},
       offset{filled(place, "offset", channels, 0)},

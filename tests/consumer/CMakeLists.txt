@@ -7,6 +7,7 @@ if(FRAGFLOW_GIT_URL)
   FetchContent_Declare(fragflow GIT_REPOSITORY ${FRAGFLOW_GIT_URL} GIT_TAG ${FRAGFLOW_GIT_TAG})
   FetchContent_MakeAvailable(fragflow)
 else()
+  # It asks for the first release, since every later one must do.
   find_package(fragflow 0.1 REQUIRED)
 endif()
 

@@ -1,4 +1,5 @@
-// Fits a line through the public API, as an application would.
+// Fits a line and runs a model through the public API, as an application would.
+//   consumer CLASSIFIER.tflite
 
 #include <fragflow/fragflow.h>
 
@@ -25,7 +26,15 @@ bool errors_cross_the_library_boundary(const Backend& gpu) {
   return false;
 }
 
-int main() {
+/// The model gives the mean of each channel, in reverse order.
+bool runs_a_model(const Backend& gpu, const char* file) {
+  const Tensor scores = Model::load(gpu, file)(broadcast_to(gpu.tensor({3}, {1.0F, 2.0F, 3.0F}), {1, 2, 2, 3}));
+  std::printf("the model gave %s\n", to_string(scores).c_str());
+  return static_cast<bool>(all_close(scores, gpu.tensor({1, 3}, {3.0F, 2.0F, 1.0F})));
+}
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
   const Backend gpu;
   const Tensor x = gpu.linspace(-1, 1, 32);
   const Tensor y = 3.0F * x - 2.0F;
@@ -38,5 +47,6 @@ int main() {
   const float a = slope.value().item();
   const float b = offset.value().item();
   std::printf("learnt y = %.4f x %+.4f\n", a, b);
-  return std::abs(a - 3) < 1e-3 && std::abs(b + 2) < 1e-3 && errors_cross_the_library_boundary(gpu) ? 0 : 1;
+  const bool has_learnt = std::abs(a - 3) < 1e-3 && std::abs(b + 2) < 1e-3;
+  return has_learnt && runs_a_model(gpu, argv[1]) && errors_cross_the_library_boundary(gpu) ? 0 : 1;
 }

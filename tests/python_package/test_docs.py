@@ -21,7 +21,7 @@ def run_session(text, folder):
         assert result.returncode == ("fragflow: " in printed)
 
 
-@pytest.mark.parametrize("page", ["python.md", "shaders.md", "command.md"])
+@pytest.mark.parametrize("page", ["../README.md", "python.md", "shaders.md", "command.md"])
 def test_the_examples_of_a_page_run(page, net):
     folder = net.parent
     ran = 0

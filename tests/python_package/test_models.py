@@ -26,6 +26,11 @@ def test_a_model_keeps_its_backend_alive(net, weights):
     np.testing.assert_allclose(model.run(X)["output"], X @ weights, atol=1e-4)
 
 
+def test_huber_is_quadratic_up_to_one_and_then_linear(gpu, net):
+    scores = fragflow.Model.load(gpu, net).evaluate(np.zeros((1, 4)), np.array([[0.5, 3.0, 0.0]]), loss="huber")
+    assert scores["loss"] == pytest.approx((0.125 + 2.5) / 3)
+
+
 def test_a_step_of_training_follows_the_gradient_and_is_saved_as_onnx(gpu, net, weights, tmp_path):
     model = fragflow.Model.load(gpu, net)
     model.set_trainable()

@@ -11,6 +11,14 @@ TEST_CASE("bench reports the chosen workloads beside the ceilings", "[command][b
   CHECK_THAT(run_fragflow({"bench", "--only", "abacus"}).err, Catch::Contains("'abacus'"));
 }
 
+TEST_CASE("bench --slices has a row for each model that it is given", "[command][bench]") {
+  const std::string model = (source_dir() / "tests/models/data/layers_v1.json").string();
+  const CommandOutcome outcome = run_fragflow({"bench", "--slices", "--model", model});
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out, Catch::Contains("\nlayers_v1.json ") && !Catch::Contains("LSTM"));
+  CHECK(run_fragflow({"bench", "--model", model}).status == 2);
+}
+
 TEST_CASE("a workload counts its operations and reads at the scaled batch", "[bench]") {
   const std::vector<tools::Workload> workloads = tools::bench_workloads();
   const auto workload = std::ranges::find(workloads, "conv2d 3x3, dw", &tools::Workload::name);

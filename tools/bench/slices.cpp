@@ -7,7 +7,7 @@
 #include "base/paths.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/layers.h"
-#include "tools/bench/slices.h"
+#include "tools/commands.h"
 #include "tools/stopwatch.h"
 
 namespace fragflow::tools {
@@ -44,11 +44,6 @@ Tensors random_inputs(const Model& model) {
     inputs.push_back(cast(model.backend().random_uniform(shape, {.high = 2, .seed = 1}), dtype));
   }
   return inputs;
-}
-
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 void report_slices(const std::string& name, const Model& model, std::ostream& out) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "fragflow/version.h"
 #include "platform/process.h"
 #include "tools/commands.h"
 #include "tools/selftest/checks.h"
@@ -17,7 +18,7 @@ void print_report_heading(const Backend& backend, const BackendOptions& options,
   const auto row = [&](std::string_view name, std::string_view value) {
     out << fmt::format("{:<16}{}\n", name, value);
   };
-  row("fragflow", FRAGFLOW_VERSION);
+  row("fragflow", version());
   row("compiler", FRAGFLOW_COMPILER);
   row("system", platform::system_name());
   print_device(backend.device(), out);

@@ -4,8 +4,6 @@
 
 namespace fragflow::tools {
 
-bool names_image(const FilePath& file) { return file.extension() != ".npy" && file.extension() != ".NPY"; }
-
 Tensor load_array_file(const Backend& backend, const FilePath& file, const ShaderCommand& command) {
   const auto [black, white] = command.range;
   return names_image(file) ? load_image(backend, file, {.channels = 0, .low = black, .high = white})

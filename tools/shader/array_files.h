@@ -1,12 +1,11 @@
 #pragma once
 
+#include "tools/pictures.h"
 #include "tools/shader/command.h"
 
 // Files that are `.npy` if their names say so, and otherwise images in the command's range.
 
 namespace fragflow::tools {
-
-bool names_image(const FilePath& file);
 
 /// An image is `[height, width, channels]`, with the channels that it has.
 Tensor load_array_file(const Backend& backend, const FilePath& file, const ShaderCommand& command);

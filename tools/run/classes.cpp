@@ -1,4 +1,4 @@
-#include "tools/classes.h"
+#include "tools/run/classes.h"
 
 #include <algorithm>
 #include <cmath>
