@@ -20,7 +20,7 @@ struct Blocking {
   bool operator==(const Blocking&) const = default;
 };
 
-/// The choices that make a device fast, and keep it safe from its watchdog. None of them changes what a program
+/// The main choices that make a device fast, and keep it safe from its watchdog. None of them changes what a program
 /// computes, but for rounding.
 struct Tuning {
   /// Matrix products, dense convolutions, and their gradients.
