@@ -23,6 +23,12 @@ TensorTypes normalized_type(const OpCall& call) {
   return same_as_input(call);
 }
 
+void add_optional_operand(Formula& formula, const Formula::Operand& operand, std::string_view statement) {
+  if (!operand.tensor.defined()) return;
+  formula.operands.push_back(operand);
+  formula.code.append(" ").append(statement);
+}
+
 namespace {
 
 Tensor batch_norm_kernel(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
@@ -31,17 +37,11 @@ Tensor batch_norm_kernel(const Tensor& x, const Tensor& mean, const Tensor& vari
   Formula y{.name = "BatchNormProgram",
             .operands = {{"x", x}, {"mean", mean}, {"variance", variance}},
             .uniforms = {{"epsilon", attrs.epsilon}},
-            .code = "float gain = guarded_rsqrt(variance + $epsilon); ",
+            .code = "float gain = guarded_rsqrt(variance + $epsilon);",
             .width = WidthRule::narrows};
-  if (scale.defined()) {
-    y.operands.push_back({"scale", scale});
-    y.code += "gain *= scale; ";
-  }
-  y.code += "result = (x - mean) * gain;";
-  if (offset.defined()) {
-    y.operands.push_back({"offset", offset});
-    y.code += " result += offset;";
-  }
+  add_optional_operand(y, {"scale", scale}, "gain *= scale;");
+  y.code += " result = (x - mean) * gain;";
+  add_optional_operand(y, {"offset", offset}, "result += offset;");
   return evaluate_through(std::move(y), call.epilogue);
 }
 
@@ -99,8 +99,7 @@ TensorTypes per_channel_types(const Tensor& x) {
 /// the rows is within four standard deviations of it, so at most four bits are lost.
 Tensors channel_moments_kernel(const Tensor& x) {
   if (x.elements() == 0) return Tensors(2, mean(x, axes_other_than(x.rank() - 1, x.rank())));
-  const int sample = std::min(rows_of(x), 4 * ceil_div(rows_of(x), 64));
-  const Tensor pivot = channel_means({.operands = {{"x", x}}, .code = "result = x;"}, sample);
+  const Tensor pivot = channel_means({.operands = {{"x", x}}, .code = "result = x;"}, ceil_div(rows_of(x), 16));
   const Tensor about_pivot = channel_means({.operands = {{"x", x}, {"pivot", pivot}},
                                             .code = "linear = x - pivot; squared = linear * linear;",
                                             .results = {{"linear"}, {"squared"}}},
@@ -147,10 +146,7 @@ Tensors training_sums_kernel(const Tensor& x, const Tensor& dy, const Tensor& me
   dscale = weighted * gain * $rows;
   doffset = plain * $rows;)glsl",
                   .results = {{"gain"}, {"slope"}, {"shift"}, {"dscale"}, {"doffset"}}};
-  if (scale.defined()) {
-    factors.operands.push_back({"scale", scale});
-    factors.code += " gain *= scale;";
-  }
+  add_optional_operand(factors, {"scale", scale}, "gain *= scale;");
   return evaluate_all(factors);
 }
 

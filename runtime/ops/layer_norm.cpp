@@ -18,14 +18,8 @@ Tensor composed_layer_norm(const Tensor& x, const Tensor& scale, const Tensor& o
 
 Tensor layer_norm_kernel(const Tensor& x, const Tensor& scale, const Tensor& offset, const BatchNormAttrs& attrs) {
   Formula y{.code = "result = value;"};
-  if (scale.defined()) {
-    y.operands.push_back({"scale", scale});
-    y.code += " result *= scale;";
-  }
-  if (offset.defined()) {
-    y.operands.push_back({"offset", offset});
-    y.code += " result += offset;";
-  }
+  add_optional_operand(y, {"scale", scale}, "result *= scale;");
+  add_optional_operand(y, {"offset", offset}, "result += offset;");
   const Tensor normal = normalize_rows(x, RowNorm::standardized, &y, attrs.epsilon);
   return normal.defined() ? normal : composed_layer_norm(x, scale, offset, {.epsilon = attrs.epsilon});
 }
@@ -73,7 +67,8 @@ constexpr OpDef kLayerSums{.name = "_LayerNormSums",
                            .run = kernel<layer_sums_kernel>,
                            .width = WidthRule::widens};
 
-/// The three ops above have no gradients, and take only vectors.
+/// Whether the three ops above can serve. They have no gradients themselves, and take only vectors for scale and
+/// offset.
 bool takes_layer_programs(const Backprop& g) {
   const Tensor& x = g.saved("x");
   const auto is_vector = [&](std::string_view name) {
@@ -94,7 +89,8 @@ Tensor composed_layer_gradient(const Backprop& g) {
   return inverse * (scaled - mean(scaled, -1, true) - normal * mean(scaled * normal, -1, true));
 }
 
-// It shares the scale and the factors, and then the two sums.
+// `g.shared` holds the scale and the factors of each row, and from the first time that they are needed, dscale and
+// doffset.
 Tensor layer_norm_gradient(const Backprop& g) {
   if (!takes_layer_programs(g)) return composed_layer_gradient(g);
   const Tensor& x = g.saved("x");
