@@ -114,4 +114,32 @@ Shape with_rank(const Shape& shape, int rank) {
   return dims;
 }
 
+Shape axes_of(const Shape& shape, int first, int last) {
+  return std::vector<int>(shape.begin() + std::min(first, shape.rank()), shape.begin() + std::min(last, shape.rank()));
+}
+
+Shape join_shapes(std::initializer_list<Shape> parts) {
+  std::vector<int> lengths;
+  for (const Shape& part : parts) lengths.insert(lengths.end(), part.begin(), part.end());
+  return lengths;
+}
+
+Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old) {
+  std::vector<int> lengths = requested.dims();
+  const auto open = std::find(lengths.begin(), lengths.end(), -1);
+  if (open != lengths.end()) *open = 1;
+  if (std::any_of(lengths.begin(), lengths.end(), [](int length) { return length < 0; })) {
+    throw invalid_argument("{} is {}, expected no negative length but one -1", name, requested);
+  }
+  if (open != lengths.end()) {
+    const std::int64_t known = Shape{lengths}.elements();
+    if (known == 0) throw invalid_argument("{} is {}, whose -1 could be any length", name, requested);
+    *open = checked_length("the open length", old.elements() / known);
+  }
+  if (Shape{lengths}.elements() != old.elements()) {
+    throw invalid_argument("{} is {}, expected the {} elements of {}", name, requested, old.elements(), old);
+  }
+  return lengths;
+}
+
 }  // namespace fragflow

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -62,5 +63,14 @@ inline Shape with_length(Shape shape, int axis, int length) {
 
 /// The shape with unit axes put in front, up to `rank`.
 Shape with_rank(const Shape& shape, int rank);
+
+/// Axes `first` up to, but without, `last`; by default up to the end.
+Shape axes_of(const Shape& shape, int first, int last = kMaxRank);
+
+/// The axes of all parts, in order.
+Shape join_shapes(std::initializer_list<Shape> parts);
+
+/// A shape with the elements of `old`, whose -1, if it has one, is worked out. Throws if there is none.
+Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old);
 
 }  // namespace fragflow

@@ -2,8 +2,9 @@
 #include <cmath>
 
 #include "programs/interop.h"
+#include "runtime/backend/tensors.h"
+#include "runtime/core/apply.h"
 #include "runtime/frames/frame_source.h"
-#include "runtime/ops/moving.h"
 
 // Each method is an op, so that a tape knows that it has no gradient.
 

@@ -1,10 +1,10 @@
 #include "runtime/ops/moving.h"
-#include "runtime/backend/storage.h"
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
+
+#include "runtime/backend/storage.h"
 
 namespace fragflow {
 namespace {
@@ -67,7 +67,7 @@ Tensor remap(const Tensor& x, const IndexMap& map, double fill) {
   if (simple.is_reshape()) return view_as(x, shape);
 
   const Tensor words = as_words(x);
-  // Reading such rows where they lie saves repacking them.
+  // If each stored row is a whole number of the rows to copy, the program reads them in place, with no repacking.
   const glsl::Layout& stored = TensorData::of(words).stored()->placement().layout;
   if (const int lanes = lane_length(simple.source);
       stored.planes > 1 && lanes % 4 == 0 && stored.row_length % lanes == 0) {
@@ -97,34 +97,6 @@ Shape word_rows(const Shape& shape, DType dtype, int first_axis) {
   return dtype == DType::complex64 ? Shape{span_of(shape, first_axis, shape.rank()), 2} : as_rows(shape, first_axis);
 }
 
-Shape axes_of(const Shape& shape, int first, int last) {
-  return std::vector<int>(shape.begin() + std::min(first, shape.rank()), shape.begin() + std::min(last, shape.rank()));
-}
-
-Shape join_shapes(std::initializer_list<Shape> parts) {
-  std::vector<int> lengths;
-  for (const Shape& part : parts) lengths.insert(lengths.end(), part.begin(), part.end());
-  return lengths;
-}
-
-Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old) {
-  std::vector<int> lengths = requested.dims();
-  const auto open = std::find(lengths.begin(), lengths.end(), -1);
-  if (open != lengths.end()) *open = 1;
-  if (std::any_of(lengths.begin(), lengths.end(), [](int length) { return length < 0; })) {
-    throw invalid_argument("{} is {}, expected no negative length but one -1", name, requested);
-  }
-  if (open != lengths.end()) {
-    const std::int64_t known = Shape{lengths}.elements();
-    if (known == 0) throw invalid_argument("{} is {}, whose -1 could be any length", name, requested);
-    *open = checked_length("the open length", old.elements() / known);
-  }
-  if (Shape{lengths}.elements() != old.elements()) {
-    throw invalid_argument("{} is {}, expected the {} elements of {}", name, requested, old.elements(), old);
-  }
-  return lengths;
-}
-
 Tensor slice_axis(const Tensor& x, int axis, int begin, int length) {
   const Shape origin = std::vector<int>(x.rank());
   const Shape whole = std::vector<int>(x.rank(), -1);
@@ -145,33 +117,6 @@ std::vector<int> read_ints(std::string_view name, const Tensor& tensor) {
   expect_dtype(name, tensor, kInt);
   expect_rank(name, tensor.shape(), 1);
   return tensor.to_vector<int>();
-}
-
-void expect_one_per_axis(std::string_view name, std::size_t entries, int rank) {
-  if (entries != static_cast<std::size_t>(rank)) {
-    throw invalid_argument("{} has length {}, expected {}: one entry for each axis", name, entries, rank);
-  }
-}
-
-void expect_entry_below(std::string_view name, std::size_t position, int entry, int limit) {
-  if (entry < 0 || entry >= limit) {
-    throw invalid_argument("entry {} of {} is {}, expected 0 or more and below {}", position, name, entry, limit);
-  }
-}
-
-int expect_host_entries(std::string_view name, std::int64_t entries) {
-  constexpr int kMaxHostEntries = 1 << 27;
-  if (entries > kMaxHostEntries) {
-    throw resource_exhausted("{} would have {} entries, past the limit of {}", name, entries, kMaxHostEntries);
-  }
-  return static_cast<int>(entries);
-}
-
-void expect_fits(std::string_view name, double number, DType dtype) {
-  using Limits = std::numeric_limits<int>;
-  if (dtype == DType::int32 && !(number >= Limits::min() && number <= Limits::max())) {
-    throw invalid_argument("{} is {}, expected a value within int32", name, number);
-  }
 }
 
 }  // namespace fragflow

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -37,19 +36,13 @@ Tensor mapped_kernel(const Tensor& x, const Attrs& attrs) {
   return remap(x, Map(x.shape(), attrs));
 }
 
-/// A tensor that programs can read: for complex64, the floats of `[elements, 2]`, and otherwise `x`. Not recorded.
+/// A tensor's words, the 32-bit values that programs can read: for complex64, the floats of `[elements, 2]`, and
+/// otherwise `x`. Not recorded.
 Tensor as_words(const Tensor& x);
 /// Undoes `as_words` on a program's result, and gives it a shape.
 Tensor from_words(const Tensor& words, DType dtype, const Shape& shape);
 /// `as_rows` for the words of a tensor.
 Shape word_rows(const Shape& shape, DType dtype, int first_axis);
-
-/// Axes `first` up to, but without, `last`; by default up to the end.
-Shape axes_of(const Shape& shape, int first, int last = kMaxRank);
-/// The axes of all parts, in order.
-Shape join_shapes(std::initializer_list<Shape> parts);
-/// A shape with the elements of `old`, whose -1, if it has one, is worked out. Throws if there is none.
-Shape resolve_shape(std::string_view name, const Shape& requested, const Shape& old);
 
 /// `length` positions of one axis, from `begin` on.
 Tensor slice_axis(const Tensor& x, int axis, int begin, int length);
@@ -60,14 +53,5 @@ Tensor pad_axis(const Tensor& x, int axis, int before, int after);
 Tensor upload_ints(const Backend& backend, const std::vector<int>& values);
 /// Checks and reads an int32 vector. Waits for the GPU.
 std::vector<int> read_ints(std::string_view name, const Tensor& tensor);
-
-/// Throws unless a list has an entry for each of `rank` axes.
-void expect_one_per_axis(std::string_view name, std::size_t entries, int rank);
-/// Throws unless an index that was read back is at least 0 and below `limit`.
-void expect_entry_below(std::string_view name, std::size_t position, int entry, int limit);
-/// Gives back the length of a list that the host is about to build, or throws if a few numbers ask for too long a one.
-int expect_host_entries(std::string_view name, std::int64_t entries);
-/// Throws if `dtype` is int32 and `number` is outside its range.
-void expect_fits(std::string_view name, double number, DType dtype);
 
 }  // namespace fragflow

@@ -110,15 +110,15 @@ Tensor arg_reduce_kernel(const Tensor& x, const TensorType& result, const ArgRed
                       Reduction::min, axes, result.shape);
 }
 
-ReducedAxes axes_of(const Backprop& g) { return {g.shape("x"), g.attrs<ReduceAttrs>().axes}; }
+ReducedAxes reduced_axes(const Backprop& g) { return {g.shape("x"), g.attrs<ReduceAttrs>().axes}; }
 
 /// A tensor of the result's shape, with the reduced axes back in place.
-Tensor with_kept_dims(const Tensor& result, const Backprop& g) { return reshape(result, axes_of(g).result(true)); }
+Tensor with_kept_dims(const Tensor& result, const Backprop& g) { return reshape(result, reduced_axes(g).result(true)); }
 
 Tensor sum_gradient(const Backprop& g) { return broadcast_to(with_kept_dims(g.dy, g), g.shape("x")); }
 
 Tensor mean_gradient(const Backprop& g) {
-  return broadcast_to(with_kept_dims(g.dy, g) / std::max(axes_of(g).count(), 1), g.shape("x"));
+  return broadcast_to(with_kept_dims(g.dy, g) / std::max(reduced_axes(g).count(), 1), g.shape("x"));
 }
 
 Tensor extreme_gradient(const Backprop& g) {
@@ -129,7 +129,7 @@ Tensor extreme_gradient(const Backprop& g) {
 
 /// Each value's gradient is the product of all others, found axis by axis and with no division by a possible 0.
 Tensor product_gradient(const Backprop& g) {
-  const ReducedAxes axes = axes_of(g);
+  const ReducedAxes axes = reduced_axes(g);
   Tensor x = g.saved("x");
   Tensor dx = with_kept_dims(g.dy, g);
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -3,7 +3,7 @@
 #include "base/scoped_value.h"
 #include "runtime/backend/engine.h"
 #include "runtime/backend/tensors.h"
-#include "runtime/ops/moving.h"
+#include "runtime/core/apply.h"
 #include "runtime/tape/user_ops.h"
 
 namespace fragflow {
