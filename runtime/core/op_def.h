@@ -21,7 +21,7 @@ struct OpDef;
 struct TensorType {
   DType dtype = DType::float32;
   Shape shape{};
-  /// `infer` may leave it: `apply` raises it to what the op's rule gives.
+  /// `infer` may leave it: `apply_call` raises it to what the op's rule gives.
   Width width = Width::half;
 
   bool operator==(const TensorType&) const = default;
@@ -93,8 +93,6 @@ struct OpDef {
   bool gives_indices = false;
   /// Whether its gradient calls a function of the user's, which may wait for other threads.
   bool calls_user = false;
-  /// If false, an output that the loss did not use has an undefined `dy`, which saves drawing its zeros.
-  bool fills_unused_dys = true;
 
   bool is_composite() const { return infer == nullptr; }
   /// Whether it can take a float, and has a gradient for it.

@@ -7,7 +7,7 @@
 namespace fragflow {
 namespace {
 
-// The options with both counted from the front.
+// The options, with `axis` and `batch_dims` counted from the front.
 GatherOptions checked_gather_axes(const Shape& x, const Shape& indices, const GatherOptions& options) {
   const int axis = normalize_axis("axis", options.axis, x.rank());
   const int batch_dims = options.batch_dims < 0 ? options.batch_dims + indices.rank() : options.batch_dims;

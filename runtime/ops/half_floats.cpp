@@ -7,10 +7,10 @@
 namespace fragflow {
 namespace {
 
-/// Fewer would save next to nothing, as no texture is much smaller.
+/// Halving a tensor with fewer elements would save next to nothing, as no texture is much smaller.
 constexpr std::int64_t kFewestHalved = 64;
 constexpr float kLargestHalf = 65'504;
-/// Below 2^-14 a half float loses bits. With a peak of this, that costs less than rounding the peak does.
+/// Below 2^-14 a half float loses bits. If a tensor's largest value is at least this, that loss is below its rounding.
 constexpr float kSmallestPeak = 0x1p-12F;
 
 // A GPU may cut the further bits off when it stores, so they are rounded here, to the nearest or else to even.

@@ -98,7 +98,7 @@ Tensor concat_kernel(const Tensors& tensors, const TensorType& result, const Joi
 
 Tensor concat_gradient(const Backprop& g) {
   const int axis = g.attrs<JoinAttrs>().axis;
-  // The inputs share where each begins, and not a split of `dy`, which would also draw the parts that none asks for.
+  // Only the offsets are shared. A shared split of `dy` would also draw the parts for inputs that need no gradient.
   if (g.shared.empty()) {
     std::vector<int> begins{0};
     for (int i = 0; i < g.count("tensors"); ++i) begins.push_back(begins.back() + g.shape("tensors", i)[axis]);

@@ -6,7 +6,7 @@
 namespace fragflow {
 namespace {
 
-/// Up to this many texels, each reads its whole row, which saves the draw of the statistics.
+/// In a row of up to this many texels, each output reads the whole row, which saves the draw of the statistics.
 constexpr int kShortRow = 4;
 
 }  // namespace

@@ -203,11 +203,7 @@ constexpr OpDef kBroadcastArgs{.name = "BroadcastArgs",
 
 }  // namespace
 
-void fields(AttrReader& in, TargetShapeAttrs& attrs) {
-  std::vector<int> lengths;
-  in.required("shape", lengths);
-  attrs.shape = lengths;
-}
+void fields(AttrReader& in, TargetShapeAttrs& attrs) { in.required("shape", attrs.shape); }
 void fields(AttrReader& in, ExpandDimsAttrs& attrs) { in.optional("dim", attrs.dim); }
 void fields(AttrReader& in, TransposeAttrs& attrs) { in.optional("perm", attrs.perm); }
 void fields(AttrReader& in, TileAttrs& attrs) { in.required("reps", attrs.reps); }

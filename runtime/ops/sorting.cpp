@@ -107,9 +107,8 @@ constexpr OpDef kSearchSorted{.name = "SearchSorted",
 
 }  // namespace
 
-// The values are always sorted, which `sorted: false` allows too.
 void fields(AttrReader& in, TopKAttrs& attrs) {
-  bool sorted = true;  // The values always are, which false allows too.
+  bool sorted = true;  // The values are always sorted, which `sorted: false` allows too.
   in.optional("k", attrs.k).optional("sorted", sorted);
 }
 

@@ -9,17 +9,14 @@
 
 namespace fragflow {
 
-std::optional<ShaderValue> uniform_of(double number, DType dtype) {
+ShaderValue expect_uniform(std::string_view name, double number, DType dtype) {
   if (dtype == DType::float32 || dtype == DType::complex64) return number;
   const double least = dtype == DType::boolean ? 0 : std::numeric_limits<int>::min();
   const double most = dtype == DType::boolean ? 1 : std::numeric_limits<int>::max();
-  if (number != std::trunc(number) || number < least || number > most) return std::nullopt;
+  if (number != std::trunc(number) || number < least || number > most) {
+    throw invalid_argument("{} is {}, expected a value that {} can hold", name, number, dtype);
+  }
   return static_cast<int>(number);
-}
-
-ShaderValue expect_uniform(std::string_view name, double number, DType dtype) {
-  if (const std::optional<ShaderValue> value = uniform_of(number, dtype)) return *value;
-  throw invalid_argument("{} is {}, expected a value that {} can hold", name, number, dtype);
 }
 
 std::array<Tensor, 2> split_complex(const Tensor& z) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string_view>
 
 #include "fragflow/gpgpu_program.h"
@@ -11,9 +10,7 @@
 
 namespace fragflow {
 
-/// A number as a `float` or an `int`. It gives nothing if an int32 or a bool cannot hold the number exactly.
-std::optional<ShaderValue> uniform_of(double number, DType dtype);
-/// The same, but it throws `invalid_argument`.
+/// A number as a `float` or an `int`. Throws if an int32 or a bool cannot hold the number exactly.
 ShaderValue expect_uniform(std::string_view name, double number, DType dtype);
 
 /// The real and the imaginary parts of a complex64 tensor, and back.

@@ -47,7 +47,7 @@ Tensor stop_gradient(const Tensor& x) { return apply_op(kStopGradient, {x}); }
 
 Tensor widen(const Tensor& x, Width width) {
   const std::shared_ptr<Engine>& engine = TensorData::of(x).engine;
-  // A pinned width also keeps sums exact.
+  // Full precision has nothing to widen, but `Width::pinned` matters there too: it rules out Winograd's transforms.
   const bool is_needless = width != Width::pinned && engine && engine->backend().device().precision == Precision::full;
   // Widths are settled only once all lengths are known.
   if (is_needless || (width_of(x) >= width && !tracing().allows_unknown_lengths)) return x;

@@ -7,7 +7,6 @@
 
 #include "base/errors.h"
 #include "base/scoped_value.h"
-#include "fragflow/complex.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
@@ -42,8 +41,7 @@ Tensor fit_to_input(const Tensor& gradient, const TensorType& input) {
     fits = target[axis] == 1 || target[axis] == shape[axis];
   }
   if (!fits) throw invalid_argument("it is {}{}, expected {}{}", gradient.dtype(), shape, input.dtype, input.shape);
-  const auto summed = [&](const Tensor& part) { return reshape(sum(part, axes), input.shape); };
-  return input.dtype == DType::complex64 ? complex(summed(real(gradient)), summed(imag(gradient))) : summed(gradient);
+  return reshape(sum(gradient, axes), input.shape);
 }
 
 void accumulate_gradient(GradientsById& gradients, std::uint64_t id, const Tensor& gradient) {
@@ -60,7 +58,7 @@ Tensors take_output_gradients(const RecordedCall& call, GradientsById& gradients
   }
   const auto used = std::ranges::find_if(dys, &Tensor::defined);
   if (used == dys.end()) return {};
-  for (std::size_t i = 0; i < dys.size() && call.op->fills_unused_dys; ++i) {
+  for (std::size_t i = 0; i < dys.size(); ++i) {
     const TensorType& type = call.outputs[i].type;
     if (!dys[i].defined() && kDifferentiable.contains(type.dtype))
       dys[i] = used->backend().zeros(type.shape, type.dtype);
@@ -86,7 +84,7 @@ void step_back(const RecordedCall& call, const Tensors& dys, GradientsById& grad
   }
 }
 
-/// Goes back through the calls without giving them up, as far as one that runs the user's code.
+/// Runs the backward pass on a copy of the gradients and keeps the calls. It stops before any gradient of the user's.
 void rehearse_steps(const std::vector<RecordedCall>& calls, GradientsById gradients) {
   for (auto call = calls.rbegin(); call != calls.rend() && !call->op->calls_user; ++call) {
     const Tensors dys = take_output_gradients(*call, gradients);
@@ -176,7 +174,7 @@ Tensors Tape::backpropagate_to_used(const Tensors& ys, const Tensors& dys) {
   stop();
   GradientsById gradients;
   for (std::size_t i = 0; i < ys.size(); ++i) accumulate_gradient(gradients, gradient_id(ys[i]), dys[i]);
-  // After a forward pass that needed new programs, so will this one.
+  // If the forward pass had to compile programs, so will this one. A rehearsal lets them compile side by side.
   if (const Backend backend = sources_[0].backend(); backend.statistics().programs_compiled != programs_at_start_) {
     const Backend::Scope scope{backend};
     rehearse(Engine::of(backend), [&] { rehearse_steps(calls_, gradients); });

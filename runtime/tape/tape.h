@@ -43,8 +43,8 @@ class Tape final : public Recorder {
   std::vector<RecordedCall> calls_;
 };
 
-/// The gradient of a loss for itself. Throws unless the loss is one float and, if there are `variables`, follows from
-/// one.
+/// The 1 that a backward pass starts from. Throws unless the loss is one float. If the tape's sources are a number of
+/// `variables` above 0, it also throws unless the loss depends on one of them.
 Tensor loss_seed(std::string_view caller, const Tape& tape, const Tensor& loss, std::size_t variables);
 
 }  // namespace fragflow

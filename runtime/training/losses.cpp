@@ -76,7 +76,7 @@ Tensor conform_weights(const Tensor& weights, const Shape& shape) {
 }
 
 // One sum covers the terms and the samples, and one factor all that scales it.
-Tensor reduce_terms(const Tensor& terms, LossDefinition::Combine combine, LossReduction reduction) {
+Tensor reduce_loss(const Tensor& terms, LossDefinition::Combine combine, LossReduction reduction) {
   double divisor = combine == LossDefinition::Combine::mean ? terms.shape()[-1] : 1;
   if (combine == LossDefinition::Combine::negated_sum) divisor = -1;
   if (reduction == LossReduction::mean) divisor *= static_cast<double>(without_last_axis(terms.shape()).elements());
@@ -91,12 +91,12 @@ Tensor compute_loss(const LossDefinition& loss, const Tensor& targets, const Ten
     const Tensor p = widen(predictions.rank() == 0 ? expand_dims(predictions) : predictions);
     const Tensor t = loss.is_sparse ? targets_from_labels(targets, p.shape())
                                     : as_loss_float("targets", conform_targets("targets", targets, p.shape()));
-    if (!options.weights.defined()) return reduce_terms(loss.terms(t, p), loss.combine, options.reduction);
+    if (!options.weights.defined()) return reduce_loss(loss.terms(t, p), loss.combine, options.reduction);
     // 0 times NaN is NaN, also in a gradient. So a sample without weight gets values that every loss takes.
     const Tensor weights = conform_weights(options.weights, p.shape());
     const Tensor is_masked = equal(weights, 0);
     const Tensor terms = loss.terms(where(is_masked, 0, t), where(is_masked, 0.5, p));
-    return reduce_terms(terms * weights, loss.combine, options.reduction);
+    return reduce_loss(terms * weights, loss.combine, options.reduction);
   } catch (const Error& error) {
     throw within(loss.name, error);
   }
