@@ -1,7 +1,6 @@
 #include "fragflow/fit.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <iostream>
 
@@ -9,9 +8,9 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
-#include "platform/streams.h"
 #include "runtime/backend/seeds.h"
 #include "runtime/training/best_epoch.h"
+#include "runtime/training/epoch_progress.h"
 #include "runtime/training/shuffle.h"
 #include "runtime/training/trainer.h"
 
@@ -40,59 +39,6 @@ class ScoreTotals {
  private:
   Tensor totals_;
   int examples_ = 0;
-};
-
-bool is_terminal_stream(const std::ostream* out) {
-  if (out == &std::cout) return platform::is_terminal(stdout);
-  return (out == &std::cerr || out == &std::clog) && platform::is_terminal(stderr);
-}
-
-/// On a terminal, one line that is written over as an epoch goes on. In a log, a line now and then, and one at the end.
-class EpochProgress {
- public:
-  EpochProgress(std::ostream* out, std::string title, int examples)
-      : out_{out}, title_{std::move(title)}, examples_{examples} {}
-
-  /// Showing scores waits for the GPU, so it is rare.
-  bool is_due() const {
-    return out_ != nullptr && Clock::now() - shown_ > std::chrono::milliseconds{is_terminal_ ? 500 : 30'000};
-  }
-
-  void show(int done, const Scores& scores) {
-    const std::string line = describe(done, scores);
-    width_ = std::max(width_, line.size());
-    if (out_ != nullptr && is_terminal_) *out_ << fmt::format("\r{:{}}", line, width_) << std::flush;
-    if (out_ != nullptr && !is_terminal_ && done < examples_) *out_ << line << std::endl;
-  }
-
-  void finish(const Scores& scores) {
-    show(examples_, scores);
-    if (out_ != nullptr) *out_ << (is_terminal_ ? "" : describe(examples_, scores)) << std::endl;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  std::string describe(int done, const Scores& scores) {
-    constexpr int kCells = 20;
-    shown_ = Clock::now();
-    if (done > done_) rate_ = done / std::chrono::duration<double>{shown_ - start_}.count();
-    done_ = done;
-    const std::string bar(std::int64_t{done} * kCells / examples_, '=');
-    std::string line = fmt::format("{} [{:{}}] {}/{}  {:.0f}/s", title_, bar, kCells, done, examples_, rate_);
-    for (const auto& [name, value] : scores) line += fmt::format("  {} {:.4f}", name, value);
-    return line;
-  }
-
-  std::ostream* out_;
-  bool is_terminal_ = is_terminal_stream(out_);
-  std::string title_;
-  int examples_;
-  int done_ = 0;
-  double rate_ = 0;
-  std::size_t width_ = 0;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point shown_ = start_;
 };
 
 void check_dataset(std::string_view name, const Dataset& dataset, int batch_size) {
@@ -139,7 +85,7 @@ Tensor accuracy(const Tensor& targets, const Tensor& predictions, const LossOpti
                            predictions.shape());
   }
   const Tensor hits = cast(reshape(cast(labels, DType::int32), guesses.shape()) == guesses, DType::float32);
-  // A loss weights and reduces.
+  // The distance of the hits from 0 is their mean, with the weights and the reduction of `options`.
   return mean_absolute_error(zeros_like(hits), hits, options);
 } catch (const Error& error) {
   throw within("accuracy", error);
@@ -180,8 +126,8 @@ std::vector<Scores> fit(const Model& model, const Dataset& dataset, const FitOpt
       }
     }
     progress.finish(scores);
-    const bool is_improving = best.note(scores);
-    if ((options.on_epoch && !options.on_epoch(epoch, scores)) || !is_improving) break;
+    const bool has_patience = best.note(scores);
+    if ((options.on_epoch && !options.on_epoch(epoch, scores)) || !has_patience) break;
   }
   best.restore();
   return history;
