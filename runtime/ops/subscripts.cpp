@@ -7,7 +7,7 @@
 #include "fragflow/indexing.h"
 #include "runtime/ops/moving.h"
 
-// Subscripts are one strided slice, which leaves the axes of any tensors whole, and then one gather along those.
+// Subscripts become one strided slice, which leaves whole the axes that tensors index, and then one gather along those.
 
 namespace fragflow {
 namespace {
@@ -15,8 +15,8 @@ namespace {
 using indexing::Index;
 using indexing::Marker;
 
-/// What a strided slice's masks have room for.
-constexpr std::size_t kMaxSubscripts = 30;
+/// A strided slice's masks have room for 30 entries, and an ellipsis or a bool mask may become `kMaxRank` of them.
+constexpr std::size_t kMaxSubscripts = 30 - kMaxRank;
 
 int axes_taken_by(const Index& index) {
   const auto* tensor = std::get_if<Tensor>(&index.value());
@@ -33,18 +33,19 @@ class Subscripts {
     if (std::ranges::count_if(indices, is_ellipsis) > 1)
       throw invalid_argument("there are two ellipses, expected one at most");
     for (const Index& index : indices) taken_ += axes_taken_by(index);
-    if (taken_ > shape.rank() || indices.size() > kMaxSubscripts - kMaxRank) {
+    if (taken_ > shape.rank() || indices.size() > kMaxSubscripts) {
       throw invalid_argument("there are {} indices for {} axes, expected at most the {} of shape {}", indices.size(),
                              taken_, shape.rank(), shape);
     }
+    bool was_picking = false;
     for (const Index& index : indices) {
-      std::visit([this](const auto& value) { add(value); }, index.value());
       // NumPy counts a number as one of the tensors, where there are any.
       const bool picks =
           std::holds_alternative<Tensor>(index.value()) || std::holds_alternative<std::int64_t>(index.value());
-      if (picks && !std::exchange(was_picking_, true) && runs_of_picks_++ == 0) first_pick_ = axis_before_;
-      was_picking_ = picks;
-      axis_before_ = result_axis_;
+      if (picks && runs_of_picks_ == 0) first_pick_ = result_axis_;
+      if (picks && !was_picking) ++runs_of_picks_;
+      was_picking = picks;
+      std::visit([this](const auto& value) { add(value); }, index.value());
     }
   }
 
@@ -58,8 +59,8 @@ class Subscripts {
       if (std::ranges::count(picked_axes_, axis) == 0) order.push_back(axis);
     }
     const Tensor picked = gather_nd(transpose(sliced, order), coordinates());
+    // As in NumPy, the tensors' own axes come first, unless all the picks are neighbours: then they take their place.
     if (runs_of_picks_ > 1) return picked;
-    // Where they are neighbours, the tensors' axes go in their place.
     const int picked_rank = picked.rank() - sliced.rank() + static_cast<int>(picks_.size());
     order.resize(picked.rank());
     std::iota(order.begin(), order.end(), 0);
@@ -120,7 +121,8 @@ class Subscripts {
     add(indexing::Slice{});
   }
 
-  /// The tensors, broadcast together and side by side.
+  /// The tensors side by side on a last axis. Arithmetic broadcasts them, since a traced model may not know their
+  /// lengths.
   Tensor coordinates() const {
     Tensor zeros = zeros_like(picks_[0]);
     for (const Tensor& pick : std::span{picks_}.subspan(1)) zeros = zeros * pick;
@@ -131,16 +133,17 @@ class Subscripts {
 
   Shape shape_;
   StridedSliceOptions cut_;
+  /// The tensors of positions, and the axis of the sliced tensor that each one indexes.
   Tensors picks_;
-  /// Theirs, after the slice.
   std::vector<int> picked_axes_;
+  /// How many axes the indices name, which leaves the others to an ellipsis.
   int taken_ = 0;
+  /// The next axis of the whole tensor, and of the sliced one.
   int axis_ = 0;
   int result_axis_ = 0;
-  int axis_before_ = 0;
-  int first_pick_ = 0;
+  /// The groups of neighbouring tensors and numbers, and the axis of the sliced tensor where the first group lies.
   int runs_of_picks_ = 0;
-  bool was_picking_ = false;
+  int first_pick_ = 0;
 };
 
 }  // namespace

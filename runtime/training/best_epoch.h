@@ -10,7 +10,7 @@ class BestEpoch {
   /// `names` are the scores of training. It throws at once for a score that will not be there.
   BestEpoch(const Model& model, const FitOptions& options, const std::vector<std::string>& names);
 
-  /// Says whether training should go on.
+  /// Takes the scores of an epoch, and says whether training should go on.
   bool note(const Scores& scores);
   void restore() const;
 

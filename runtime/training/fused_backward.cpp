@@ -57,7 +57,7 @@ class Replay {
 
   Tracer tracer;
   std::optional<Tape> tape;
-  /// It gathers the penalties.
+  /// Collects the penalties that regularizers put on activations.
   RunContext context;
 
  private:
@@ -70,6 +70,7 @@ class Replay {
       node.attrs_as<Effect>()({inputs.begin() + 1, inputs.end()}, context);
       return {inputs[0]};
     }
+    // Any other effect stays in the graph. It gives its first input, so the tape sees it as an identity.
     Tensors outputs = tracer.add({.op = &kEffect, .attrs = node.attrs, .types = node.types}, inputs);
     tape->record({kIdentity, {inputs[0]}, {}}, outputs);
     return outputs;
@@ -97,7 +98,7 @@ Graph FusedBackward::with_backward_pass(const Graph& forward, Joint& joint) cons
   for (std::size_t i = 0; i < exits.size(); ++i) {
     if (joint.exits[i].is_watched) loss.types.emplace_back(type_of(watched.emplace_back(exits[i])));
   }
-  if (watched.empty()) throw NeedsValues{};
+  if (watched.empty()) throw NeedsValues{};  // No result depends on a weight, so the step is left to the tape.
   const Tensors dys = replay.tracer.add(std::move(loss), exits);
   Tensors results = replay.tape->backpropagate(watched, dys);
   results.push_back(dys[0]);  // It keeps the loss in the graph, even if no gradient needs that.
@@ -131,42 +132,49 @@ const FusedBackward::Joint& FusedBackward::joint_for(const Executor::Call& call,
   return joints_.emplace_front(std::move(joint));
 }
 
+FusedBackward::EagerLoss FusedBackward::differentiate_loss(const Joint& joint, const Tensors& exits,
+                                                           std::ptrdiff_t results, const LossOf& loss_of) const {
+  // Under new ids, two exits that are one tensor each get their own gradient.
+  Tensors values;
+  for (const Tensor& exit : exits) values.push_back(apply_op(kIdentity, {exit}));
+  Tensors sources = values;
+  sources.insert(sources.end(), trained_.begin(), trained_.end());
+  Tape tape{sources};
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (const auto squashing = joint.exits[i].squashing) {
+      values[i] = squashing == Squashing::sigmoid ? sigmoid(values[i]) : softmax(values[i]);
+    }
+  }
+  EagerLoss loss{loss_of({values.begin(), values.begin() + results}, {values.begin() + results, values.end()})};
+  tape.stop();
+  const Tensors gradients =
+      tape.backpropagate_to_used({loss.value}, {loss_seed("the loss", tape, loss.value, trained_.size())});
+  for (std::size_t i = 0; i < exits.size(); ++i) {
+    if (joint.exits[i].is_watched)
+      loss.for_exits.push_back(gradients[i].defined() ? gradients[i] : zeros_like(exits[i]));
+  }
+  loss.for_weights.assign(gradients.begin() + std::ssize(exits), gradients.end());
+  return loss;
+}
+
 std::optional<ValueAndGrad> FusedBackward::run(const Executor::Call& call, RunContext& context, const LossOf& loss_of) {
-  const Tensors weights{trained_.begin(), trained_.end()};
-  if (!Engine::of(weights[0].backend()).tapes.empty()) return {};
+  if (!Engine::of(trained_[0].value().backend()).tapes.empty()) return {};
   Tensors arguments = call.arguments;
-  arguments.insert(arguments.end(), weights.begin(), weights.end());
+  arguments.insert(arguments.end(), trained_.begin(), trained_.end());
   const Joint& joint = joint_for(call, arguments, context);
   if (!joint.plan) return {};
 
-  ValueAndGrad result;
-  // A loss may read variables itself, as a regularizer does.
-  Tensors direct;
-  const ScopedValue between{context.callback, [&](const Tensors& exits) {
-                              Tensors sources = weights;
-                              for (const Tensor& exit : exits) sources.push_back(apply_op(kIdentity, {exit}));
-                              Tape tape{sources};
-                              Tensors values{sources.begin() + std::ssize(weights), sources.end()};
-                              for (std::size_t i = 0; i < values.size(); ++i) {
-                                if (const auto squashing = joint.exits[i].squashing)
-                                  values[i] = squashing == Squashing::sigmoid ? sigmoid(values[i]) : softmax(values[i]);
-                              }
-                              const auto penalties = values.begin() + std::ssize(call.runner->graph().results);
-                              result.value = loss_of({values.begin(), penalties}, {penalties, values.end()});
-                              tape.stop();
-                              direct = tape.backpropagate_to_used(
-                                  {result.value}, {loss_seed("the loss", tape, result.value, weights.size())});
-                              Tensors dys;
-                              for (std::size_t i = 0; i < exits.size(); ++i) {
-                                const Tensor& dy = direct[weights.size() + i];
-                                if (joint.exits[i].is_watched) dys.push_back(dy.defined() ? dy : zeros_like(exits[i]));
-                              }
-                              direct.resize(weights.size());
-                              return dys;
-                            }};
+  EagerLoss loss;
+  const auto between_passes = [&](const Tensors& exits) {
+    loss = differentiate_loss(joint, exits, std::ssize(call.runner->graph().results), loss_of);
+    return std::move(loss.for_exits);
+  };
+  const ScopedValue callback{context.callback, between_passes};
   const Tensors gradients = Cursor{joint.plan, std::move(arguments)}.finish(context);
+  ValueAndGrad result{loss.value, {}};
   for (std::size_t i = 0; i < trained_.size(); ++i) {
-    result.gradients.push_back({trained_[i], direct[i].defined() ? gradients[i] + direct[i] : gradients[i]});
+    const Tensor& direct = loss.for_weights[i];
+    result.gradients.push_back({trained_[i], direct.defined() ? gradients[i] + direct : gradients[i]});
   }
   return result;
 }

@@ -26,19 +26,32 @@ class FusedBackward {
   /// A value that the forward pass hands to the loss.
   struct Exit {
     bool is_watched = false;
-    /// The result's last op, which is left to the loss, since that may want the logits.
+    /// Set if the result ends in a sigmoid or a softmax. The exit is then the logits, and that last op runs eagerly, so
+    /// that a cross-entropy can take the logits in place of the probabilities.
     std::optional<Squashing> squashing{};
   };
+  /// The plan of both passes, for one kind of arguments.
   struct Joint {
     std::vector<ArgumentKind> arguments;
-    /// Null if there is none for these arguments.
+    /// Null if these arguments need a tape.
     std::shared_ptr<Plan> plan{};
     /// The results, and then the penalties.
     std::vector<Exit> exits{};
   };
+  /// What is computed between the two passes.
+  struct EagerLoss {
+    Tensor value{};
+    /// The gradient for each watched exit.
+    Tensors for_exits{};
+    /// The gradient for each weight that the loss reads itself, as a regularizer does. Undefined for the others.
+    Tensors for_weights{};
+  };
 
   const Joint& joint_for(const Executor::Call& call, const Tensors& arguments, const RunContext& context);
   Graph with_backward_pass(const Graph& forward, Joint& joint) const;
+  /// The first `results` exits are the model's results, and the others are penalties.
+  EagerLoss differentiate_loss(const Joint& joint, const Tensors& exits, std::ptrdiff_t results,
+                               const LossOf& loss_of) const;
 
   std::vector<Variable> trained_;
   /// The latest first.

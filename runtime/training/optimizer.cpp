@@ -66,7 +66,7 @@ std::vector<Tensors> updated_values(OptimizerState& state, std::span<const Gradi
   return values;
 }
 
-/// Deals the gradients out to draws. Small variables of one shape go in twos, as most of their time is the draw's own.
+/// Groups the gradients by draw. Two small variables of one shape share a draw, whose overhead is most of their cost.
 std::vector<std::vector<const Gradient*>> gradients_by_draw(const UpdateRule& rule, const Gradients& gradients) {
   constexpr std::int64_t kMostShared = 4096;
   const bool can_share =

@@ -11,14 +11,14 @@
 namespace fragflow {
 namespace {
 
-/// Weights that make a mean over all steps one over those that count.
+/// Weights that turn a mean over all steps into a mean over the steps that are not masked.
 LossOptions masked_loss_options(const Tensors& results, int mask) {
   if (mask < 0) return {};
   const Tensor counts = cast(results[mask], DType::float32);
   return {.weights = divide_no_nan(counts, mean(counts))};
 }
 
-/// The axes of each are the leading ones of the predictions. Either may be undefined.
+/// Both have the leading axes of the predictions, so they align at the front. Either may be undefined.
 Tensor product_of_weights(const Tensor& a, const Tensor& b) {
   if (!a.defined() || !b.defined()) return a.defined() ? a : b;
   const auto spread = [rank = std::max(a.rank(), b.rank())](Tensor x) {
@@ -28,7 +28,7 @@ Tensor product_of_weights(const Tensor& a, const Tensor& b) {
   return spread(a) * spread(b);
 }
 
-/// For class indices, one-hot rows, or the 0 and 1 of a single prediction.
+/// The weight of each sample's class. The targets are class indices, one-hot rows, or 0 and 1 for a single prediction.
 Tensor weights_by_class(const Tensor& class_weights, const Tensor& targets, const Shape& predictions) {
   expect_min_rank("the predictions", predictions, 2);
   const int classes = std::max(predictions[-1], 2);

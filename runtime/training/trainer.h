@@ -9,7 +9,7 @@
 
 namespace fragflow {
 
-/// Of `FitOptions`.
+/// The part of `FitOptions` that a single step needs.
 struct StepOptions {
   ClipOptions clip{};
   /// `[classes]`, or undefined.
@@ -18,8 +18,8 @@ struct StepOptions {
 
 /// Computes a model's loss and metrics on batches, and trains it. It never waits for the GPU.
 ///
-/// As in Keras, masked steps do not count. For the masks the trainer has its own copy of the graph, frozen as the model
-/// was when it was made.
+/// As in Keras, masked steps do not count. To get the masks, the trainer runs its own copy of the graph, which has them
+/// as further outputs. So it trains the variables that were trainable when it was made.
 class Trainer {
  public:
   /// `losses` has one for all outputs, or one for each.
