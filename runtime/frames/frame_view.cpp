@@ -92,6 +92,7 @@ PixelConversion conversion_of(const PixelOptions& options) {
   return conversion;
 }
 
+/// The pointers last only for the call, so no graph may keep these.
 struct ViewPixelsAttrs {
   const FrameSource* source;
   FrameGeometry geometry;
@@ -99,6 +100,9 @@ struct ViewPixelsAttrs {
 };
 
 TensorType view_pixels_type(const ViewPixelsAttrs& attrs) {
+  if (tracing().recorder != nullptr) {
+    throw invalid_argument("a frame is read while a model is traced, expected its pixels as an input of the model");
+  }
   const PixelConversion conversion = conversion_of(*attrs.options);
   return {conversion.dtype, frame_pixels_shape(attrs.geometry, conversion)};
 }

@@ -201,6 +201,16 @@ TEST_CASE("regions in a tensor make a batch, and a useless one has a defined res
   CHECK(FrameView{frame, {.size = 4, .region = gpu().zeros({0, 5})}}.pixels().shape() == Shape{0, 4, 4, 3});
 }
 
+TEST_CASE("a traced model can take points back to a frame, but cannot read the frame", "[frames][trace]") {
+  const FrameView view{uploaded_rgb({8, 4, 3, 1}), {.size = 2}};
+  const auto traced = [](const std::function<Tensor(const Tensor&)>& function) {
+    return trace_model(gpu(), {.shape = Shape{-1, 2}}, [&](const Tensor& x, nn::Mode) { return function(x); });
+  };
+  CHECK(matches(traced([&](const Tensor& x) { return view.points_to_frame(x); })(gpu().ones({1, 2})), {1, 2}, {4, 2}));
+  CHECK(refuses([&] { traced([&](const Tensor& x) { return x + mean(view.pixels()); }); },
+                {"FrameView::pixels", "traced", "input of the model"}));
+}
+
 TEST_CASE("a view refuses bad options and tensors", "[frames][errors]") {
   const InputFrame frame = uploaded_rgb({4, 4, 3, 1});
   const auto viewing = [&](const FrameViewOptions& options) { return [=] { FrameView{frame, options}.pixels(); }; };
