@@ -25,14 +25,19 @@ float intersection_over_union(const float* a, const float* b) {
   return areas[0] > 0 && areas[1] > 0 ? overlap / (areas[0] + areas[1] - overlap) : 0;
 }
 
-struct SuppressionAttrs : NonMaxSuppressionOptions {
-  bool pad_to_max_output_size = false;
-};
+struct SuppressionAttrs : NonMaxSuppressionOptions {};
 
 void fields(AttrReader& in, SuppressionAttrs& attrs) {
   in.required("maxOutputSize", attrs.max_output_size).optional("iouThreshold", attrs.iou_threshold);
   in.optional("scoreThreshold", attrs.score_threshold).optional("softNmsSigma", attrs.soft_nms_sigma);
-  in.optional("padToMaxOutputSize", attrs.pad_to_max_output_size);
+}
+
+struct SuppressionV4Attrs : SuppressionAttrs {
+  bool pad_to_max_output_size = false;
+};
+
+void fields(AttrReader& in, SuppressionV4Attrs& attrs) {
+  fields(in.optional("padToMaxOutputSize", attrs.pad_to_max_output_size), static_cast<SuppressionAttrs&>(attrs));
 }
 
 struct KeptBoxes {
@@ -107,7 +112,7 @@ Tensor suppression_v3_kernel(const Backend& backend, const Tensor& boxes, const 
 }
 
 Tensors suppression_v4_kernel(const Backend& backend, const Tensor& boxes, const Tensor& scores,
-                              const SuppressionAttrs& attrs) {
+                              const SuppressionV4Attrs& attrs) {
   if (attrs.pad_to_max_output_size) {
     check_suppression(boxes, scores, attrs);
     const PaddedSuppressionResult kept = padded_non_max_suppression(boxes, scores, attrs);
