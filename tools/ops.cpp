@@ -25,11 +25,15 @@ std::vector<std::string> names_in(const Table& table) {
   return names;
 }
 
+std::string_view gradient_column(GradientKind kind) {
+  return kind == GradientKind::full ? "yes" : kind == GradientKind::zero ? "zero" : "no";
+}
+
 void print_kernels(std::ostream& out) {
   out << "| kernel | inputs | dtypes | gradient | runs on |\n| --- | --- | --- | --- | --- |\n";
   for (const auto& [name, op] : builtin_registry()) {
     out << fmt::format("| {} | {} | {} | {} | {} |\n", name, fmt::join(op->inputs, ", "), to_string(op->dtypes),
-                       op->has_gradient() ? "yes" : "no", op->reads_back ? "host" : "GPU");
+                       gradient_column(op->gradient_kind()), op->reads_back ? "host" : "GPU");
   }
 }
 

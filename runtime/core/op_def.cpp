@@ -9,11 +9,11 @@ namespace fragflow {
 
 TensorType type_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), width_of(tensor)}; }
 
-bool OpDef::has_gradient() const {
-  if (is_composite()) return !gives_indices;
-  return std::ranges::any_of(gradients, [&](const GradientDef& input) {
-    return input.gradient != zero_gradient || dtypes.contains(DType::float32);
-  });
+GradientKind OpDef::gradient_kind() const {
+  if (is_discrete) return GradientKind::none;
+  const auto is_zero = [](const GradientDef& input) { return input.gradient == zero_gradient; };
+  if (is_composite() || !std::ranges::all_of(gradients, is_zero)) return GradientKind::full;
+  return !gradients.empty() && dtypes.contains(DType::float32) ? GradientKind::zero : GradientKind::none;
 }
 
 std::string_view OpDef::input_name(std::size_t position) const {

@@ -67,6 +67,13 @@ enum class Fusion : std::uint8_t {
   takes_epilogue,  ///< Its kernel can store through one.
 };
 
+/// What differentiating an op's float results gives its float inputs.
+enum class GradientKind : std::uint8_t {
+  none,  ///< It has no such inputs or results, or refuses.
+  zero,  ///< Always zeros, as the op is piecewise constant.
+  full,
+};
+
 /// All that defines an op, for eager calls, the tape, graphs and the batch protocol. Each is a constant, and is known
 /// by its address.
 struct OpDef {
@@ -89,14 +96,13 @@ struct OpDef {
   bool is_random = false;
   /// Whether it works on the CPU, which only an op whose output shape depends on the data may.
   bool reads_back = false;
-  /// Whether a composite gives only indices, or what it picked on the host, and so has no gradient.
-  bool gives_indices = false;
+  /// Whether it gives only indices, truth values or what it picked on the host, through which no gradient passes.
+  bool is_discrete = false;
   /// Whether its gradient calls a function of the user's, which may wait for other threads.
   bool calls_user = false;
 
   bool is_composite() const { return infer == nullptr; }
-  /// Whether it can take a float, and has a gradient for it.
-  bool has_gradient() const;
+  GradientKind gradient_kind() const;
   /// The name of the input at a position. A list takes all the last positions.
   std::string_view input_name(std::size_t position) const;
   /// Null if the input at this position has no gradient.

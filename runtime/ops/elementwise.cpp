@@ -213,6 +213,11 @@ Tensor run_partial(const Backprop& g) {
   return partial.gradient(saved);
 }
 
+bool takes_floats_to_floats(const ElementwiseOp::Form& form) {
+  return (form.dtypes.contains(DType::float32) || form.dtypes.contains(DType::complex64)) &&
+         kDifferentiable.contains(form.result.value_or(DType::float32));
+}
+
 RowDef define_row(const ElementwiseOp& op) {
   RowDef def{
       {.name = op.name,
@@ -221,7 +226,8 @@ RowDef define_row(const ElementwiseOp& op) {
        .run = {op.name == "Sigmoid" ? run_sigmoid : run_elementwise, op.attrs.empty() ? nullptr : parse_row_attrs},
        .width = op.width,
        .fusion = Fusion::elementwise,
-       .on_host = {elementwise_on_host}},
+       .on_host = {elementwise_on_host},
+       .is_discrete = std::ranges::none_of(op.forms, takes_floats_to_floats)},
       &op};
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     const bool is_flat = op.partials.empty() || op.partials[i].gradient == nullptr;

@@ -134,19 +134,19 @@ constexpr OpDef kSuppressionV3{.name = "NonMaxSuppressionV3",
                                .inputs = {"boxes", "scores"},
                                .run = kernel<suppression_v3_kernel>,
                                .reads_back = true,
-                               .gives_indices = true};
+                               .is_discrete = true};
 
 constexpr OpDef kSuppressionV4{.name = "NonMaxSuppressionV4",
                                .inputs = {"boxes", "scores"},
                                .run = kernel<suppression_v4_kernel>,
                                .reads_back = true,
-                               .gives_indices = true};
+                               .is_discrete = true};
 
 constexpr OpDef kSuppressionV5{.name = "NonMaxSuppressionV5",
                                .inputs = {"boxes", "scores"},
                                .run = kernel<suppression_v5_kernel>,
                                .reads_back = true,
-                               .gives_indices = true};
+                               .is_discrete = true};
 
 }  // namespace
 

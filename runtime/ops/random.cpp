@@ -134,7 +134,8 @@ constexpr OpDef kMultinomial{.name = "Multinomial",
                              .run = kernel<multinomial_kernel>,
                              .gradients = {{"logits", {}, zero_gradient}},
                              .width = WidthRule::widens,
-                             .is_random = true};
+                             .is_random = true,
+                             .is_discrete = true};
 
 }  // namespace
 

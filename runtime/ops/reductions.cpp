@@ -159,7 +159,8 @@ constexpr OpDef arg_reduce_op(std::string_view name) {
           .dtypes = kReal,
           .infer = infer<arg_reduced_type>,
           .run = kernel<arg_reduce_kernel<Op>>,
-          .gradients = {{"x", {}, zero_gradient}}};
+          .gradients = {{"x", {}, zero_gradient}},
+          .is_discrete = true};
 }
 
 Tensor reduce_by(const OpDef& op, const Tensor& x, const Axes& axes, bool keep_dims) {

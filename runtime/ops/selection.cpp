@@ -102,7 +102,7 @@ constexpr OpDef kArgwhere{.name = "Where",
                           .dtypes = kReal,
                           .run = kernel<argwhere_kernel>,
                           .reads_back = true,
-                          .gives_indices = true};
+                          .is_discrete = true};
 
 }  // namespace
 

@@ -199,7 +199,7 @@ constexpr OpDef kBroadcastArgs{.name = "BroadcastArgs",
                                .dtypes = kInt,
                                .run = kernel<broadcast_args_kernel>,
                                .reads_back = true,
-                               .gives_indices = true};
+                               .is_discrete = true};
 
 }  // namespace
 

@@ -103,7 +103,8 @@ constexpr OpDef kSearchSorted{.name = "SearchSorted",
                               .dtypes = kNumeric,
                               .infer = infer<search_sorted_type>,
                               .run = kernel<search_sorted_kernel>,
-                              .gradients = {{"sortedSequence", {}, zero_gradient}, {"values", {}, zero_gradient}}};
+                              .gradients = {{"sortedSequence", {}, zero_gradient}, {"values", {}, zero_gradient}},
+                              .is_discrete = true};
 
 }  // namespace
 

@@ -130,7 +130,8 @@ constexpr OpDef kSparseReshape{.name = "SparseReshape",
                                .inputs = {"inputIndices", "inputShape", "newShape"},
                                .dtypes = kInt,
                                .run = kernel<sparse_reshape_kernel>,
-                               .reads_back = true};
+                               .reads_back = true,
+                               .is_discrete = true};
 
 }  // namespace
 

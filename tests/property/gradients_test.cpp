@@ -55,6 +55,7 @@ std::map<std::string_view, KernelExample> kernel_examples() {
   const std::string pool = conv + R"(, "filterSize": 2)";
   const std::string pool3d = conv + R"(, "filterSize": [1, 2, 2])";
   const std::string prelu = conv + R"(, "activation": "prelu")";
+  const KernelExample suppression{{floats({2, 4}), slopes}, R"("maxOutputSize": 2)"};
   const auto normalize = [](const Tensors& in) { return batch_norm_training(in[0], in[3], in[4]).y; };
   return {
       {"Acosh", {{floats({2}, {1.5F, 3})}}},
@@ -103,6 +104,9 @@ std::map<std::string_view, KernelExample> kernel_examples() {
       {"MirrorPad", {{x}, R"("paddings": [[0, 1], [2, 1]], "mode": "reflect")"}},
       {"Mod", {{floats({2}, {2.5F, -2.5F}), floats({2}, {1, 2})}}},
       {"Multinomial", {{x}, R"("numSamples": 1)"}},
+      {"NonMaxSuppressionV3", suppression},
+      {"NonMaxSuppressionV4", suppression},
+      {"NonMaxSuppressionV5", suppression},
       {"OneHot", {{picks}, R"("depth": 2)"}},
       {"PadV2", {{x}, R"("paddings": [[0, 1], [2, 1]])"}},
       {"RaggedGather", {{row, picks, ints({3}, {0, 1, 3})}, R"("outputRaggedRank": 1)"}},
@@ -222,10 +226,19 @@ std::vector<std::string_view> registered_names() {
   return names;
 }
 
-bool passes_gradients(const OpDef& kernel) {
-  if (kernel.is_composite()) return kernel.dtypes.contains(DType::float32);
-  return std::ranges::any_of(kernel.gradients,
-                             [](const GradientDef& input) { return input.gradient != zero_gradient; });
+/// What differentiating the kernel really gives.
+GradientKind observed_gradient(const KernelUnderTest& function) try {
+  if (function.parts.empty()) return GradientKind::none;
+  Tensors dys;
+  for (const Tensor& y : function(function.parts)) dys.push_back(spread_floats(y.shape(), dys.size()));
+  if (dys.empty()) return GradientKind::none;
+  for (const Tensor& dx : vjp(function, function.parts, dys)) {
+    if (!matches(dx, Array{dx.shape()}, {0, 0})) return GradientKind::full;
+  }
+  return GradientKind::zero;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::unimplemented) throw;
+  return GradientKind::none;
 }
 
 }  // namespace
@@ -233,16 +246,20 @@ bool passes_gradients(const OpDef& kernel) {
 TEST_CASE("every gradient in the registry matches finite differences, and is the same when traced",
           "[property][grad]") {
   const OpDef& kernel = *builtin_registry().at(GENERATE(from_range(registered_names())));
-  // A straight-through estimate is by design not the slope.
-  if (!kernel.has_gradient() || kernel.name == "_StraightThrough") return;
   INFO(kernel.name << "; a kernel that needs attrs or other inputs has a row in kernel_examples");
+  if (kernel.inputs.empty()) {
+    CHECK(kernel.gradient_kind() == GradientKind::none);
+    return;
+  }
   const KernelUnderTest function{kernel};
-  const std::size_t outputs = function.parts.empty() ? 0 : function(function.parts).size();
-  CHECK((outputs > 0 || !passes_gradients(kernel)));
+  // It is the gradient column of docs/ops.md.
+  REQUIRE(kernel.gradient_kind() == observed_gradient(function));
+  // A straight-through estimate is by design not the slope.
+  if (kernel.gradient_kind() == GradientKind::none || kernel.name == "_StraightThrough") return;
+  const std::size_t outputs = function(function.parts).size();
   for (std::size_t i = 0; i < outputs; ++i) {
     CHECK(check_gradients([&](const Tensors& parts) { return function(parts)[i]; }, function.parts, {.samples = 6}));
   }
-  if (outputs == 0) return;
 
   std::vector<Variable> variables;
   for (const Tensor& part : function.parts) variables.emplace_back(part);
