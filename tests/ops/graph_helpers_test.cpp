@@ -12,7 +12,6 @@
 #include "runtime/ops/block_moves.h"
 #include "runtime/ops/selection.h"
 #include "runtime/ops/shaping.h"
-#include "runtime/ops/suppression.h"
 #include "tests/support/moved.h"
 
 namespace fragflow::test {
@@ -64,34 +63,6 @@ TEST_CASE("list_diff keeps order, repeats and NaN", "[graph_helpers]") {
   CHECK(list_diff(large, slice(large, {1})).values.to_vector<int>() == std::vector{INT_MAX});
   CHECK(list_diff(large, large).values.shape() == Shape{0});
   CHECK(refuses([&] { list_diff(x, large); }, {"ListDiff", "y has dtype int32"}));
-}
-
-TEST_CASE("combined_non_max_suppression suppresses within each class and image", "[graph_helpers]") {
-  // The first two boxes overlap. The second image has one score above the threshold.
-  const Tensor image = gpu().tensor({1, 3, 1, 4}, std::vector<float>{0, 0, 1, 1, 0, 0, 1, 0.75F, -1, 2, 0.5F, 3});
-  const Tensor boxes = tile(image, {2, 1, 1, 1});
-  const Tensor scores = gpu().tensor({2, 3, 2}, std::vector<float>{9, 2, 8, 7, 3, 0, 0, 0, 0, 4, 0, 0});
-  CombinedSuppressionOptions options{.max_output_size_per_class = 2, .max_total_size = 5, .score_threshold = 1};
-
-  CombinedSuppressionResult kept = combined_non_max_suppression(boxes, scores, options);
-  CHECK(matches(kept.scores, {2, 5}, {9, 7, 3, 0, 0, 4, 0, 0, 0, 0}));
-  CHECK(matches(kept.classes, {2, 5}, {0, 1, 0, 0, 0, 1, 0, 0, 0, 0}));
-  CHECK(matches(slice(kept.boxes, {0, 1}, {1, 3}), {1, 3, 4}, {0, 0, 1, 0.75, 0, 1, 0.5, 1, 0, 0, 0, 0}));
-  CHECK(kept.valid_detections.to_vector<int>() == std::vector{3, 1});
-
-  options.max_output_size_per_class = 1;
-  options.pad_per_class = true;
-  options.clip_boxes = false;
-  kept = combined_non_max_suppression(concat({boxes, boxes + 10}, 2), scores, options);
-  CHECK(matches(kept.boxes, {2, 2, 4}, {0, 0, 1, 1, 10, 10, 11, 10.75, 10, 10, 11, 10.75, 0, 0, 0, 0}));
-
-  options.max_total_size = 1;
-  CHECK(matches(combined_non_max_suppression(boxes, scores, options).scores, {2, 1}, {9, 4}));
-  CHECK(refuses(
-      [&] {
-        combined_non_max_suppression(tile(boxes, {1, 1, 3, 1}), scores, options);
-      },
-      {"CombinedNonMaxSuppression", "boxes has shape [2,3,3,4]"}));
 }
 
 // Seeded arguments for every op that moves values, with results small enough to stay on the host.

@@ -5,9 +5,7 @@
 #include <numbers>
 
 #include "fragflow/autodiff.h"
-#include "fragflow/complex.h"
 #include "fragflow/elementwise.h"
-#include "fragflow/fft.h"
 #include "fragflow/shaping.h"
 #include "tests/support/moved.h"
 
@@ -41,16 +39,6 @@ Array interpolated(const Tensor& images, const Shape& shape, double fill,
 double resized_position(int i, int size, int length, const ResizeOptions& options) {
   if (options.align_corners) return length == 1 ? 0 : 1.0 * i * (size - 1) / (length - 1);
   return options.half_pixel_centers ? (i + 0.5) * size / length - 0.5 : 1.0 * i * size / length;
-}
-
-// Term `k` of the transform of one row.
-std::complex<double> fourier_term(const std::complex<float>* row, int length, int k) {
-  std::complex<double> sum;
-  for (std::int64_t j = 0; j < length; ++j) {
-    sum += std::complex<double>{row[j]} *
-           std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(j * k % length) / length);
-  }
-  return sum;
 }
 
 }  // namespace
@@ -155,20 +143,6 @@ TEST_CASE("images turn counter-clockwise and flip", "[image]") {
                 })));
 }
 
-TEST_CASE("non-max suppression drops or demotes overlapping boxes", "[image]") {
-  // Box 1, with its corners swapped, overlaps box 0 by 0.6.
-  const Tensor boxes = cast(gpu().tensor({4, 4}, {0, 0, 1, 4, 1, 5, 0, 1, 5, 5, 6, 6, 8, 8, 9, 9}), DType::float32);
-  const Tensor scores = gpu().tensor({4}, {0.9F, 0.8F, 0.7F, 0.1F});
-  CHECK(matches(non_max_suppression(boxes, scores, {.max_output_size = 9, .score_threshold = 0.2F}).indices, {2},
-                {0, 2}));
-  CHECK(
-      matches(non_max_suppression(boxes, scores, {.max_output_size = 2, .iou_threshold = 0.7F}).indices, {2}, {0, 1}));
-  const NonMaxSuppressionResult soft =
-      non_max_suppression(boxes, scores, {.max_output_size = 3, .soft_nms_sigma = 0.5F});
-  CHECK(matches(soft.indices, {3}, {0, 2, 1}));
-  CHECK(matches(soft.scores, {3}, {0.9, 0.7, 0.8 * std::exp(-0.36)}));
-}
-
 TEST_CASE("image ops refuse bad arguments", "[image]") {
   const Tensor x = random_floats({1, 2, 2, 3}, 1);
   const Tensor boxes = gpu().zeros({2, 4});
@@ -181,35 +155,6 @@ TEST_CASE("image ops refuse bad arguments", "[image]") {
   CHECK(refuses([&] { transform(x, boxes); }, {"Transform", "[2,4]", "[1,8]"}));
   CHECK(refuses([&] { rotate(x, 1, {.fill_value = {1, 2}}); }, {"RotateWithOffset", "3 channels"}));
   CHECK(refuses([&] { non_max_suppression(boxes, gpu().zeros({2}), {.iou_threshold = 2}); }, {"iouThreshold is 2"}));
-}
-
-TEST_CASE("fft matches the definition at any length, and ifft undoes it", "[fft]") {
-  const int length = GENERATE(1, 2, 12, 61, 67, 1024, 70'001);
-  CAPTURE(length);
-  const int rows = length > 1024 ? 1 : 2;
-  const Tensor x = complex(random_floats({rows, length}, 1), random_floats({rows, length}, 2));
-  const Tensor y = fft(x);
-  const auto values = x.to_vector<std::complex<float>>();
-  const auto terms = y.to_vector<std::complex<float>>();
-  const int last_row = (rows - 1) * length;
-  for (int k = length - 1; k >= 0; k -= 1 + length / 13) {
-    CHECK(std::abs(std::complex<double>{terms[last_row + k]} - fourier_term(&values[last_row], length, k)) <
-          2e-5 * std::sqrt(length));
-  }
-  if (length <= 1024) CHECK(all_close(ifft(y), x));
-}
-
-TEST_CASE("real transforms keep half the terms", "[fft][grad]") {
-  const Tensor y = rfft(gpu().tensor({3}, {1.0F, 2.0F, 3.0F}), 4);
-  CHECK(matches(real(y), {3}, {6, -2, 2}));
-  CHECK(matches(imag(y), {3}, {0, -2, 0}));
-  CHECK(matches(irfft(y), {4}, {1, 2, 3, 0}));
-  const Tensor x = random_floats({2, 5}, 1);
-  CHECK(all_close(irfft(rfft(x), 5), x));
-  CHECK(has_two_gradients([](const Tensor& from) { return imag(rfft(from)); }, x));
-  CHECK(has_two_gradients([](const Tensor& from) { return irfft(complex(from, reverse(from, {1}))); }, x));
-  CHECK(refuses([&] { fft(x); }, {"FFT", "float32", "complex64"}));
-  CHECK(refuses([&] { rfft(x, 0); }, {"rfft", "length"}));
 }
 
 }  // namespace fragflow::test

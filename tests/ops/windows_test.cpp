@@ -196,6 +196,16 @@ TEST_CASE("an epilogue gives what separate ops give", "[windows]") {
   CHECK(all_close(fused, conv2d(x, w, same) * gate + x));
 }
 
+TEST_CASE("a convolution's groups must agree with its shapes", "[conv]") {
+  const Tensor x = gpu().ones({1, 3, 3, 6});
+  CHECK(matches(conv2d(x, gpu().ones({3, 3, 2, 3}), {.groups = 3}), {1, 1, 1, 3}, {18, 18, 18}));
+  CHECK(refuses(
+      [&] {
+        conv2d(x, gpu().ones({3, 3, 6, 3}), {.groups = 3});
+      },
+      {"groups is 3, expected the 1", "[3,3,6,3]"}));
+}
+
 TEST_CASE("windowed ops refuse bad arguments before any draw", "[windows]") {
   const Tensor x = random_floats({1, 4, 4, 3}, 1);
   const Tensor w = random_floats({2, 2, 3, 1}, 2);
