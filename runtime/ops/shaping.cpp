@@ -199,15 +199,11 @@ constexpr OpDef kBroadcastArgs{.name = "BroadcastArgs",
                                .dtypes = kInt,
                                .run = kernel<broadcast_args_kernel>,
                                .reads_back = true,
-                               .gives_indices = true};
+                               .is_discrete = true};
 
 }  // namespace
 
-void fields(AttrReader& in, TargetShapeAttrs& attrs) {
-  std::vector<int> lengths;
-  in.required("shape", lengths);
-  attrs.shape = lengths;
-}
+void fields(AttrReader& in, TargetShapeAttrs& attrs) { in.required("shape", attrs.shape); }
 void fields(AttrReader& in, ExpandDimsAttrs& attrs) { in.optional("dim", attrs.dim); }
 void fields(AttrReader& in, TransposeAttrs& attrs) { in.optional("perm", attrs.perm); }
 void fields(AttrReader& in, TileAttrs& attrs) { in.required("reps", attrs.reps); }

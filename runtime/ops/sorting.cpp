@@ -103,13 +103,13 @@ constexpr OpDef kSearchSorted{.name = "SearchSorted",
                               .dtypes = kNumeric,
                               .infer = infer<search_sorted_type>,
                               .run = kernel<search_sorted_kernel>,
-                              .gradients = {{"sortedSequence", {}, zero_gradient}, {"values", {}, zero_gradient}}};
+                              .gradients = {{"sortedSequence", {}, zero_gradient}, {"values", {}, zero_gradient}},
+                              .is_discrete = true};
 
 }  // namespace
 
-// The values are always sorted, which `sorted: false` allows too.
 void fields(AttrReader& in, TopKAttrs& attrs) {
-  bool sorted = true;  // The values always are, which false allows too.
+  bool sorted = true;  // The values are always sorted, which `sorted: false` allows too.
   in.optional("k", attrs.k).optional("sorted", sorted);
 }
 
