@@ -2,8 +2,10 @@
 
 #include <vector>
 
+#include "base/errors.h"
 #include "fragflow/frames.h"
 #include "programs/frame_pixels.h"
+#include "runtime/core/recorder.h"
 
 namespace fragflow {
 
@@ -20,5 +22,11 @@ struct FrameSource {
   /// Checks the textures and binds them until the scope ends. Gives `pixels`, with what GL says of them.
   PixelSource bind() const;
 };
+
+/// A model that is being traced would keep the pixels of the moment as a constant.
+inline void expect_untraced_frame() {
+  if (tracing().recorder != nullptr)
+    throw invalid_argument("a frame is read while a model is traced, expected its pixels as an input of the model");
+}
 
 }  // namespace fragflow

@@ -100,9 +100,7 @@ struct ViewPixelsAttrs {
 };
 
 TensorType view_pixels_type(const ViewPixelsAttrs& attrs) {
-  if (tracing().recorder != nullptr) {
-    throw invalid_argument("a frame is read while a model is traced, expected its pixels as an input of the model");
-  }
+  expect_untraced_frame();
   const PixelConversion conversion = conversion_of(*attrs.options);
   return {conversion.dtype, frame_pixels_shape(attrs.geometry, conversion)};
 }

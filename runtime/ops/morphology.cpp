@@ -20,6 +20,9 @@ TensorType dilation_type(const Tensor& x, const Tensor& filter, const Conv2DOpti
   expect_dtype("filter", filter, kFloat);
   const Shape input = to_channels_last(x.shape(), options.data_format);
   expect_shape("filter", filter, with_length(filter.shape(), 2, input[-1]));
+  if (options.groups != 0 && options.groups != filter.shape()[2])
+    throw invalid_argument("groups is {}, expected 0, or one for each of the {} channels", options.groups,
+                           filter.shape()[2]);
   const Shape output = windowed_shape(input, dilation_window(filter, options), input[-1]);
   return {DType::float32, from_channels_last(output, options.data_format)};
 }

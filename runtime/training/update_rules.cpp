@@ -72,6 +72,7 @@ std::shared_ptr<OptimizerState> start_adam(std::string name, const AdamWOptions&
 }
 
 std::shared_ptr<OptimizerState> start_adamax(const AdamOptions& options) {
+  if (options.corrects_first) throw invalid_argument("Adamax: corrects_first is true, expected false: it is for Adam");
   const auto uniforms = [options](double rate, double t) {
     return RuleUniforms{{"rate", rate / (1 - std::pow(options.beta1, t))},
                         {"gain1", 1 - options.beta1},

@@ -125,6 +125,8 @@ TEST_CASE("bad textures and options are refused", "[gl][interop]") {
   host.gl().BindTexture(GL_TEXTURE_3D, volume.name);
 
   CHECK(refuses([&] { from_texture(gpu(), texture); }, {"from_texture", "adopt_context"}));
+  const auto add_texture = [&](const Tensor& x, nn::Mode) { return x + from_texture(backend, texture); };
+  CHECK(refuses([&] { trace_model(backend, {.shape = Shape{3}}, add_texture); }, {"from_texture", "traced"}));
   CHECK(refuses([&] { from_texture(backend, volume); }, {"GL_TEXTURE_2D"}));
   CHECK(refuses([&] { from_texture(backend, host.texture(GL_RGBA8UI, 4, 3)); }, {"integers"}));
   CHECK(refuses([&] { from_texture(backend, {texture.name}); }, {"0 x 0"}));

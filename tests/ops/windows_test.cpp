@@ -204,6 +204,8 @@ TEST_CASE("a convolution's groups must agree with its shapes", "[conv]") {
         conv2d(x, gpu().ones({3, 3, 6, 3}), {.groups = 3});
       },
       {"groups is 3, expected the 1", "[3,3,6,3]"}));
+  const auto dilate_in_threes = [&] { dilation2d(x, gpu().ones({3, 3, 6}), {.groups = 3}); };
+  CHECK(refuses(dilate_in_threes, {"groups is 3", "6 channels"}));
 }
 
 TEST_CASE("windowed ops refuse bad arguments before any draw", "[windows]") {

@@ -161,6 +161,7 @@ TEST_CASE("a step that is refused changes nothing", "[training][optimizers]") {
       {"backend"}));
   CHECK(refuses([&] { adam.step({{first, start}, {first, start}}); }, {"twice"}));
   CHECK(refuses([&] { adam.step({}); }, {"no gradients"}));
+  CHECK(refuses([] { return Adamax{{.corrects_first = true}}; }, {"Adamax", "corrects_first"}));
   CHECK(refuses([&] { SGD{{-1}}.step({{first, start}}); }, {"learning rate is -1"}));
   CHECK(refuses([] { return Adam{{.beta2 = 1}}; }, {"Adam", "beta2 is 1"}));
   CHECK(adam.steps() == 0);

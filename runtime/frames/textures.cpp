@@ -6,6 +6,7 @@
 #include "programs/interop.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/backend/tensors.h"
+#include "runtime/frames/frame_source.h"
 
 namespace fragflow {
 namespace {
@@ -66,6 +67,7 @@ std::array<int, 4> lanes_to_draw(std::string_view channels, int count) {
 }  // namespace
 
 Tensor from_texture(const Backend& backend, const GlTexture& texture, const FromTextureOptions& options) try {
+  expect_untraced_frame();
   PixelTransfer transfer = transfer_of(texture, options);
   transfer.lanes = lanes_of_channels(options.channels);
   const auto count = static_cast<int>(options.channels.size());
