@@ -4,7 +4,7 @@
 
 #include "fragflow/elementwise.h"
 
-// One step of a recurrent cell, for the blocks of `nn` and the Keras layers. Gates lie along the last axis, in Keras's
+// One step of a recurrent cell, for the modules of `nn` and the Keras layers. Gates lie along the last axis, in Keras's
 // order.
 
 namespace fragflow {

@@ -34,7 +34,7 @@ Variable nn::Module::variable(std::string_view name, const Tensor& initial) cons
     throw invalid_argument("variable {} belongs to another backend than its module", made.name());
   const std::lock_guard lock{tree_->mutex};
   if (std::ranges::any_of(tree_->entries, [&](const auto& entry) { return entry.variable.name() == made.name(); })) {
-    throw invalid_argument("there is a variable {} already; give each block a name of its own", made.name());
+    throw invalid_argument("there is a variable {} already; give each module a name of its own", made.name());
   }
   tree_->entries.push_back({made, initial.dtype() == DType::float32});
   return made;
@@ -44,28 +44,28 @@ std::vector<Variable> nn::Module::variables() const { return variables_below(*tr
 
 std::vector<Variable> nn::Module::trainable_variables() const { return variables_below(*tree_, name_, true); }
 
-std::string describe_block(const nn::Module& place, std::string_view kind) {
+std::string describe_module(const nn::Module& place, std::string_view kind) {
   return place.name().empty() ? std::string{kind} : fmt::format("{} ({})", place.name(), kind);
 }
 
 const nn::Module& with_sizes(const nn::Module& place, std::string_view kind,
                              std::initializer_list<std::pair<std::string_view, int>> sizes) {
   for (const auto& [name, size] : sizes)
-    expect_at_least(fmt::format("{}: {}", describe_block(place, kind), name), size, 1);
+    expect_at_least(fmt::format("{}: {}", describe_module(place, kind), name), size, 1);
   return place;
 }
 
-Tensor run_block(const nn::Module& place, std::string_view kind, const Tensor& x, int channels,
-                 const std::function<Tensor()>& work) try {
+Tensor run_module(const nn::Module& place, std::string_view kind, const Tensor& x, int channels,
+                  const std::function<Tensor()>& work) try {
   if (channels != 0 && (x.rank() == 0 || !lengths_match(x.shape()[-1], channels))) {
     throw invalid_argument("x has shape {}, expected a last axis of {}", x.shape(), channels);
   }
   if (tracing().recorder == nullptr) return work();
   const ScopedValue origin{Tracer::current().origin,
-                           std::make_shared<const Origin>(Origin{place.name(), describe_block(place, kind)})};
+                           std::make_shared<const Origin>(Origin{place.name(), describe_module(place, kind)})};
   return nn::named(work(), place.name());
 } catch (const Error& error) {
-  throw within(describe_block(place, kind), error);
+  throw within(describe_module(place, kind), error);
 }
 
 }  // namespace fragflow

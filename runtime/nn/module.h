@@ -20,16 +20,16 @@ struct ModuleVariables {
   std::vector<Entry> entries{};
 };
 
-/// What goes in front of a block's errors.
-std::string describe_block(const nn::Module& place, std::string_view kind);
+/// What goes in front of a module's errors.
+std::string describe_module(const nn::Module& place, std::string_view kind);
 
-/// Throws unless each of a block's sizes is at least 1, and gives its place.
+/// Throws unless each of a module's sizes is at least 1, and gives its place.
 const nn::Module& with_sizes(const nn::Module& place, std::string_view kind,
                              std::initializer_list<std::pair<std::string_view, int>> sizes);
 
-/// Calls a block's `work` on `x`, whose last axis must be this long, unless that is 0. Errors get the block's name, and
-/// in a trace so do the nodes and the result.
-Tensor run_block(const nn::Module& place, std::string_view kind, const Tensor& x, int channels,
-                 const std::function<Tensor()>& work);
+/// Runs a module's `work` on its input `x`, whose last axis must have `channels` values unless `channels` is 0. Errors
+/// get the module's name, and in a trace so do the nodes and the result.
+Tensor run_module(const nn::Module& place, std::string_view kind, const Tensor& x, int channels,
+                  const std::function<Tensor()>& work);
 
 }  // namespace fragflow

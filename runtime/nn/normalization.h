@@ -5,7 +5,7 @@
 #include "fragflow/normalization.h"
 #include "runtime/graph/graph_ops.h"
 
-// What the blocks of `nn` and the Keras layers share.
+// What the modules of `nn` and the Keras layers share.
 
 namespace fragflow {
 

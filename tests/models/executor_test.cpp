@@ -8,7 +8,7 @@ namespace {
 using namespace std::string_literals;
 
 /// Pad, convolution, bias, batch normalisation, Prelu, a residual sum and a clamp.
-struct ResidualBlock {
+struct ResidualUnit {
   Tensor filter = random_floats({3, 3, 4, 4}, 1);
   Tensor bias = random_floats({4}, 2);
   Tensor gamma = random_floats({4}, 3);
@@ -38,13 +38,13 @@ constexpr Tolerance kFusedTolerance{.atol = 1e-4};
 
 }  // namespace
 
-TEST_CASE("a fused block equals its ops, in as many draws as its convolution alone", "[model]") {
-  const ResidualBlock block;
-  const Model model = block.model();
+TEST_CASE("a fused residual unit equals its ops, in as many draws as its convolution alone", "[model]") {
+  const ResidualUnit unit;
+  const Model model = unit.model();
   for (const Shape& shape : {Shape{1, 5, 6, 4}, Shape{3, 7, 6, 4}}) {
     const Tensor x = random_floats(shape, 5);
-    CHECK(all_close(model(x), block(x), kFusedTolerance));
-    const auto alone = [&] { conv2d(x, block.filter, {.pad = Padding::sides({{1, 1}, {2, 0}})}); };
+    CHECK(all_close(model(x), unit(x), kFusedTolerance));
+    const auto alone = [&] { conv2d(x, unit.filter, {.pad = Padding::sides({{1, 1}, {2, 0}})}); };
     alone();
     const Statistics warm = work_done_by([&] { model(x); });
     CHECK(warm.draws == work_done_by(alone).draws);
@@ -53,43 +53,43 @@ TEST_CASE("a fused block equals its ops, in as many draws as its convolution alo
   }
 }
 
-TEST_CASE("blocks that differ in scalars or in the order of a sum share their shaders", "[model]") {
-  const ResidualBlock block;
+TEST_CASE("residual units that differ in scalars or in the order of a sum share their shaders", "[model]") {
+  const ResidualUnit unit;
   const Tensor x = random_floats({1, 5, 6, 4}, 5);
-  block.model()(x);
-  CHECK(work_done_by([&] { block.model(true, 3)(x); }).programs_compiled == 0);
+  unit.model()(x);
+  CHECK(work_done_by([&] { unit.model(true, 3)(x); }).programs_compiled == 0);
 }
 
 TEST_CASE("an inner node is an output, though fusion would hide it", "[model]") {
-  const ResidualBlock block;
+  const ResidualUnit unit;
   const Tensor x = random_floats({1, 5, 6, 4}, 5);
-  const Tensors outputs = block.model().run(Tensors{x}, {.outputs = {"biased", "y0"}});
-  CHECK(all_close(outputs[0], block.biased(x), kFusedTolerance));
-  CHECK(all_close(outputs[1], block(x), kFusedTolerance));
+  const Tensors outputs = unit.model().run(Tensors{x}, {.outputs = {"biased", "y0"}});
+  CHECK(all_close(outputs[0], unit.biased(x), kFusedTolerance));
+  CHECK(all_close(outputs[1], unit(x), kFusedTolerance));
 }
 
 TEST_CASE("what was folded from a variable follows it", "[model]") {
-  ResidualBlock block;
-  const Model model = block.model();
+  ResidualUnit unit;
+  const Model model = unit.model();
   const Tensor x = random_floats({1, 5, 6, 4}, 5);
   model(x);
-  block.variance = random_floats({4}, 6, 2, 4);
-  model.variables()[5].assign(block.variance);
-  CHECK(all_close(model(x), block(x), kFusedTolerance));
+  unit.variance = random_floats({4}, 6, 2, 4);
+  model.variables()[5].assign(unit.variance);
+  CHECK(all_close(model(x), unit(x), kFusedTolerance));
 }
 
 TEST_CASE("the tape sees through a model, whether or not it ran fused before", "[model]") {
-  const ResidualBlock block;
-  const Model model = block.model();
+  const ResidualUnit unit;
+  const Model model = unit.model();
   const Tensor x = random_floats({1, 5, 6, 4}, 5);
   model(x);
   const Variable variance = model.variables()[5];
   const auto by_ops = [&](const Tensors& in) {
-    ResidualBlock changed = block;
+    ResidualUnit changed = unit;
     changed.variance = in[1];
     return sum(changed(in[0]));
   };
-  const Tensors expected = grad(by_ops, {x, block.variance});
+  const Tensors expected = grad(by_ops, {x, unit.variance});
   CHECK(all_close(grad([&](const Tensors& in) { return sum(model(in[0])); }, {x})[0], expected[0], kFusedTolerance));
   CHECK(all_close(value_and_grad([&] { return sum(model(x)); }, {variance}).gradients[0].value, expected[1],
                   {.atol = 1e-3}));

@@ -22,7 +22,7 @@ template <int N>
 Variable conv_kernel(const Module& place, const Extent<N>& size, int grouped, int other, int groups) {
   if (grouped % groups != 0 || other % groups != 0) {
     throw invalid_argument("{}: groups is {}, expected a divisor of both {} and {} channels",
-                           describe_block(place, "Conv"), groups, grouped, other);
+                           describe_module(place, "Conv"), groups, grouped, other);
   }
   const Shape shape = join_shapes({std::vector<int>{size.begin(), size.end()}, {grouped / groups, other}});
   return place.variable("kernel", he_uniform(place.backend(), shape));
@@ -41,7 +41,7 @@ Dense::Dense(const Module& place, int inputs, int outputs, const DenseOptions& o
       bias{bias_if(options.bias, place, outputs)} {}
 
 Tensor Dense::operator()(const Tensor& x) const {
-  return run_block(place, "Dense", x, kernel.value().shape()[0], [&] {
+  return run_module(place, "Dense", x, kernel.value().shape()[0], [&] {
     return plus_bias(x.rank() == 1 ? squeeze(matmul(expand_dims(x), kernel), {0}) : matmul(x, kernel), bias);
   });
 }
@@ -55,7 +55,7 @@ Conv<N>::Conv(const Module& place, int inputs, int outputs, const Extent<N>& siz
 
 template <int N>
 Tensor Conv<N>::operator()(const Tensor& x) const {
-  return run_block(place, "Conv", x, kernel.value().shape()[N] * options_.groups, [&] {
+  return run_module(place, "Conv", x, kernel.value().shape()[N] * options_.groups, [&] {
     return plus_bias(std::get<N - 1>(std::tuple{&conv1d, &conv2d, &conv3d})(x, kernel, options_), bias);
   });
 }
@@ -74,7 +74,7 @@ Conv2DTranspose::Conv2DTranspose(const Module& place, int inputs, int outputs, c
 
 Tensor Conv2DTranspose::operator()(const Tensor& x) const {
   const Shape filter = kernel.value().shape();
-  return run_block(place, "Conv2DTranspose", x, filter[3], [&] {
+  return run_module(place, "Conv2DTranspose", x, filter[3], [&] {
     expect_rank("x", x.shape(), 4);
     const Padding& pad = options_.pad;
     Lengths result{{x, 0}, 0, 0, filter[2] * options_.groups};
@@ -97,7 +97,7 @@ Embedding::Embedding(const Module& place, int count, int width)
                                         {count, width}, {.stddev = 1 / std::sqrt(static_cast<float>(width))}))} {}
 
 Tensor Embedding::operator()(const Tensor& ids) const {
-  return run_block(place, "Embedding", ids, 0, [&] { return gather(table, ids); });
+  return run_module(place, "Embedding", ids, 0, [&] { return gather(table, ids); });
 }
 
 }  // namespace fragflow::nn

@@ -31,18 +31,18 @@ Variable state_kernel(const Module& place, int units, int gates) {
 }
 
 /// What an LSTM and a GRU have in common. The input's share of the gates is one product for all steps.
-template <typename Block>
-RecurrentResult run_recurrent(const Block& block, std::string_view kind, const Tensor& x, Tensors states,
+template <typename Recurrent>
+RecurrentResult run_recurrent(const Recurrent& rnn, std::string_view kind, const Tensor& x, Tensors states,
                               std::size_t count,
                               const std::function<Tensors(const Tensor& input, const Tensors& states)>& step) {
-  const Tensor outputs = run_block(block.place, kind, x, block.kernel.value().shape()[0], [&] {
+  const Tensor outputs = run_module(rnn.place, kind, x, rnn.kernel.value().shape()[0], [&] {
     expect_rank("x", x.shape(), 3);
-    const int units = block.recurrent_kernel.value().shape()[0];
+    const int units = rnn.recurrent_kernel.value().shape()[0];
     if (states.empty()) states.assign(count, expand_to(host_tensor(HostTensor::scalar(0.0F), x), {{x, 0}, units}));
     if (states.size() != count)
       throw invalid_argument("there are {} states, expected none or {}", states.size(), count);
     for (const Tensor& state : states) expect_shape("a state", state, {x.shape()[0], units});
-    const Tensor inputs = matmul(transpose(x, {1, 0, 2}), block.kernel) + block.bias;
+    const Tensor inputs = matmul(transpose(x, {1, 0, 2}), rnn.kernel) + rnn.bias;
     ScanValues last = scan({inputs}, states, [&](const Tensors& items, const Tensors& now) {
       const Tensors next = step(items[0], now);
       return ScanValues{next, {next[0]}};
@@ -62,12 +62,12 @@ MultiHeadAttention::MultiHeadAttention(const Module& place, int width, int heads
       heads_{heads} {
   if (width % heads != 0) {
     throw invalid_argument("{}: heads is {}, expected a divisor of the width {}",
-                           describe_block(place, "MultiHeadAttention"), heads, width);
+                           describe_module(place, "MultiHeadAttention"), heads, width);
   }
 }
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& options) const {
-  return run_block(place, "MultiHeadAttention", x, input.kernel.value().shape()[0], [&] {
+  return run_module(place, "MultiHeadAttention", x, input.kernel.value().shape()[0], [&] {
     const Tensors parts = split_heads(input(x), 3, heads_);
     return output(merge_heads(scaled_dot_product_attention(parts[0], parts[1], parts[2], options)));
   });
@@ -75,7 +75,7 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& o
 
 Tensor MultiHeadAttention::attend_to(const Tensor& x, const Tensor& memory, const AttentionOptions& options) const {
   const int width = input.kernel.value().shape()[0];
-  return run_block(place, "MultiHeadAttention", x, width, [&] {
+  return run_module(place, "MultiHeadAttention", x, width, [&] {
     const auto projected = [&](const Tensor& source, int first, int parts) {
       const auto columns = [&](const Variable& weights) {
         return slice_axis(weights, weights.value().rank() - 1, first * width, parts * width);

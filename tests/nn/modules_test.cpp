@@ -91,7 +91,7 @@ TEST_CASE("attention matches the host, with masks and fewer heads of keys", "[nn
   CHECK(refuses([&] { scaled_dot_product_attention(q, k, v, {gpu().ones({5})}); }, {"mask", "[5]"}));
 }
 
-/// Gives a Keras layer's variables, by the ends of their names, the values of a block's.
+/// Gives a Keras layer's variables, by the ends of their names, the values of a module's.
 Model keras_twin(const Model& model, const std::map<std::string, Tensor>& values) {
   for (const auto& [name, value] : values) {
     const Variable variable = model.variable("twin/" + name);
@@ -100,7 +100,7 @@ Model keras_twin(const Model& model, const std::map<std::string, Tensor>& values
   return model;
 }
 
-TEST_CASE("the blocks agree with the Keras layers, eager, traced and saved", "[nn]") {
+TEST_CASE("the modules agree with the Keras layers, eager, traced and saved", "[nn]") {
   const nn::Module net{gpu()};
   const nn::LSTM lstm{net / "lstm", 4, 3};
   const nn::GRU gru{net / "gru", 4, 3};
@@ -109,12 +109,12 @@ TEST_CASE("the blocks agree with the Keras layers, eager, traced and saved", "[n
   for (const Variable& variable : net.variables()) variable += random_floats(variable.value().shape(), 1, -0.3F, 0.3F);
   const TensorSpec input{.shape = Shape{-1, -1, 4}};
   const Tensor x = random_floats({2, 5, 4}, 2);
-  const auto check = [&](const std::function<Tensor(const Tensor&)>& block, const Tensor& expected, bool fuses) {
-    const Model model = trace_model(gpu(), input, [&](const Tensor& in, Mode) { return block(in); });
-    CHECK(all_close(block(x), expected));
+  const auto check = [&](const std::function<Tensor(const Tensor&)>& function, const Tensor& expected, bool fuses) {
+    const Model model = trace_model(gpu(), input, [&](const Tensor& in, Mode) { return function(in); });
+    CHECK(all_close(function(x), expected));
     CHECK(all_close(saved_and_reloaded(model)(x), expected));
     check_against_eager(
-        model, {x}, [&] { return Tensors{block(x)}; }, fuses);
+        model, {x}, [&] { return Tensors{function(x)}; }, fuses);
   };
   const auto recurrent = [&](const char* kind, LayerSettings settings) {
     settings.insert({{"name", "twin"}, {"units", 3}, {"return_sequences", true}});

@@ -24,8 +24,8 @@ LayerNorm::LayerNorm(const Module& place, int width, const NormOptions& options)
       options_{options} {}
 
 Tensor LayerNorm::operator()(const Tensor& x) const {
-  return run_block(place, "LayerNorm", x, channels_of(scale),
-                   [&] { return layer_norm(x, scale, offset, {options_.epsilon}); });
+  return run_module(place, "LayerNorm", x, channels_of(scale),
+                    [&] { return layer_norm(x, scale, offset, {options_.epsilon}); });
 }
 
 RMSNorm::RMSNorm(const Module& place, int width, const NormOptions& options)
@@ -34,7 +34,7 @@ RMSNorm::RMSNorm(const Module& place, int width, const NormOptions& options)
       options_{options} {}
 
 Tensor RMSNorm::operator()(const Tensor& x) const {
-  return run_block(place, "RMSNorm", x, channels_of(scale), [&] { return rms_norm(x, scale, {options_.epsilon}); });
+  return run_module(place, "RMSNorm", x, channels_of(scale), [&] { return rms_norm(x, scale, {options_.epsilon}); });
 }
 
 GroupNorm::GroupNorm(const Module& place, int groups, int channels, const NormOptions& options)
@@ -45,8 +45,8 @@ GroupNorm::GroupNorm(const Module& place, int groups, int channels, const NormOp
       options_{options} {}
 
 Tensor GroupNorm::operator()(const Tensor& x) const {
-  return run_block(place, "GroupNorm", x, channels_of(scale),
-                   [&] { return group_norm(x, groups_, scale, offset, {options_.epsilon}); });
+  return run_module(place, "GroupNorm", x, channels_of(scale),
+                    [&] { return group_norm(x, groups_, scale, offset, {options_.epsilon}); });
 }
 
 BatchNorm::BatchNorm(const Module& place, int channels, const BatchNormBlockOptions& options)
@@ -57,7 +57,8 @@ BatchNorm::BatchNorm(const Module& place, int channels, const BatchNormBlockOpti
       variance{filled(place, "variance", channels, 1)},
       options_{options} {
   if (!(options.momentum >= 0 && options.momentum <= 1)) {
-    throw invalid_argument("{}: momentum is {}, expected 0 to 1", describe_block(place, "BatchNorm"), options.momentum);
+    throw invalid_argument("{}: momentum is {}, expected 0 to 1", describe_module(place, "BatchNorm"),
+                           options.momentum);
   }
   const std::lock_guard lock{place.tree_->mutex};
   for (auto& [variable, is_trained] : place.tree_->entries)
@@ -65,7 +66,7 @@ BatchNorm::BatchNorm(const Module& place, int channels, const BatchNormBlockOpti
 }
 
 Tensor BatchNorm::operator()(const Tensor& x, Mode mode) const {
-  return run_block(place, "BatchNorm", x, channels_of(scale), [&] {
+  return run_module(place, "BatchNorm", x, channels_of(scale), [&] {
     if (FunctionTrace* trace = tracing().function) {
       for (const Variable& state : {mean, variance}) trace->mark_as_state(state);
     }
