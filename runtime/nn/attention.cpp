@@ -47,29 +47,41 @@ Tensor key_lags(const Tensor& sibling, const Length& queries, const Length& keys
   return cumsum(expand_to(one, {1, queries, 1}), 1) - cumsum(expand_to(one, {1, 1, keys}), 2);
 }
 
+Tensor also_visible(const Tensor& mask, const Tensor& other) {
+  if (!mask.defined()) return other;
+  return other.defined() ? logical_and(mask, other) : mask;
+}
+
+Tensor dot_product_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const ScoreRules& rules) {
+  Tensor scores = matmul(queries, with_heads_of(queries, "keys", keys), {.transpose_b = true}) * rules.scale;
+  if (rules.bias.defined()) {
+    expect_broadcast("the mask", rules.bias.shape(), scores.shape());
+    scores = widen(scores) + rules.bias;
+  }
+  return matmul(masked_softmax(scores, {-1}, rules.visible, Hiding::replaced),
+                with_heads_of(queries, "values", values));
+}
+
 Tensor scaled_dot_product_attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                                     const AttentionOptions& options) try {
   expect_min_rank("queries", queries.shape(), 2);
+  expect_rank("keys", keys.shape(), queries.rank());
   const int depth = queries.shape()[-1];
   if (!options.scale && depth < 1)
     throw invalid_argument("queries has shape {}, expected a fixed depth above 0", queries.shape());
-  Tensor scores = matmul(queries, with_heads_of(queries, "keys", keys), {.transpose_b = true}) *
-                  (options.scale ? *options.scale : 1 / std::sqrt(depth));
-  Tensor visible;
+  ScoreRules rules{.scale = options.scale ? *options.scale : 1 / std::sqrt(depth)};
   if (options.mask.defined()) {
     expect_dtype("mask", options.mask, {DType::boolean, DType::float32});
-    expect_broadcast("mask", options.mask.shape(), scores.shape());
-    if (options.mask.dtype() == DType::boolean) visible = options.mask;
-    if (options.mask.dtype() == DType::float32) scores = widen(scores) + options.mask;
+    (options.mask.dtype() == DType::boolean ? rules.visible : rules.bias) = options.mask;
   }
   if (options.is_causal) {
     const Length query_count{queries, -2};
     const Length key_count{keys, -2};
     const Tensor is_past =
         squeeze(key_lags(queries, query_count, key_count), {0}) >= (query_count - key_count).tensor(queries);
-    visible = visible.defined() ? logical_and(visible, is_past) : is_past;
+    rules.visible = also_visible(rules.visible, is_past);
   }
-  return matmul(masked_softmax(scores, {-1}, visible, Hiding::replaced), with_heads_of(queries, "values", values));
+  return dot_product_attention(queries, keys, values, rules);
 } catch (const Error& error) {
   throw within("scaled_dot_product_attention", error);
 }

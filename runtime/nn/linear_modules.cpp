@@ -4,8 +4,8 @@
 #include "fragflow/initializers.h"
 #include "fragflow/matmul.h"
 #include "runtime/graph/lengths.h"
+#include "runtime/nn/convolution.h"
 #include "runtime/nn/module.h"
-#include "runtime/ops/conv.h"
 #include "runtime/ops/moving.h"
 
 namespace fragflow::nn {
@@ -86,8 +86,7 @@ Tensor Conv2DTranspose::operator()(const Tensor& x) const {
       const int extra = pad.is_same ? 0 : span - stride - before - after;
       result[axis + 1] = Length{x, static_cast<int>(axis) + 1} * stride + extra;
     }
-    const auto attrs_for = [options = options_](const Shape& shape) { return ConvGradientAttrs<2>{options, shape}; };
-    return plus_bias(apply_sized(kConv2DTranspose, {x, kernel}, result, attrs_for), bias);
+    return plus_bias(convolve_transposed(x, kernel, result, options_), bias);
   });
 }
 

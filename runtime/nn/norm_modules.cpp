@@ -70,10 +70,7 @@ Tensor BatchNorm::operator()(const Tensor& x, Mode mode) const {
     if (FunctionTrace* trace = tracing().function) {
       for (const Variable& state : {mean, variance}) trace->mark_as_state(state);
     }
-    const MeanPasser move_moments = [&](const MomentsResult& batch) {
-      return with_effect(batch.mean, {batch.mean, batch.variance, x},
-                         moving_moments(mean, variance, options_.momentum, false));
-    };
+    const MeanPasser move_moments = moving_moments(x, mean, variance, options_.momentum, false);
     const auto inference = [&] { return folded_batch_norm(x, mean, variance, scale, offset, {options_.epsilon}); };
     const auto training = [&] { return batch_norm_by_batch(x, scale, offset, {options_.epsilon}, move_moments).y; };
     if (mode != Mode::either || tracing().recorder == nullptr) return by_mode(mode, inference, training);

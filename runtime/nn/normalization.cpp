@@ -4,6 +4,7 @@
 #include "runtime/backend/formula.h"
 #include "runtime/core/expect.h"
 #include "runtime/graph/lengths.h"
+#include "runtime/graph/staging.h"
 
 namespace fragflow {
 
@@ -29,8 +30,13 @@ Tensor folded_batch_norm(const Tensor& x, const Tensor& mean, const Tensor& vari
   return x * spread(factor) + spread(shift);
 }
 
-Effect moving_moments(const Variable& mean, const Variable& variance, float momentum, bool is_unbiased) {
-  return [=](const Tensors& batch, RunContext& context) {
+Tensor unit_normalized(const Tensor& x, const Axes& axes, double least_square) {
+  return x * rsqrt(maximum(sum(square(x), axes, true), least_square));
+}
+
+MeanPasser moving_moments(const Tensor& x, const Variable& mean, const Variable& variance, float momentum,
+                          bool is_unbiased) {
+  const Effect update = [=](const Tensors& batch, RunContext& context) {
     const float count = static_cast<float>(batch[2].elements()) / static_cast<float>(batch[0].elements());
     const float correction = is_unbiased && count > 1 ? count / (count - 1) : 1;
     const Tensors moved = evaluate_all({.name = "MovingMomentsProgram",
@@ -45,6 +51,9 @@ Effect moving_moments(const Variable& mean, const Variable& variance, float mome
                                         .results = {{"new_mean"}, {"new_variance"}}});
     context.latest(mean) = moved[0];
     context.latest(variance) = moved[1];
+  };
+  return [x, update](const MomentsResult& batch) {
+    return with_effect(batch.mean, {batch.mean, batch.variance, x}, update);
   };
 }
 

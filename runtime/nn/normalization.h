@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "fragflow/normalization.h"
-#include "runtime/graph/graph_ops.h"
+#include "runtime/ops/batch_norm.h"
 
-// What the modules of `nn` and the Keras layers share.
+// The normalisations that the modules of `nn` share with the readers of model files.
 
 namespace fragflow {
 
@@ -16,8 +16,12 @@ std::vector<int> axes_beside(int channels, int first, int rank);
 Tensor folded_batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& scale,
                          const Tensor& offset, const BatchNormOptions& options);
 
-/// Moves a mean and a variance towards those of a batch, in one draw. A shared layer goes on from its last call. The
-/// operands are the batch's mean, variance and values.
-Effect moving_moments(const Variable& mean, const Variable& variance, float momentum, bool is_unbiased);
+/// `x` divided by its Euclidean norm over some axes. A squared norm below `least_square` counts as that.
+Tensor unit_normalized(const Tensor& x, const Axes& axes, double least_square);
+
+/// For `batch_norm_by_batch` on `x`: makes each run move a mean and a variance towards the batch's, in one draw. A
+/// layer that is called twice moves them twice. `is_unbiased` applies Bessel's correction to the batch's variance.
+MeanPasser moving_moments(const Tensor& x, const Variable& mean, const Variable& variance, float momentum,
+                          bool is_unbiased);
 
 }  // namespace fragflow

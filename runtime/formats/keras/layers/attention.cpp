@@ -28,8 +28,7 @@ bool attention_flag(const LayerContext& l, std::string_view key, int position) {
 /// Which keys each query sees.
 struct Visibility {
   void keep_only(const Tensor& more) {
-    if (more.defined())
-      mask = mask.defined() ? logical_and(mask, cast(more, DType::boolean)) : cast(more, DType::boolean);
+    if (more.defined()) mask = also_visible(mask, cast(more, DType::boolean));
   }
   /// By a mask of steps, which lacks the axis `across`.
   void keep_steps(const Tensor& steps, int across) {

@@ -6,6 +6,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
+#include "runtime/nn/normalization.h"
 
 // Layers with several inputs.
 
@@ -104,7 +105,7 @@ Flows lower_dot(const LayerContext& l) {
     if (axes[i] == 0 || x.rank() > 3) {
       throw invalid_argument("axis {} of {} is chosen, expected one after the batch's in 2 or 3", axes[i], x.shape());
     }
-    if (normalize) x = x * rsqrt(maximum(sum(square(x), axes[i], true), 1e-12));
+    if (normalize) x = unit_normalized(x, axes[i], 1e-12);
     matrices.push_back(x.rank() == 2 ? expand_dims(x, 2) : x);
   }
   const Tensor y = matmul(matrices[0], matrices[1], {.transpose_a = axes[0] == 1, .transpose_b = axes[1] == 2});

@@ -9,7 +9,6 @@
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
-#include "runtime/graph/staging.h"
 #include "runtime/nn/normalization.h"
 #include "runtime/ops/batch_norm.h"
 
@@ -75,10 +74,8 @@ Flows lower_batch_normalization(const LayerContext& l) {
   const bool is_fused = l.settings.has("fused") && l.settings.flag("fused", false) &&
                         (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
   const auto training = [&] {
-    const MeanPasser move_moments = [&](const MomentsResult& batch) {
-      return with_effect(batch.mean, {batch.mean, batch.variance, x},
-                         moving_moments(l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused));
-    };
+    const MeanPasser move_moments =
+        moving_moments(x, l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused);
     return l.mask().defined() && !is_fused ? masked_batch_norm(x, l.mask(), gamma, beta, options, weights, move_moments)
                                            : batch_norm_by_batch(x, gamma, beta, options, move_moments).y;
   };
@@ -131,8 +128,7 @@ Flows lower_rms_normalization(const LayerContext& l) {
 
 Flows lower_unit_normalization(const LayerContext& l) {
   const Tensor& x = l.input(2);
-  const Tensor squares = sum(square(x), l.settings.axes("axis", x.rank(), -1), true);
-  return x * rsqrt(maximum(squares, follows_keras3(l) ? 1e-24 : 1e-12));
+  return unit_normalized(x, l.settings.axes("axis", x.rank(), -1), follows_keras3(l) ? 1e-24 : 1e-12);
 }
 
 Flows lower_normalization(const LayerContext& l) {

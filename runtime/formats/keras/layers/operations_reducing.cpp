@@ -5,8 +5,9 @@
 #include "fragflow/einsum.h"
 #include "fragflow/matmul.h"
 #include "fragflow/normalization.h"
-#include "runtime/formats/keras/layers/activations.h"
 #include "runtime/formats/keras/layers/operations.h"
+#include "runtime/nn/attention.h"
+#include "runtime/nn/normalization.h"
 
 // Reductions, norms and products.
 
@@ -84,7 +85,7 @@ Flows lower_normalize_operation(const OperationCall& c) {
   const Tensor x = c.floats(0);
   const double epsilon = c.number(3, kKerasEpsilon);
   if (c.number(2, 2) != 2) return x / maximum(vector_norm(x, c.number(2), c.axes(1), true), epsilon);
-  return x * rsqrt(maximum(sum(square(x), c.axes(1), true), epsilon * epsilon));
+  return unit_normalized(x, c.axes(1), epsilon * epsilon);
 }
 
 /// A weight that has some axes of `x`, in a shape that broadcasts to it. It is undefined for None.
@@ -104,13 +105,11 @@ void add_normalizing_operations(OperationTable& table) {
   using C = const OperationCall&;
   table.add("Norm norm", "x ord axis keepdims", lower_norm_operation);
   table.add("Normalize", "x axis order epsilon", lower_normalize_operation);
-  table.add("l2_normalize", "x axis|dim epsilon", [](C c) {
-    return c.floats(0) * rsqrt(maximum(sum(square(c.floats(0)), c.axes(1), true), c.number(2, 1e-12)));
-  });
+  table.add("l2_normalize", "x axis|dim epsilon",
+            [](C c) { return unit_normalized(c.floats(0), c.axes(1), c.number(2, 1e-12)); });
   table.add("RMSNorm", "x scale axis epsilon", [](C c) {
-    const Tensor x = c.floats(0);
-    const Tensor y = x * rsqrt(mean(square(x), c.axes(2), true) + c.number(3, kKerasEpsilon));
-    return c.has(1) ? y * c.floats(1) : y;
+    return rms_norm(c.floats(0), c.has(1) ? c.floats(1) : Tensor{},
+                    {static_cast<float>(c.number(3, kKerasEpsilon)), c.axes(2)});
   });
   table.add("LayerNorm", "x gamma beta axis epsilon", [](C c) {
     const Tensor x = c.floats(0);
@@ -169,19 +168,17 @@ Flows lower_tensordot(const OperationCall& c) {
   return contract_arguments(c, last, first);
 }
 
-/// Of `[batch, steps, heads, depth]`. Keys and values have as many heads as queries, or one.
+/// Of `[batch, steps, heads, depth]`. Unlike in `scaled_dot_product_attention`, a causal mask lines the first query up
+/// with the first key.
 Flows lower_attention_operation(const OperationCall& c) {
   const auto heads_first = [&](int place) { return transpose(c.floats(place), {0, 2, 1, 3}); };
   const Tensor query = heads_first(0);
-  Tensor scores = matmul(query, heads_first(1), {.transpose_b = true}) *
-                  c.number(5, 1 / std::sqrt(known_length(query.shape(), -1)));
-  if (c.has(3)) scores = scores + c.floats(3);
-  Tensor visible = c.has(4) ? cast(c.tensor(4), DType::boolean) : Tensor{};
-  if (c.flag(6)) {
-    const Tensor is_past = c.positions({scores, 3}) <= expand_dims(c.positions({scores, 2}), 1);
-    visible = visible.defined() ? logical_and(visible, is_past) : is_past;
-  }
-  return transpose(matmul(masked_softmax(scores, {3}, visible, Hiding::replaced), heads_first(2)), {0, 2, 1, 3});
+  const Tensor key = heads_first(1);
+  ScoreRules rules{.scale = c.number(5, 1 / std::sqrt(known_length(query.shape(), -1)))};
+  if (c.has(3)) rules.bias = c.floats(3);
+  if (c.has(4)) rules.visible = cast(c.tensor(4), DType::boolean);
+  if (c.flag(6)) rules.visible = also_visible(rules.visible, key_lags(query, {query, 2}, {key, 2}) >= 0);
+  return transpose(dot_product_attention(query, key, heads_first(2), rules), {0, 2, 1, 3});
 }
 
 void add_product_operations(OperationTable& table) {

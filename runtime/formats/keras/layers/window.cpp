@@ -10,6 +10,7 @@
 #include "runtime/formats/keras/layers/lora.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
+#include "runtime/nn/convolution.h"
 #include "runtime/ops/conv.h"
 #include "runtime/ops/pool.h"
 #include "runtime/ops/windows.h"
@@ -110,14 +111,6 @@ Flows lower_depthwise(int axes, bool is_separable, const LayerContext& l) {
   return x.finish(conv2d(y, x.filter("pointwise_kernel", mixing)));
 }
 
-template <int N>
-Tensor convolve_transposed(const LayerWindow& window, const Tensor& x, const Tensor& filter, const Lengths& result) {
-  return apply_sized(N == 2 ? kConv2DTranspose : kConv3DTranspose, {x, filter}, result,
-                     [options = conv_options_of<N>(window)](const Shape& shape) {
-                       return ConvGradientAttrs<N>{options, shape};
-                     });
-}
-
 // Several shapes convolve to the input's. Keras picks one: each length times the stride, plus a constant.
 Flows lower_transposed_convolution(int axes, const LayerContext& l) {
   const WindowedInput x{l, axes};
@@ -143,7 +136,8 @@ Flows lower_transposed_convolution(int axes, const LayerContext& l) {
     length = length * stride + extra;
   }
   const Tensor kernel = x.filter("kernel", window.filter_shape(filters, x.channels()));
-  return x.finish((axes == 3 ? convolve_transposed<3> : convolve_transposed<2>)(window, x.values, kernel, result));
+  return x.finish(axes == 3 ? convolve_transposed(x.values, kernel, result, conv_options_of<3>(window))
+                            : convolve_transposed(x.values, kernel, result, conv_options_of<2>(window)));
 }
 
 Flows lower_pool(int axes, const OpDef* op, const LayerContext& l) {

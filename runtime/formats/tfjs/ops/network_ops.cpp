@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "fragflow/conv.h"
 #include "fragflow/einsum.h"
@@ -8,7 +7,9 @@
 #include "fragflow/pool.h"
 #include "runtime/core/expect.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
+#include "runtime/nn/normalization.h"
 #include "runtime/ops/block_moves.h"
+#include "runtime/ops/windows.h"
 
 // Convolutions, pools, matrix products and normalisation.
 
@@ -74,13 +75,7 @@ PoolOptions<N> pool_attrs(const Attrs& attrs) {
 
 /// Runs an op that takes its channels last.
 Tensor in_format(DataFormat format, const Tensor& x, const std::function<Tensor(const Tensor&)>& op) {
-  if (format == DataFormat::channels_last || x.rank() < 3) return op(x);
-  std::vector<int> to_last(x.rank());
-  std::iota(to_last.begin(), to_last.end(), 0);
-  std::vector<int> to_first = to_last;
-  std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
-  std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
-  return transpose(op(transpose(x, to_last)), to_first);
+  return x.rank() < 3 ? op(x) : from_channels_last(op(to_channels_last(x, format)), format);
 }
 
 /// The same for one whose options have the format.
@@ -114,15 +109,13 @@ Op bias_add_op(const Attrs& attrs) {
   };
 }
 
-/// From x, scale, offset, mean and variance. In inference the two factors follow from weights alone.
+/// From x, scale, offset, mean and variance.
 Op fused_batch_norm_op(const Attrs& attrs) {
   return [format = data_format_attr(attrs), epsilon = attrs.get("epsilon", 1e-4F),
           training = attrs.get("is_training", false)](OpInputs& in) {
     return in_format(format, in[0], [&](const Tensor& x) {
       if (training) return batch_norm_training(x, in[1], in[2], {.epsilon = epsilon}).y;
-      const Tensor factor = in[1] * rsqrt(in[4] + epsilon);
-      const Tensor shift = in[2] - in[3] * factor;
-      return x * factor + shift;
+      return folded_batch_norm(x, in[3], in[4], in[1], in[2], {.epsilon = epsilon});
     });
   };
 }
@@ -167,11 +160,9 @@ void add_conv_gradients(OpTable& table, std::string_view for_input, std::string_
                         decltype(input) filter) {
   table.add_with_attrs(for_input, 3, [=](const Attrs& attrs) -> Op {
     return [=, options = conv_attrs<N>(attrs)](OpInputs& in) {
-      std::vector<int> dims = in.ints(0, N + 2);
-      if (options.data_format == DataFormat::channels_first)
-        std::rotate(dims.begin() + 1, dims.begin() + 2, dims.end());
+      const Shape shape = to_channels_last(Shape{in.ints(0, N + 2)}, options.data_format);
       return in_format_of(options, in[2],
-                          [&](const Tensor& dy, const auto& last) { return input(dy, in[1], dims, last); });
+                          [&](const Tensor& dy, const auto& last) { return input(dy, in[1], shape, last); });
     };
   });
   table.add_with_attrs(for_filter, 3, [=](const Attrs& attrs) -> Op {
