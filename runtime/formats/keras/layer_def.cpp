@@ -30,10 +30,14 @@ int add_layer(LayerDef& model, LayerDef layer) {
   return static_cast<int>(model.parts.size()) - 1;
 }
 
-int add_call(LayerDef& model, LayerCall call) {
-  if (std::ssize(model.calls) >= kMaxLayerCalls) {
+void check_call_count(std::int64_t calls) {
+  if (calls > kMaxLayerCalls) {
     throw resource_exhausted("the model calls layers more often than the limit of {} times", kMaxLayerCalls);
   }
+}
+
+int add_call(LayerDef& model, LayerCall call) {
+  check_call_count(std::ssize(model.calls) + 1);
   model.calls.push_back(std::move(call));
   return static_cast<int>(model.calls.size()) - 1;
 }
@@ -68,7 +72,7 @@ bool has_flag(const LayerDef& layer, std::string_view key) {
 }
 
 bool takes_masks_away(const LayerDef& layer) {
-  return layer.kind == "MultiHeadAttention" && has_flag(layer, "any_mask");
+  return layer.kind == "MultiHeadAttention" && has_flag(layer, kKeras3Flag);
 }
 
 void reverse_direction(LayerDef& layer) {

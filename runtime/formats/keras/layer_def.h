@@ -19,6 +19,9 @@ namespace fragflow {
 inline constexpr int kMaxLayerNesting = 16;
 /// The most calls of layers in a model, with those of a shared nested model counted each time.
 inline constexpr std::int64_t kMaxLayerCalls = 50'000;
+/// The flag that the reader gives every layer from Keras 3, whose rules differ in places from Keras 2's. Saved files
+/// have it under this name, after the first such rule: a merged step counts if it does in any input's mask.
+inline constexpr const char* kKeras3Flag = "any_mask";
 
 /// One result of one of a model's calls.
 struct Link {
@@ -102,6 +105,8 @@ struct LayerDef {
 
 /// Adds a layer to a model, and gives its index.
 int add_layer(LayerDef& model, LayerDef layer);
+/// Throws if a model has more than `kMaxLayerCalls`.
+void check_call_count(std::int64_t calls);
 /// Adds a call to a model, and gives its index.
 int add_call(LayerDef& model, LayerCall call);
 

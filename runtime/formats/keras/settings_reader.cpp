@@ -125,7 +125,7 @@ std::string SettingsReader::choice(std::string_view key, std::initializer_list<s
 }
 
 void SettingsReader::refuse_flag(std::string_view key) const {
-  if (has(key) && flag(key, false)) throw unimplemented("{} is not supported", key);
+  if (is_on(key)) throw unimplemented("{} is not supported", key);
 }
 
 }  // namespace fragflow

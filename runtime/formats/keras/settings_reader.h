@@ -12,7 +12,8 @@
 
 namespace fragflow {
 
-/// Reads a layer's settings with checks, and notes each value that it gives. One without a fallback must be there.
+/// Reads a layer's settings with checks. It notes each value that it gives in `resolved`, which is what a saved file
+/// holds and how unread settings are found. A setting that is read without a fallback must be there.
 class SettingsReader {
  public:
   static constexpr int kAnyInt = std::numeric_limits<int>::min();
@@ -21,6 +22,8 @@ class SettingsReader {
 
   bool has(std::string_view key) const { return given_.contains(key); }
   bool flag(std::string_view key, bool fallback) const;
+  /// A flag that is off by default. If it is absent it is not noted, so a saved file does not gain it.
+  bool is_on(std::string_view key) const { return has(key) && flag(key, false); }
   float number(std::string_view key, std::optional<double> fallback = {}) const;
   /// A number from 0 up to, but without, 1.
   float rate(std::string_view key, std::optional<double> fallback = {}) const;

@@ -11,7 +11,7 @@ namespace {
 bool is_inert_setting(std::string_view key, const LayerSetting& value) {
   static const std::set<std::string_view> with_any_value{
       // Names and shapes, which follow from the model.
-      "name", "trainable", "any_mask", "batch_input_shape", "input_shape", "input_dim", "input_length", "batch_size",
+      "name", "trainable", kKeras3Flag, "batch_input_shape", "input_shape", "input_dim", "input_length", "batch_size",
       "query_shape", "key_shape", "value_shape", "rank", "optional",
       // Ways to compute, store or start the same thing.
       "implementation", "unroll", "use_cudnn", "fused", "flash_attention", "synchronized", "sparse", "autocast", "seed",

@@ -8,6 +8,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/table.h"
+#include "runtime/nn/attention.h"
 #include "runtime/ops/views.h"
 
 // Activation functions, by name and as layers.
@@ -50,8 +51,6 @@ Flows lower_activation(const LayerContext& l) {
   return activate.name == "linear" ? x : activate(cast(x, DType::float32));
 }
 
-Tensor above_threshold(const Tensor& x, float threshold) { return where(x > threshold, x, 0); }
-
 using Activate = std::function<Tensor(const Tensor&)>;
 
 // Each reads the settings that start with `scope`.
@@ -60,12 +59,7 @@ Activate read_relu(const SettingsReader& settings, const std::string& scope) {
   const float slope = settings.number(scope + "negative_slope", 0);
   const float threshold = settings.number(scope + "threshold", 0);
   const float most = settings.has(scope + "max_value") ? settings.number(scope + "max_value") : INFINITY;
-  return [=](const Tensor& x) {
-    const bool is_relu6 = threshold == 0 && most == 6;
-    Tensor y = threshold != 0 ? above_threshold(x, threshold) : is_relu6 ? relu6(x) : relu(x);
-    if (std::isfinite(most) && !is_relu6) y = minimum(y, most);
-    return slope == 0 ? y : y - relu(threshold - x) * slope;
-  };
+  return [=](const Tensor& x) { return keras_relu(x, slope, threshold, most); };
 }
 
 Activate read_leaky_relu(const SettingsReader& settings, const std::string& scope) {
@@ -76,14 +70,11 @@ Activate read_leaky_relu(const SettingsReader& settings, const std::string& scop
 }
 
 Activate read_elu(const SettingsReader& settings, const std::string& scope) {
-  return [alpha = settings.number(scope + "alpha", 1)](const Tensor& x) {
-    const Tensor y = elu(x);
-    return alpha == 1 ? y : where(x > 0, y, y * alpha);
-  };
+  return [alpha = settings.number(scope + "alpha", 1)](const Tensor& x) { return keras_elu(x, alpha); };
 }
 
 Activate read_thresholded_relu(const SettingsReader& settings, const std::string& scope) {
-  return [theta = settings.number(scope + "theta", 1)](const Tensor& x) { return above_threshold(x, theta); };
+  return [theta = settings.number(scope + "theta", 1)](const Tensor& x) { return where(x > theta, x, 0); };
 }
 
 constexpr std::pair<std::string_view, Activate (*)(const SettingsReader&, const std::string&)> kActivationLayers[] = {
@@ -117,6 +108,15 @@ Flows lower_softmax(const LayerContext& l) {
 }
 
 }  // namespace
+
+Tensor keras_relu(const Tensor& x, double slope, double threshold, double most) {
+  const bool is_relu6 = threshold == 0 && most == 6;
+  Tensor y = threshold != 0 ? where(x > threshold, x, 0) : is_relu6 ? relu6(x) : relu(x);
+  if (std::isfinite(most) && !is_relu6) y = clip(y, 0, most);
+  return slope == 0 ? y : y - relu(threshold - x) * slope;
+}
+
+Tensor keras_elu(const Tensor& x, double alpha) { return alpha == 1 ? elu(x) : where(x > 0, x, elu(x) * alpha); }
 
 ActivationFunction read_activation(const SettingsReader& settings, std::string_view key, const char* fallback) {
   std::string name = settings.text(key, fallback);

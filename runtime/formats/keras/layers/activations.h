@@ -3,10 +3,9 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "fragflow/tensor.h"
 #include "runtime/formats/keras/settings_reader.h"
-#include "runtime/nn/attention.h"
 
 namespace fragflow {
 
@@ -20,8 +19,13 @@ struct ActivationFunction {
   bool is_elementwise = true;
 };
 
-/// The function that the setting with this key names. That may be a layer without weights, whose settings follow a dot.
+/// The function that the setting `key` names. It may name a layer without weights, whose settings are `key.*`.
 ActivationFunction read_activation(const SettingsReader& settings, std::string_view key = "activation",
                                    const char* fallback = "linear");
+
+/// Keras's `relu` with all its arguments: `x` above `threshold`, up to `most`, and `slope * (x - threshold)` below.
+Tensor keras_relu(const Tensor& x, double slope, double threshold, double most);
+/// `elu` whose negative side is scaled by `alpha`.
+Tensor keras_elu(const Tensor& x, double alpha);
 
 }  // namespace fragflow

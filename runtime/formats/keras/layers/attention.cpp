@@ -10,9 +10,9 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/core/expect.h"
-#include "runtime/formats/keras/layers/activations.h"
 #include "runtime/formats/keras/layers/sequences.h"
 #include "runtime/formats/keras/layers/table.h"
+#include "runtime/nn/attention.h"
 
 // Attention. Scores and masks end in the axes of the queries, and then those of the keys.
 
@@ -21,7 +21,7 @@ namespace {
 
 /// A flag of the call. A layer that is built in C++ has it as a setting.
 bool attention_flag(const LayerContext& l, std::string_view key, int position) {
-  const bool is_set = l.settings.has(key) && l.settings.flag(key, false);
+  const bool is_set = l.settings.is_on(key);
   return l.call.flag(key, position) || is_set;
 }
 
@@ -79,8 +79,8 @@ Flows lower_single_head(Tensor (*score)(const LayerContext&, const Tensor&, cons
   const Tensor scores = score(l, query.values, l.inputs.back().values);
   Visibility visible;
   visible.keep_steps(value.mask, -2);
-  // Before its call had that flag, the layer had a setting for it.
-  const bool was_causal = l.settings.has("causal") && l.settings.flag("causal", false);
+  // Older versions of Keras have the setting `causal` in place of the argument `use_causal_mask`.
+  const bool was_causal = l.settings.is_on("causal");
   if (attention_flag(l, "use_causal_mask", 4) || was_causal) {
     visible.keep_only(key_lags(scores, {scores, -2}, {scores, -1}) >= 0);
   }

@@ -41,7 +41,7 @@ Flows lower_activity_regularization(const LayerContext& l) {
   const float l1 = l.settings.number("l1", 0);
   const float l2 = l.settings.number("l2", 0);
   if (l.settings.has("activity_regularizer")) return l.input();
-  return with_penalty(l.input(), [l1, l2](const Tensor& x) { return sum(abs(x) * l1 + square(x) * l2); });
+  return with_penalty(l.input(), l1_l2_penalty(l1, l2));
 }
 
 Flows lower_dropout(const LayerContext& l) {

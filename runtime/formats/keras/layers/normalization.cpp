@@ -71,8 +71,8 @@ Flows lower_batch_normalization(const LayerContext& l) {
   const Tensor variance = weights.weight("moving_variance", "ones", Weight::Role::state);
 
   // On images and volumes Keras 2 takes no notice of a mask, and moves towards the variance with Bessel's correction.
-  const bool is_fused = l.settings.has("fused") && l.settings.flag("fused", false) &&
-                        (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
+  const bool is_fused =
+      l.settings.is_on("fused") && (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
   const auto training = [&] {
     const MeanPasser move_moments =
         moving_moments(x, l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused);
@@ -92,7 +92,7 @@ Flows lower_layer_normalization(const LayerContext& l) {
     const AxisWeights weights{l, x.shape(), axes};
     return weights.spread(weights.weight(name, initializer));
   };
-  const bool only_scales = l.settings.has("rms_scaling") && l.settings.flag("rms_scaling", false);
+  const bool only_scales = l.settings.is_on("rms_scaling");
   const Tensor gamma = weight(l.settings.flag("scale", true) || only_scales, "gamma", "ones");
   const Tensor beta = weight(l.settings.flag("center", true) && !only_scales, "beta", "zeros");
   const float epsilon = l.settings.number("epsilon", 1e-3);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/backend/tensors.h"
+#include "runtime/formats/common/integers.h"
 #include "runtime/formats/keras/layers/table.h"
 
 // How an operation is found, and reads its arguments.
@@ -204,10 +205,9 @@ Tensor move_axis(const Tensor& x, int from, int to) {
 }
 
 Tensor cast_by_name(const Tensor& x, std::string_view dtype) {
-  Tensor y = cast(x, keras_dtype(dtype));
-  const int count = dtype.ends_with("int8") ? 256 : dtype.ends_with("int16") ? 65'536 : 0;
-  if (count == 0) return y;
-  return dtype.starts_with('u') ? mod(y, count) : mod(y + count / 2, count) - count / 2;
+  const Tensor y = cast(x, keras_dtype(dtype));
+  const int bits = dtype.ends_with("int8") ? 8 : dtype.ends_with("int16") ? 16 : 0;
+  return bits == 0 ? y : wrapped_integers(y, bits, dtype.starts_with('u'));
 }
 
 Flow shape_vector(const Tensor& x) {

@@ -4,6 +4,8 @@
 
 #include "fragflow/autodiff.h"
 #include "fragflow/normalization.h"
+#include "runtime/formats/common/integers.h"
+#include "runtime/formats/keras/layers/activations.h"
 #include "runtime/formats/keras/layers/operations.h"
 #include "runtime/ops/elementwise.h"
 
@@ -17,15 +19,13 @@ using BinaryOperation = Tensor (*)(const Operand&, const Operand&);
 
 constexpr std::string_view kTwoOperands = "x1|x x2|y|other";
 
-Tensor round_towards_zero(const Tensor& x) { return where(x < 0, ceil(x), floor(x)); }
-
 void add_unary_operations(OperationTable& table) {
   using X = const Tensor&;
   using std::numbers::ln2, std::numbers::log10e, std::numbers::log2e, std::numbers::pi;
   const std::pair<std::string_view, UnaryOperation> of_floats[] = {
       {"Ceil ceil", ceil},
       {"Floor floor", floor},
-      {"Trunc", round_towards_zero},
+      {"Trunc", truncated},
       {"Sqrt sqrt", sqrt},
       {"Rsqrt rsqrt", rsqrt},
       {"Reciprocal reciprocal", reciprocal},
@@ -164,15 +164,6 @@ Flows lower_clip_operation(const OperationCall& c) {
   return c.has(2) ? minimum(raised, in[2]) : raised;
 }
 
-Flows lower_relu_operation(const OperationCall& c) {
-  const Tensor x = c.floats(0);
-  const double slope = c.number(1, 0);
-  const double threshold = c.number(3, 0);
-  Tensor y = threshold == 0 ? relu(x) : where(x > threshold, x, 0);
-  if (c.has(2)) y = clip(y, 0, c.number(2));
-  return slope == 0 ? y : y - relu(threshold - x) * slope;
-}
-
 /// Keras takes None for all axes at once, and TensorFlow for the last.
 Flows lower_softmax_operation(bool is_log, const OperationCall& c) {
   const Tensor x = c.floats(0);
@@ -184,13 +175,11 @@ Flows lower_softmax_operation(bool is_log, const OperationCall& c) {
 
 void add_activation_operations(OperationTable& table) {
   using C = const OperationCall&;
-  table.add("ReLU", "x negative_slope max_value threshold", lower_relu_operation);
+  table.add("ReLU", "x negative_slope max_value threshold",
+            [](C c) { return keras_relu(c.floats(0), c.number(1, 0), c.number(3, 0), c.number(2, INFINITY)); });
   table.add("LeakyRelu leaky_relu", "x negative_slope|alpha",
             [](C c) { return leaky_relu(c.floats(0), c.number(1, 0.2)); });
-  table.add("Elu elu", "x alpha", [](C c) {
-    const Tensor x = c.floats(0);
-    return c.number(1, 1) == 1 ? elu(x) : where(x > 0, x, elu(x) * c.number(1));
-  });
+  table.add("Elu elu", "x alpha", [](C c) { return keras_elu(c.floats(0), c.number(1, 1)); });
   table.add("Celu", "x alpha", [](C c) {
     const Tensor x = c.floats(0);
     return relu(x) + expm1(minimum(x, 0) / c.number(1, 1)) * c.number(1, 1);

@@ -101,9 +101,7 @@ Tensor LayerContext::refuse_training(const Tensor& x, const char* what) const {
 LayerContext LayerContext::part(std::size_t index, Flows part_inputs, std::optional<bool> training,
                                 std::vector<Argument> arguments) const {
   if (index >= layer.parts.size()) throw invalid_argument("it has no inner layer");
-  if (++lowering_.calls > kMaxLayerCalls) {
-    throw resource_exhausted("the model calls layers more often than the limit of {} times", kMaxLayerCalls);
-  }
+  check_call_count(++lowering_.calls);
   return {lowering_, layer.parts[index],  std::move(part_inputs), training ? training : training_,
           frozen_,   std::move(arguments)};
 }
@@ -134,8 +132,7 @@ Flows LayerContext::run() const try {
   throw within(describe_layer(layer), error);
 }
 
-// The reader marks each such layer with the setting that its merges need.
-bool follows_keras3(const LayerContext& l) { return l.settings.has("any_mask") && l.settings.flag("any_mask", false); }
+bool follows_keras3(const LayerContext& l) { return l.settings.is_on(kKeras3Flag); }
 
 int known_length(const Shape& input, int axis) {
   if (input[axis] == kUnknownLength) {

@@ -32,10 +32,7 @@ TensorSpec declare_model_input(LayerDef& layer, bool is_stateful) try {
     throw invalid_argument("the shape is {}, expected 1 to {} axes", shape, kMaxRank);
   }
   if (!is_stateful) shape[0] = -1;
-  const std::string type = settings.text("dtype", "float32");
-  if (type == "string" || type.starts_with("complex")) throw unimplemented("the dtype {:.80} is not supported", type);
-  const DType dtype = type == "bool" ? DType::boolean : type.find("int") != type.npos ? DType::int32 : DType::float32;
-  return {layer.name, dtype, shape};
+  return {layer.name, keras_dtype(settings.text("dtype", "float32")), shape};
 } catch (const Error& error) {
   throw within("input " + layer.name, error);
 }

@@ -32,7 +32,7 @@ Tensor ModelWeights::read(LayerDef& layer, const WeightRequest& request, bool fr
                 .transient = held->transient,
                 .penalty = held->role == Weight::Role::parameter ? read_regularizer(settings, request.name) : nullptr,
                 .constraint = read_constraint(settings, request.name)};
-  if (weight.penalty && settings.has("any_mask")) weight.penalizes_frozen = !settings.flag("any_mask", false);
+  if (weight.penalty && settings.is_on(kKeras3Flag)) weight.penalizes_frozen = false;
   if (const Shape shape = weight.variable.value().shape(); shape != request.shape) {
     throw invalid_argument("weight {} has shape {}, but the input needs {}", weight.name, shape, request.shape);
   }

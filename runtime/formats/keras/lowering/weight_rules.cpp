@@ -52,6 +52,13 @@ Tensor draw_initial_weight(const Backend& backend, const SettingsReader& setting
   return request.adjust ? request.adjust(drawn) : drawn;
 }
 
+WeightRule l1_l2_penalty(float l1, float l2) {
+  return [l1, l2](const Tensor& w) {
+    if (l1 == 0) return sum(square(w)) * l2;
+    return l2 == 0 ? sum(abs(w)) * l1 : sum(abs(w) * l1 + square(w) * l2);
+  };
+}
+
 WeightRule read_regularizer(const SettingsReader& settings, std::string_view weight) {
   const std::string key = weight_rule_key(weight, "regularizer");
   if (!settings.has(key) && !settings.has(key + ".l1") && !settings.has(key + ".l2")) return {};
@@ -61,10 +68,7 @@ WeightRule read_regularizer(const SettingsReader& settings, std::string_view wei
   settings.note(key, "L1L2");
   const float l1 = settings.number(key + ".l1", plain == "l1" ? 0.01 : 0);
   const float l2 = settings.number(key + ".l2", plain == "l2" ? 0.01 : 0);
-  return [l1, l2](const Tensor& w) {
-    if (l1 == 0) return sum(square(w)) * l2;
-    return l2 == 0 ? sum(abs(w)) * l1 : sum(abs(w) * l1 + square(w) * l2);
-  };
+  return l1_l2_penalty(l1, l2);
 }
 
 WeightRule read_constraint(const SettingsReader& settings, std::string_view weight) {

@@ -26,7 +26,11 @@ struct WeightRequest {
 
 Tensor draw_initial_weight(const Backend& backend, const SettingsReader& settings, const WeightRequest& request);
 
-/// Both are empty if there is none. One of an unknown class throws when it is called, so that the model still predicts.
+/// `l1 sum(|w|) + l2 sum(w^2)`.
+WeightRule l1_l2_penalty(float l1, float l2);
+
+/// Each gives an empty function if the weight has no such rule. A rule of an unknown class throws only when it is
+/// applied, so that the model still predicts.
 WeightRule read_regularizer(const SettingsReader& settings, std::string_view weight);
 WeightRule read_constraint(const SettingsReader& settings, std::string_view weight);
 

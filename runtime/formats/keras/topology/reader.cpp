@@ -111,7 +111,7 @@ class TopologyReader {
     if (is_null("merge_mode")) layer.settings.emplace("merge_mode", "none");
     if (is_null("axis") && layer.kind == "Normalization") layer.settings.emplace("axis", std::vector<int>{});
     if (is_keras2_ && layer.kind == "BatchNormalization") layer.settings.emplace("fused", true);
-    if (is_keras3_) layer.settings.emplace("any_mask", true);
+    if (is_keras3_) layer.settings.emplace(kKeras3Flag, true);
     for (auto& [key, value] : layer.settings) {
       if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid"))
         value = "hard_sigmoid_keras3";
