@@ -377,7 +377,7 @@ void refuse_needed_faults(Graph graph) {
   std::set<std::string> unknown;
   std::vector<Error> errors;
   for_each_node(graph, [&](const Node& node) {
-    const auto* fault = node.is(kComposite) ? std::any_cast<NodeFault>(&composite_of(node).source) : nullptr;
+    const auto* fault = source_of<NodeFault>(node);
     if (fault == nullptr) return;
     if (!fault->unknown_op.empty()) {
       unknown.insert(fault->unknown_op);

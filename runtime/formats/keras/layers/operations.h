@@ -10,6 +10,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/keras/layers/length_vectors.h"
 #include "runtime/formats/keras/lowering/layer_context.h"
 #include "runtime/graph/lengths.h"
 
@@ -101,17 +102,5 @@ Tensor flattened(const Tensor& x);
 Tensor move_axis(const Tensor& x, int from, int to);
 /// `x` as a dtype that Keras names. Integers of 8 and 16 bits wrap round.
 Tensor cast_by_name(const Tensor& x, std::string_view dtype);
-
-// A vector of lengths keeps its elements apart, so that those which are known stay so.
-
-Flow shape_vector(const Tensor& x);
-Flow stack_flows(const Flows& items, int axis);
-/// The scalars of a vector, or a scalar itself.
-Tensors elements_of(const Flow& flow);
-Lengths as_lengths(const Flow& flow);
-/// `reshape_to`, where one length may be -1.
-Tensor reshape_by_lengths(const Tensor& x, const Lengths& lengths);
-/// Applies a function that only picks or moves values.
-Flow rearranged(const Flow& x, const std::function<Tensor(const Tensor&)>& move);
 
 }  // namespace fragflow

@@ -3,11 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include <string>
-#include <vector>
 
 #include "runtime/formats/keras/layer_def.h"
 
-// The pieces of Keras's JSON: members, settings, and the links between a model's layers.
+// The pieces of Keras's JSON: members, classes and settings.
 
 namespace fragflow {
 
@@ -22,13 +21,5 @@ void read_setting(LayerSettings& settings, const std::string& key, const nlohman
 
 /// An object's class. That of a custom one has its module in front, and so is the name of no built-in.
 std::string class_of(const nlohmann::json& object);
-
-/// Keras 3 spells out, in operations, each mask that a layer gets. This drops those that it would get anyway.
-void drop_implied_masks(LayerDef& model);
-
-/// Both make a model from its config and the layers that were read from it, and inline those that are models.
-LayerDef assemble_sequential(const std::string& name, std::vector<LayerDef> parts, const nlohmann::json& config);
-LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const nlohmann::json& config,
-                             bool is_keras3);
 
 }  // namespace fragflow

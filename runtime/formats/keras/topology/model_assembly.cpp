@@ -1,3 +1,5 @@
+#include "runtime/formats/keras/topology/model_assembly.h"
+
 #include <algorithm>
 
 #include "base/errors.h"

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "runtime/formats/keras/layers/operations.h"
 #include "runtime/formats/keras/topology/keras_json.h"
+#include "runtime/formats/keras/topology/model_assembly.h"
 
 namespace fragflow {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "runtime/formats/keras/layers/table.h"
-#include "runtime/formats/keras/topology/keras_json.h"
+#include "runtime/formats/keras/topology/model_assembly.h"
 
 namespace fragflow {
 namespace {
@@ -13,7 +13,7 @@ bool passes_mask_on(const LayerDef& layer) {
          (row != layer_table().end() && row->second.masks == LayerKind::Masks::passed);
 }
 
-/// The input of this call, if it is one of the operation with this number as its only other argument.
+/// If `link` is the result of `operation(x, number)`, the link to `x`.
 std::optional<Link> sole_tensor_of(const LayerDef& model, const Link& link, const char* operation,
                                    const LayerSetting& number) {
   const LayerCall& call = model.calls[link.call];
@@ -42,7 +42,7 @@ bool is_mask_of(const LayerDef& model, const LayerCall& maker, const Link& mask)
 
 void drop_implied_masks(LayerDef& model) {
   if (std::ranges::any_of(model.parts, takes_masks_away)) return;
-  // For each call, the one that decides the mask of its first result.
+  // For each call, the earlier call or itself that makes the mask of its first result, or -1 if that is not known.
   std::vector<int> makers;
   bool has_dropped = false;
   for (LayerCall& call : model.calls) {

@@ -46,6 +46,7 @@ class OpTable : public std::map<std::string_view, GraphOp> {
 
 const OpTable& op_table();
 
+void add_control_ops(OpTable& table);
 void add_math_ops(OpTable& table);
 void add_network_ops(OpTable& table);
 void add_shaping_ops(OpTable& table);
