@@ -7,6 +7,9 @@
 namespace fragflow {
 namespace {
 
+// Each rule says whether TensorFlow.js's layer of that kind computes what Keras's does for one call. If any does not,
+// the model is saved as a graph model.
+
 /// One call of a layer, with the settings that lowering resolved.
 struct PortedCall : LayerUse {
   /// Whether a setting has this value, or played no part.
@@ -28,7 +31,7 @@ using PortabilityRule = bool (*)(const PortedCall&);
 
 bool always_ports(const PortedCall& /*unused*/) { return true; }
 
-/// For a layer that drops the mask there.
+/// For a layer that TensorFlow.js does not pass a mask through.
 bool ports_unmasked(const PortedCall& c) { return !c.takes_mask; }
 
 bool merge_ports(const PortedCall& c) { return c.inputs > 1 && !c.takes_mask; }
@@ -47,14 +50,14 @@ bool cell_ports(const PortedCall& c) { return !c.is_set("reset_after") && c.is_c
 bool recurrence_ports(const PortedCall& c) {
   const bool has_initial_state = c.inputs > 1;
   const bool shows_states = has_initial_state || c.is_set("return_state");
-  // It lists the states of stacked cells from the last to the first.
+  // TensorFlow.js lists the states of stacked cells from the last to the first.
   if (c.layer.parts.size() > 1 && shows_states && !c.is_set("reverse_state_order")) return false;
   const bool takes_no_mask =
       c.is_set("zero_output_for_mask") || has_initial_state || c.is_set("stateful") || c.rank == 5;
   return cell_ports(c) && !(c.takes_mask && takes_no_mask);
 }
 
-/// It makes the backward layer from the forward one.
+/// TensorFlow.js makes the backward layer from the forward one.
 bool bidirectional_ports(const PortedCall& c) {
   const LayerDef& forward = c.layer.parts[0];
   LayerSettings mirrored = c.layer.parts[1].resolved;
@@ -139,7 +142,7 @@ bool is_portable(const LayerDef& model) {
       has_unmasked_recurrence = has_unmasked_recurrence || (layer.resolved.contains("go_backwards") && !use.takes_mask);
     }
   });
-  // It would give a recurrent layer without a mask that of another layer.
+  // TensorFlow.js would give another layer's mask to a recurrent layer that has none.
   return layers_port && !(has_masks && has_unmasked_recurrence);
 }
 

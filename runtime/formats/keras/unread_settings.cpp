@@ -24,7 +24,8 @@ bool is_inert_setting(std::string_view key, const LayerSetting& value) {
   if (const auto* policy = std::get_if<std::string>(&value.value()); key == "dtype" && policy != nullptr) {
     return policy->find("_from_") == policy->npos && !policy->starts_with("complex");
   }
-  // A rule is read with its weight, so one that is left has none, or is of a class that training refuses.
+  // An initializer has no say over a weight from a file. A regularizer or a constraint is read with its weight, so what
+  // is left belongs to a weight that the layer lacks, or to an unknown class, which training refuses.
   const std::string_view object = key.substr(0, key.find('.'));
   return with_any_value.contains(key) || value == LayerSetting(false) || object.ends_with("_initializer") ||
          object.ends_with("_regularizer") || object.ends_with("_constraint");

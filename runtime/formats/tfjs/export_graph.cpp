@@ -97,7 +97,8 @@ class ExportRound {
     });
   }
 
-  /// TensorFlow.js frees what a function has read from an array or written to it, unless that is a copy.
+  /// TensorFlow.js frees what a function has read from a tensor array or written to it, unless that is a copy. So a
+  /// read becomes a gather of one item, and a write a scatter.
   Tensors copy_item(SourceNode access, Tensors inputs) const {
     const bool writes = access.op == "TensorArrayWriteV3";
     const auto as_batch = [&](Tensor& x) {

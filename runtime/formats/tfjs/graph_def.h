@@ -44,8 +44,8 @@ struct GraphDef {
   std::vector<FunctionDef> library{};
 };
 
-/// Gives a model, which has its weights, inputs and outputs already, its graph and its names. Throws if an output needs
-/// a node that has a fault.
+/// Fills in the graph and the names of a model that already has its weights, inputs and outputs. Throws if an output
+/// needs a node that has a fault.
 void lower_graph_def(const GraphDef& def, ModelGraph& model);
 
 }  // namespace fragflow

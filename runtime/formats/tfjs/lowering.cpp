@@ -34,7 +34,8 @@ struct LoweringState {
   std::map<const FunctionDef*, Error> broken{};
   /// The condition and the body of each loop in TensorFlow 1's form.
   std::map<std::pair<const FunctionDef*, int>, std::vector<LoweredBody>> frames{};
-  /// Such loops get copies of what they read from outside without an Enter, so this can pass the size of the file.
+  /// The nodes lowered so far. Such a loop gets its own copy of whatever it reads from outside without an Enter, so
+  /// there can be many more than the file has.
   std::size_t nodes = 0;
 };
 
@@ -167,7 +168,7 @@ class FunctionLowering {
       if (error.code() == ErrorCode::resource_exhausted) throw within(node.label(), error);
       faulty_.insert(index);
       if (frames_.has_branches) {
-        // What only waits for it, as for a message to be printed, can do without its value.
+        // A node with a control edge from this one, which may be a message to print, needs to know only that it ran.
         for (std::size_t i = 0; i < inputs.size(); ++i) {
           const auto found = stand_ins_.find(needs.inputs[i].node);
           controls.push_back(found == stand_ins_.end() ? inputs[i] : found->second);
@@ -187,7 +188,7 @@ class FunctionLowering {
     if (node.op == "Exit") return lower_exit(node, frames_.exits.at(index), inputs, controls);
     if (node.op.ends_with("PartitionedCall")) {
       if (!frames_.has_branches) return add_flow(node, kCall, {function("f")}, inputs, controls);
-      // A call runs even on dead values. A case does not.
+      // A call would run even on dead values, so it becomes a Case with one branch, which does not.
       Edges indexed{add_constant(host_tensor(HostTensor::scalar(0), state_.model.backend), origin_of(node, "/index"))};
       indexed.insert(indexed.end(), inputs.begin(), inputs.end());
       return add_flow(node, kCase, {function("f")}, indexed, controls);

@@ -17,7 +17,8 @@ namespace {
 
 using nlohmann::json;
 
-/// TensorFlow.js checks an input's dtype only if one is stated. With none it takes any, as layers do, for a Cast.
+/// Layers take inputs of any dtype. So that the saved graph does too, each input states no dtype, which stops
+/// TensorFlow.js from checking it, and is followed by a Cast.
 ModelGraph with_input_casts(ModelGraph model) {
   const int count = static_cast<int>(model.inputs.size());
   const auto move = [&](Edge& edge) { edge.node += edge ? count : 0; };
@@ -145,7 +146,7 @@ class GraphDefWriter {
   SourceNode as_source(const Node& node) {
     if (const auto* source = source_of<SourceNode>(node)) {
       if (source->op == "Const") throw unimplemented("{} holds strings, which cannot be saved", name(node));
-      // Their messages are gone.
+      // The reader dropped the inputs that hold their messages.
       return source->op == "Assert" || source->op == "Print" ? SourceNode{"Identity", {}, source->controls} : *source;
     }
     std::vector<FunctionName> bodies;

@@ -18,7 +18,9 @@
 
 namespace fragflow {
 
-/// An operation's arguments, by their places in its signature. One without a fallback must be there, and not be None.
+/// An operation's arguments, by their places in its signature. An argument that is read without a fallback must be
+/// there, and not be None. One that is never read is refused, so a bare call such as `c.flag(3);` accepts an argument
+/// that changes no value.
 class OperationCall {
  public:
   OperationCall(const LayerContext& l, std::string_view signature, bool is_tensorflow);

@@ -196,6 +196,7 @@ void add_product_operations(OperationTable& table) {
     const Tensors in = promoted({{c.tensor(0)}, {c.tensor(1)}}, DType::int32);
     return expand_dims(flattened(in[0]), 1) * flattened(in[1]);
   });
+  // The operands come by position, and the subscripts only by keyword.
   table.add("Einsum", "- - - - - - - - subscripts",
             [](C c) { return einsum(c.text(8), promoted(c.positional(), DType::int32)); });
 }

@@ -48,7 +48,7 @@ class LayerContext {
   /// default that of `x`.
   Tensor disturb(const Tensor& x, const std::function<Tensor(const Tensor&)>& change,
                  const std::optional<Shape>& shape = {}) const;
-  /// Zeroes values in training mode. In `noise_shape`, -1 stands for the input's own length.
+  /// Dropout, in training mode. In `noise_shape`, -1 stands for the input's own length.
   Tensor drop(const Tensor& x, float rate, const std::vector<int>& noise_shape = {}) const;
   /// `x`, but a run in training mode throws `unimplemented` for `what`.
   Tensor refuse_training(const Tensor& x, const char* what) const;

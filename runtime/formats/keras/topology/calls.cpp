@@ -14,7 +14,7 @@ namespace {
 
 using nlohmann::json;
 
-/// Keras 2 has it in the place of a layer's name, before a first argument that is no tensor.
+/// If a call's first argument is no tensor, Keras 2 writes it as a link with this in the place of a layer's name.
 constexpr const char* kConstantValueMark = "_CONSTANT_VALUE";
 
 bool is_file_link(const json& value) {
@@ -187,7 +187,8 @@ FileCall read_call(const json& node, const json* keywords) {
   if (!is_layer) named.update(*keywords);
 
   if (is_layer) {
-    // Keras 3 writes the default of this keyword too, and overrides it in each run. `write_call` puts it beside them.
+    // Keras 3 writes the keyword `training` even if it is only the default, and overrides it in each run, so there it
+    // fixes no mode. A mode that is fixed is saved beside "kwargs", by `write_call`.
     if (const json* training = find_member(is_keras3 ? node : named, "training")) {
       const Argument mode = reader.read(*training);
       if (!mode.is_number()) throw unimplemented("training is {}, expected true or false", json_excerpt(*training));

@@ -33,7 +33,7 @@ std::vector<FileLink> links_in(const nlohmann::json* value);
 /// `keywords` are those that an operation has in its config. They are null for a layer.
 FileCall read_call(const nlohmann::json& node, const nlohmann::json* keywords);
 
-/// TensorFlow.js reads it, unless it has arguments.
+/// A call without `arguments` gets the form that TensorFlow.js reads, and any other gets Keras 3's.
 nlohmann::json write_call(const FileCall& call);
 nlohmann::json write_link(const FileLink& link);
 
