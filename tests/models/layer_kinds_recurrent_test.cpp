@@ -223,9 +223,19 @@ Rows recurrent_rows() {
                         {array_of({1, 3, 2}, {-2, 1, 0, 0, 3, 7})},
                         {array_of({1, 3, 2}, {2, 2, 1, 2, 25, 36})},
                         {{"kernel", counting({2, 2})}, {"bias", counting({2})}}};
+  // One example whose two steps are sequences, each with its own mask.
+  const Array nested = array_of({1, 2, 3, 2}, x.values);
+  const Row of_sequences{{"TimeDistributed", {}, {lower.layer()}},
+                         {nested},
+                         {array_of({1, 2, 2}, below.states[0].values)},
+                         lower.weights()};
+  const Row of_means{
+      {"TimeDistributed", {}, {{"GlobalAveragePooling1D"}}}, {nested}, {array_of({1, 2, 2}, {0.75, 0.5, 0.5, 0.75})}};
   rows.insert(
       rows.end(),
       {stack.masked(),
+       of_sequences.masked().open({1, 2}, {1}),
+       of_means.masked(),
        video.open({1, 2, 3}, {1, 2, 3}),
        video.channels_first(2),
        {{"RNN", {}, {convolving.layer({}, "Cell")}}, {frames}, {seen.states[0]}, convolving.weights("RNNCell_0/")},

@@ -67,7 +67,7 @@ bool bidirectional_ports(const PortedCall& c) {
 
 bool time_distributed_ports(const PortedCall& c) {
   const LayerDef& inner = c.layer.parts[0];
-  return std::ranges::none_of(inner.uses, &LayerUse::gives_mask) && (!c.takes_mask || inner.kind == "Dense");
+  return c.takes_mask ? inner.kind == "Dense" : std::ranges::none_of(inner.uses, &LayerUse::gives_mask);
 }
 
 /// The layers that TensorFlow.js has, and when each computes what Keras's does. Its image layers are left out, as they

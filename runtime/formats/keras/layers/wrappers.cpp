@@ -44,11 +44,13 @@ Flows lower_bidirectional(const LayerContext& l) {
 
 Flows lower_time_distributed(const LayerContext& l) {
   const Tensor& x = l.input(3);
-  const Flows results = l.part(0, fold_time_into_batch(x)).run();
+  Flow steps{fold_time_into_batch(x)};
+  if (l.mask().defined() && l.mask().rank() == x.rank() - 1) steps.mask = fold_time_into_batch(l.mask());
+  const Flows results = l.part(0, steps).run();
   if (results.size() != 1) throw invalid_argument("the inner layer has {} outputs, expected 1", results.size());
   const Tensor y = unfold_time_from_batch(results[0].values, x);
   if (results[0].mask.defined()) return Flow{y, unfold_time_from_batch(results[0].mask, x)};
-  // The steps' mask fits a result that has one vector for each step. One for each inner step is then reduced to that.
+  // If the result has one vector for each step, a step counts if any of its inner steps does.
   if (l.mask().defined() && y.rank() == 3) return Flow{y, mask_of_steps(l.mask())};
   return Flow{y, y.rank() == x.rank() ? l.mask() : Tensor{}};
 }
