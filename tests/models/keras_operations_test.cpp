@@ -178,4 +178,9 @@ TEST_CASE("an operation that is unknown, or has an argument that is, is refused"
                 "constant"));
 }
 
+TEST_CASE("an operation without a result is refused", "[model][keras]") {
+  CHECK(
+      file_is_refused(KerasText{3, "[null,0]"}.add("Unstack", "y", "'axis':1", "@x").text(), {"layer y", "no output"}));
+}
+
 }  // namespace fragflow::test

@@ -56,6 +56,23 @@ TEST_CASE("a Pipeline runs its layers, and a LayerScale finds a numbered weight"
   CHECK(keras_gives(text, steps_with_a_gap(), {1, 3, 1}, {10, 0, 30}));
 }
 
+TEST_CASE("a small file cannot make its layers take much memory", "[model][layer-kinds]") {
+  const Model wide =
+      KerasText{3, "[null,2000000000]"}.layer("Normalization", "y", "'mean':1,'variance':4", "@x").load();
+  CHECK(wide.outputs()[0].shape == Shape{-1, 2'000'000'000});
+
+  std::string doubling = "'layer':{'class_name':'GRU','config':{'units':1}}";
+  for (int level = 0; level < 14; ++level)
+    doubling = fmt::format("'layer':{{'class_name':'Bidirectional','config':{{{}}}}}", doubling);
+  CHECK(file_is_refused(KerasText{2, "[null,3,1]"}.layer("Bidirectional", "y", doubling, "@x").text(),
+                        {"wraps another Bidirectional"}));
+}
+
+TEST_CASE("an input of an unknown dtype is refused", "[model][layer-kinds]") {
+  const KerasText text = KerasText{3, "[null,1],'dtype':'variant'"}.layer("ReLU", "y", "", "@x");
+  CHECK(file_is_refused(text.text(), {"input x", "dtype variant"}, ErrorCode::unimplemented));
+}
+
 TEST_CASE("Keras 3's RandomCrop crops only in training", "[model][layer-kinds]") {
   const Model model = KerasText{3, "[null,1,3,1]"}.layer("RandomCrop", "y", "'height':1,'width':2", "@x").load();
   const Tensor x = gpu().full({1, 1, 3, 1}, 4);

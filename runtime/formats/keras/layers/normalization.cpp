@@ -28,15 +28,14 @@ class AxisWeights {
     return l_.weight({name, dims_, initializer, role});
   }
 
-  /// One number or one for each place, in the weights' shape.
+  /// One number, or one for each place, in a shape that broadcasts to the input's.
   Tensor constant(std::string_view name, std::vector<float> values) const {
+    if (values.size() == 1) return l_.constant(HostTensor::scalar(values[0]));
     const Shape shape{dims_};
-    check_shape(name, shape);
-    if (values.size() == 1) values.assign(shape.elements(), float{values[0]});
     if (std::ssize(values) != shape.elements()) {
       throw invalid_argument("{} has {} values, expected 1 or the shape {}", name, values.size(), shape);
     }
-    return l_.constant({.shape = shape, .floats = std::move(values)});
+    return l_.constant({.shape = spread_, .floats = std::move(values)});
   }
 
   /// A weight in a shape that broadcasts to the input's.
@@ -135,8 +134,8 @@ Flows lower_normalization(const LayerContext& l) {
   const Tensor& x = l.input();
   const AxisWeights weights{l, x.shape(), l.settings.axes("axis", x.rank(), -1)};
   const auto statistic = [&](const char* name, const char* initializer) {
-    return weights.spread(l.settings.has("mean") ? weights.constant(name, l.settings.numbers(name))
-                                                 : weights.weight(name, initializer, Weight::Role::state));
+    if (l.settings.has("mean")) return weights.constant(name, l.settings.numbers(name));
+    return weights.spread(weights.weight(name, initializer, Weight::Role::state));
   };
   const Tensor mean = statistic("mean", "zeros");
   const Tensor deviation = maximum(sqrt(statistic("variance", "ones")), 1e-7);

@@ -111,6 +111,7 @@ Flows LayerContext::run_kind() const {
   if (row == layer_table().end()) throw invalid_argument("it is not among the model's inputs");
   const LayerKind& kind = row->second;
   Flows results = kind.lower(*this);
+  if (results.empty()) throw invalid_argument("it has no output, expected at least 1");
   if (kind.masks != LayerKind::Masks::handled) {
     results[0].mask = kind.masks == LayerKind::Masks::passed ? mask() : Tensor{};
   }

@@ -135,7 +135,11 @@ class TopologyReader {
     if (layer.kind == "TimeDistributed") {
       add_part(object("layer"), "/layer", false);
     } else if (layer.kind == "Bidirectional") {
-      add_part(object("layer"), "/forward_layer", true);
+      // The wrapped layer may be read twice, which would double the model at each level of nesting.
+      for_each_layer(add_part(object("layer"), "/forward_layer", true), [](const LayerDef& part) {
+        if (part.kind == "Bidirectional")
+          throw invalid_argument("it wraps another Bidirectional, expected a recurrent layer");
+      });
       const bool has_backward = find_member(config, "backward_layer") != nullptr;
       LayerDef& backward = add_part(object(has_backward ? "backward_layer" : "layer"), "/backward_layer", true);
       if (!has_backward) reverse_direction(backward);
