@@ -223,6 +223,50 @@ TEST_CASE("If and Case pick a function, whose edges name their outputs", "[model
   CHECK(matches(beyond.at("case"), {2}, {3, 5}));
 }
 
+TEST_CASE("an edge within a function finds the outputs of an op that gives a list", "[model]") {
+  const auto text = [](int ragged_rank) {
+    ModelText text;
+    text.add("x", "Placeholder");
+    text.constant<int>("outer", {3}, {0, 1, 3});
+    text.constant<int>("inner", {4}, {0, 1, 2, 4});
+    text.constant<int>("row", {1}, {1});
+    text.add("y", "PartitionedCall", R"("outer","inner","x","row")", R"("f":{"func":{"name":"pick"}})");
+    // The readers of the gather come before it.
+    text.functions = {function_text("pick", {"a", "b", "c", "d"},
+                                    {ModelText::node("values", "Neg", R"("gather:output_dense_values:0")"),
+                                     ModelText::node("splits", "Neg", R"("gather:output_nested_splits:1")"),
+                                     ModelText::node("gather", "RaggedGather", R"("a","b","c","d")",
+                                                     fmt::format(R"("OUTPUT_RAGGED_RANK":{{"i":{}}})", ragged_rank))},
+                                    {"values:y:0", "splits:y:0"})};
+    text.fields = R"("signature":{"outputs":{"a":{"name":"y:0"},"b":{"name":"y:1"}}},)";
+    return text;
+  };
+  const Model loaded = text(2).load();
+  for (const Model& model : {loaded, saved_and_loaded(loaded)}) {
+    const Tensors outputs = model.run(Tensors{gpu().arange(5, 9)});
+    CHECK(matches(outputs[0], {3}, {-6, -7, -8}));
+    CHECK(matches(outputs[1], {3}, {0, -1, -3}));
+  }
+  CHECK(file_is_refused(text(-9), {"OUTPUT_RAGGED_RANK is -9"}));
+}
+
+TEST_CASE("a constant that several functions name is one variable", "[model]") {
+  ModelText text;
+  text.add("x", "Placeholder");
+  text.add("once", "PartitionedCall", R"("x")", R"("f":{"func":{"name":"f"}})");
+  text.add("twice", "PartitionedCall", R"("once")", R"("f":{"func":{"name":"g"}})");
+  text.store<float>("w", R"("shape":[1],"dtype":"float32")", {2});
+  for (const char* name : {"f", "g"}) {
+    text.functions.push_back(function_text(
+        name, {"a"}, {ModelText::node("w", "Const"), ModelText::node("y", "Mul", R"("a","w:output:0")")}, {"y:z:0"}));
+  }
+  const Model model = text.load();
+  REQUIRE(model.variables().size() == 1);
+  model.variables()[0].assign(gpu().full({1}, 3));
+  CHECK(matches(model(gpu().ones({1})), {1}, {9}));
+  CHECK(matches(saved_and_loaded(model)(gpu().ones({1})), {1}, {9}));
+}
+
 TEST_CASE("a function that calls itself or is missing is refused", "[model]") {
   constexpr std::string_view kCallee = R"("f":{"func":{"name":"again"}})";
   ModelText text;

@@ -183,6 +183,25 @@ TEST_CASE("a node that cannot be computed is an error only if it is needed", "[m
   CHECK(refuses([&] { model(x, {.outputs = {"message"}}); }, {"holds strings"}, ErrorCode::unimplemented));
 }
 
+TEST_CASE("the debugging ops check nothing, and random ops follow the backend's seed alone", "[model]") {
+  ModelText text;
+  text.add("x", "Placeholder");
+  text.add("finite", "IsFinite", R"("x")");
+  text.add("assert", "Assert", R"("finite","x")");
+  text.add("y", "CheckNumerics", R"("x","^assert")");
+  const double infinity = std::numeric_limits<double>::infinity();
+  CHECK(matches(text.load()(gpu().full({}, infinity)), {}, {infinity}));
+
+  const auto drawn = [](int op_seed, int backend_seed) {
+    TestGraph graph;
+    const Model model = graph.model({graph.add("RandomUniform", {graph.list({8})}, {{"seed", op_seed}})});
+    gpu().set_seed(backend_seed);
+    return model.run(Tensors{})[0].to_vector();
+  };
+  CHECK(drawn(1, 5) == drawn(2, 5));
+  CHECK(drawn(1, 5) != drawn(1, 6));
+}
+
 TEST_CASE("an input that the converter removed may be given or left out", "[model]") {
   ModelText text = dense_model_text();
   text.fields = R"("signature":{"inputs":{"x":{"name":"x:0"},"mask":{"name":"unused:0"}}},)";

@@ -54,10 +54,22 @@ bool saturate_wide_integers(HostTensor& value, const json& declared, const std::
   return found;
 }
 
+/// The weights of a file, and what they have become. Const nodes of one name in several functions share one value.
+struct GraphConstants {
+  struct Held {
+    int weight = -1;  ///< As in `NodeDef`.
+    Tensor constant{};
+    bool is_saturated = false;
+  };
+
+  WeightTable stored;
+  std::unordered_map<std::string, Held> held{};
+};
+
 /// Reads the nodes of the graph or of one function.
 class FunctionReader {
  public:
-  FunctionReader(ModelGraph& model, WeightTable& weights) : model_{model}, weights_{weights} {}
+  FunctionReader(ModelGraph& model, GraphConstants& constants) : model_{model}, constants_{constants} {}
 
   FunctionDef function;
 
@@ -72,18 +84,20 @@ class FunctionReader {
     for (const json& definition : definitions) {
       add({.name = definition.at("name").get<std::string>(), .op = definition.at("op").get<std::string>()});
     }
-    std::size_t index = first;
-    for (const json& definition : definitions) {
-      NodeDef& node = function.nodes[index++];
-      try {
-        fill(node, definition);
-      } catch (const Error& error) {
-        throw within("node " + node.name, error);
-      } catch (const json::exception& error) {
-        throw within("node " + node.name, malformed_model(error));
+    // Nodes come in any order, and an edge's place among the results of its node may depend on that node's attributes.
+    for (const auto step : {&FunctionReader::read_attributes, &FunctionReader::read_edges}) {
+      for (std::size_t index = first; const json& definition : definitions) {
+        NodeDef& node = function.nodes[index++];
+        try {
+          (this->*step)(node, definition);
+        } catch (const Error& error) {
+          throw within("node " + node.name, error);
+        } catch (const json::exception& error) {
+          throw within("node " + node.name, malformed_model(error));
+        }
       }
-      check_arity(node);
     }
+    std::ranges::for_each(function.nodes, check_arity);
     for (NodeDef& node : function.nodes) {
       settle_batch_norm_mode(node);
       refuse_saturated_inputs(node);
@@ -102,20 +116,11 @@ class FunctionReader {
     const std::size_t colon = stem.rfind(':');
     const auto node = indices_.find(std::string{stem.substr(0, colon)});
     if (node == indices_.end()) throw invalid_argument("there is no node {}", name);
-    return {node->second, first_output(function.nodes[node->second], stem.substr(colon + 1)) + output};
+    const NodeDef& from = function.nodes[node->second];
+    return {node->second, first_result_of(from.op, from.attrs, stem.substr(colon + 1)) + output};
   }
 
  private:
-  static int first_output(const NodeDef& node, std::string_view output_name) {
-    const std::vector<std::string_view>& names = output_names_of(node.op);
-    if (names.empty()) return 0;
-    // Its values come after a list of splits.
-    if (node.op == "RaggedGather" && output_name == names.back()) return node.attrs.get("OUTPUT_RAGGED_RANK", 1);
-    const auto found = std::find(names.begin(), names.end(), output_name);
-    if (found == names.end()) throw invalid_argument("node {} has no output named {}", node.name, output_name);
-    return static_cast<int>(found - names.begin());
-  }
-
   int add(NodeDef node) {
     const int index = static_cast<int>(function.nodes.size());
     if (!indices_.emplace(node.name, index).second) throw invalid_argument("two nodes are named {}", node.name);
@@ -123,13 +128,17 @@ class FunctionReader {
     return index;
   }
 
-  void fill(NodeDef& node, const json& definition) {
+  void read_attributes(NodeDef& node, const json& definition) {
     const json& attrs = proto_member(definition, "attr");
     try {
       node.attrs = attrs_from_proto(attrs);
     } catch (const Error& error) {
       node.fault = error;
     }
+    if (node.op == "Const") take_weight(node, attrs);
+  }
+
+  void read_edges(NodeDef& node, const json& definition) {
     for (const json& input : proto_member(definition, "input")) {
       const std::string_view name = input.get_ref<const std::string&>();
       if (name.starts_with('^')) {
@@ -138,7 +147,6 @@ class FunctionReader {
         node.inputs.push_back(find(name));
       }
     }
-    if (node.op == "Const") take_weight(node, attrs);
     // Their further inputs are for messages.
     if ((node.op == "Assert" || node.op == "Print") && node.inputs.size() > 1) node.inputs.resize(1);
   }
@@ -150,22 +158,30 @@ class FunctionReader {
       node.fault = unimplemented("holds strings, which no op takes");
       return;
     }
-    const auto found = weights_.find(node.name);
-    if (found == weights_.end()) throw invalid_argument("the manifest has no weight of that name");
+    const auto found = constants_.stored.find(node.name);
+    if (found == constants_.stored.end()) throw invalid_argument("the manifest has no weight of that name");
     const HostTensor& value = found->second;
     const json& declared = proto_member(proto_member(attrs, "value"), "tensor");
     if (const auto shape = shape_from_proto(proto_member(declared, "tensorShape")); shape && *shape != value.shape) {
       throw invalid_argument("the weight has shape {} in the manifest, expected {}", value.shape, *shape);
     }
+    const auto [held, is_new] = constants_.held.try_emplace(node.name);
+    if (is_new) held->second = hold(node, value, declared);
+    node.weight = held->second.weight;
+    node.constant = held->second.constant;
+    if (held->second.is_saturated) saturated_.insert(&node);
+  }
+
+  /// An array of floats becomes a variable, and anything else stays on the host.
+  GraphConstants::Held hold(const NodeDef& node, const HostTensor& value, const json& declared) {
     if (value.dtype == DType::float32 && value.shape.rank() > 0) {
-      node.weight = static_cast<int>(model_.weights.size());
       model_.weights.push_back(
           {node.name, Variable{value.upload(model_.backend), node.name}, Weight::Role::state, true});
-      return;
+      return {.weight = static_cast<int>(model_.weights.size()) - 1};
     }
-    HostTensor held = value;
-    if (saturate_wide_integers(held, declared, node.attrs.held_type("dtype"))) saturated_.insert(&node);
-    node.constant = host_tensor(std::move(held), model_.backend);
+    HostTensor copy = value;
+    const bool is_saturated = saturate_wide_integers(copy, declared, node.attrs.held_type("dtype"));
+    return {.constant = host_tensor(std::move(copy), model_.backend), .is_saturated = is_saturated};
   }
 
   /// TensorFlow's default for `is_training` is true, which a graph that has moving statistics cannot mean.
@@ -185,14 +201,14 @@ class FunctionReader {
   }
 
   ModelGraph& model_;
-  WeightTable& weights_;
+  GraphConstants& constants_;
   std::unordered_map<std::string, int> indices_;
   std::set<const NodeDef*> saturated_;
 };
 
-FunctionDef read_library_function(ModelGraph& model, WeightTable& weights, const json& definition) {
+FunctionDef read_library_function(ModelGraph& model, GraphConstants& constants, const json& definition) {
   const json& signature = definition.at("signature");
-  FunctionReader reader{model, weights};
+  FunctionReader reader{model, constants};
   reader.function.name = signature.at("name").get<std::string>();
   try {
     for (const json& argument : proto_member(signature, "inputArg")) reader.add_argument(argument);
@@ -298,9 +314,10 @@ ModelGraph load_graph_model(const Backend& backend, const json& document, Weight
 
   ModelGraph model{backend};
   GraphDef def;
-  FunctionReader reader{model, weights};
+  GraphConstants constants{std::move(weights)};
+  FunctionReader reader{model, constants};
   reader.add_nodes(topology.at("node"));
-  for (const json& function : functions) def.library.push_back(read_library_function(model, weights, function));
+  for (const json& function : functions) def.library.push_back(read_library_function(model, constants, function));
 
   json metadata = proto_member(document, "userDefinedMetadata");
   const json& signature = proto_member(proto_member(document, "signature").empty() ? metadata : document, "signature");

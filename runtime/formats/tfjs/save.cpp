@@ -124,9 +124,8 @@ class GraphDefWriter {
       return edge.output == 0 ? name(node) : fmt::format("{}:{}", name(node), edge.output);
     }
     const auto* source = source_of<SourceNode>(node);
-    const std::vector<std::string_view>& outputs = output_names_of(source != nullptr ? source->op : "Const");
-    if (edge.output < std::ssize(outputs)) return fmt::format("{}:{}:0", name(node), outputs[edge.output]);
-    return fmt::format("{}:{}:{}", name(node), outputs.empty() ? "output" : outputs[0], edge.output);
+    if (source == nullptr) return fmt::format("{}:output:{}", name(node), edge.output);
+    return fmt::format("{}:{}", name(node), result_label(source->op, source->attrs, edge.output));
   }
 
   json constant(const std::string& name, const Tensor& value, bool is_new = true) {

@@ -2,12 +2,11 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "runtime/formats/tfjs/attrs.h"
 #include "runtime/graph/graph_ops.h"
 
-// What the reader of graph models leaves for their writer.
+// What the reader and the writer of graph models share.
 
 namespace fragflow {
 
@@ -25,7 +24,11 @@ const Source* source_of(const Node& node) {
   return node.is(kComposite) ? std::any_cast<Source>(&composite_of(node).source) : nullptr;
 }
 
-/// TensorFlow's names for the outputs of an op with several, which edges inside functions use. Empty for other ops.
-const std::vector<std::string_view>& output_names_of(std::string_view op);
+// An edge within a function reads `node:output_name:index`, where an output of TensorFlow's may be a list of tensors.
+
+/// The place among a node's results at which the output with this name starts. Throws if there is no such output.
+int first_result_of(std::string_view op, const Attrs& attrs, std::string_view output_name);
+/// The `output_name:index` of one of a node's results.
+std::string result_label(std::string_view op, const Attrs& attrs, int result);
 
 }  // namespace fragflow

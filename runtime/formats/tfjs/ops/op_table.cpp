@@ -1,5 +1,7 @@
 #include "runtime/formats/tfjs/ops/op_table.h"
 
+#include <algorithm>
+
 #include "runtime/formats/tfjs/source_node.h"
 
 namespace fragflow {
@@ -7,6 +9,12 @@ namespace {
 
 /// The most outputs that a node may have.
 constexpr int kMaxNodeOutputs = 65'536;
+
+const std::vector<std::string_view>& output_names_of_op(std::string_view op) {
+  static const std::vector<std::string_view> none;
+  const auto def = op_table().find(op);
+  return def == op_table().end() ? none : def->second.output_names;
+}
 
 }  // namespace
 
@@ -50,10 +58,23 @@ const OpTable& op_table() {
   return table;
 }
 
-const std::vector<std::string_view>& output_names_of(std::string_view op) {
-  static const std::vector<std::string_view> none;
-  const auto def = op_table().find(op);
-  return def == op_table().end() ? none : def->second.output_names;
+int first_result_of(std::string_view op, const Attrs& attrs, std::string_view output_name) {
+  const std::vector<std::string_view>& names = output_names_of_op(op);
+  if (names.empty()) return 0;
+  const auto found = std::ranges::find(names, output_name);
+  if (found == names.end()) throw invalid_argument("{} has no output named {}", op, output_name);
+  // Its first output is a list of splits. No other op with several outputs has a list among them.
+  if (op == "RaggedGather" && found != names.begin()) return count_attr(attrs, "OUTPUT_RAGGED_RANK");
+  return static_cast<int>(found - names.begin());
+}
+
+std::string result_label(std::string_view op, const Attrs& attrs, int result) {
+  std::string label = fmt::format("output:{}", result);
+  for (const std::string_view name : output_names_of_op(op)) {
+    if (const int first = first_result_of(op, attrs, name); first <= result)
+      label = fmt::format("{}:{}", name, result - first);
+  }
+  return label;
 }
 
 int count_attr(const Attrs& attrs, std::string_view name) {
