@@ -71,12 +71,6 @@ ModelText while_model_text() {
   return text;
 }
 
-Model saved_and_loaded(const Model& model) {
-  const TemporaryFolder folder;
-  model.save(folder.path());
-  return Model::load(gpu(), folder.path());
-}
-
 }  // namespace
 
 TEST_CASE("Switch and Merge run only the side that is taken", "[model]") {
@@ -88,7 +82,7 @@ TEST_CASE("Switch and Merge run only the side that is taken", "[model]") {
   graph.main.nodes[if_true.node].controls = {pivot.node};
   const Edge merge = graph.add("Merge", {if_true, graph.add("Reshape", {branch, graph.list({2})})});
   const Model built = graph.model({merge, {merge.node, 1}});
-  const Model model = GENERATE(false, true) ? saved_and_loaded(built) : built;
+  const Model model = GENERATE(false, true) ? saved_and_reloaded(built) : built;
 
   const Tensors taken = model.run(Tensors{gpu().zeros({3}), gpu().scalar(true)});
   CHECK(matches(taken[0], {}, {7}));
@@ -107,7 +101,7 @@ TEST_CASE("frames nest, and count on the host", "[model]") {
     inner.count_to(i);
     return inner.update(inner.carry(x), [&](Edge y) { return graph.add("Mul", {y, graph.scalar(2.0F)}); });
   })});
-  const Model model = GENERATE(false, true) ? saved_and_loaded(built) : built;
+  const Model model = GENERATE(false, true) ? saved_and_reloaded(built) : built;
   const Tensor x = gpu().tensor({2}, {1.0F, -0.5F});
   CHECK(matches(model(x), {2}, {64, -32}));
   const Statistics warm = work_done_by([&] { model(x); });
@@ -194,7 +188,7 @@ TEST_CASE("a loop or a call on a branch that is not taken does not run, and a me
 
 TEST_CASE("While runs its functions, and a weight that it captures can be trained", "[model]") {
   const Model loaded = while_model_text().load();
-  const Model model = GENERATE(false, true) ? saved_and_loaded(loaded) : loaded;
+  const Model model = GENERATE(false, true) ? saved_and_reloaded(loaded) : loaded;
   const Tensor x = gpu().ones({1, 2});
   CHECK(matches(model(x), {1, 2}, {8, 27}));
   CHECK(matches(model(x * 10), {1, 2}, {10, 10}));
@@ -213,7 +207,7 @@ TEST_CASE("If and Case pick a function, whose edges name their outputs", "[model
   text.add("case", "Case", R"("which","x")", R"("branches":{"list":{"func":[{"name":"rank"},{"name":"same"}]}})");
   text.functions = {function_text("rank", {"a"}, {ModelText::node("top", "TopK", R"("a")")}, {"top:indices:0"}),
                     function_text("same", {"a"}, {}, {"a"})};
-  const Model model = GENERATE(false, true) ? saved_and_loaded(text.load()) : text.load();
+  const Model model = GENERATE(false, true) ? saved_and_reloaded(text.load()) : text.load();
   const Tensor x = gpu().tensor({2}, {3.0F, 5.0F});
   const NamedTensors zero = model.run({{"x", x}, {"which", gpu().scalar(0)}});
   CHECK(matches(zero.at("if"), {2}, {3, 5}));
@@ -242,7 +236,7 @@ TEST_CASE("an edge within a function finds the outputs of an op that gives a lis
     return text;
   };
   const Model loaded = text(2).load();
-  for (const Model& model : {loaded, saved_and_loaded(loaded)}) {
+  for (const Model& model : {loaded, saved_and_reloaded(loaded)}) {
     const Tensors outputs = model.run(Tensors{gpu().arange(5, 9)});
     CHECK(matches(outputs[0], {3}, {-6, -7, -8}));
     CHECK(matches(outputs[1], {3}, {0, -1, -3}));
@@ -264,7 +258,7 @@ TEST_CASE("a constant that several functions name is one variable", "[model]") {
   REQUIRE(model.variables().size() == 1);
   model.variables()[0].assign(gpu().full({1}, 3));
   CHECK(matches(model(gpu().ones({1})), {1}, {9}));
-  CHECK(matches(saved_and_loaded(model)(gpu().ones({1})), {1}, {9}));
+  CHECK(matches(saved_and_reloaded(model)(gpu().ones({1})), {1}, {9}));
 }
 
 TEST_CASE("a function that calls itself or is missing is refused", "[model]") {

@@ -107,11 +107,11 @@ TEST_CASE("merges leave masked inputs out in Keras 3, and not in Keras 2", "[mod
 TEST_CASE("regularizers count in an evaluation, and a frozen layer's only in Keras 2", "[model][keras]") {
   const std::string l2 = "{'class_name':'L2','config':{'l2':0.5}},";
   CHECK(loss_of_doubling(doubling_text(3, "'activity_regularizer':" + l2).load()) == Approx(10));
-  CHECK(loss_of_doubling(after_saving(
+  CHECK(loss_of_doubling(saved_and_reloaded(
             doubling_text(3).layer("ActivityRegularization", "z", "'l1':1,'l2':0.5", "@y").load())) == Approx(14));
   const std::string frozen = "'trainable':false,'kernel_regularizer':" + l2;
-  CHECK(loss_of_doubling(after_saving(doubling_text(2, frozen).load())) == Approx(2));
-  const Model model = after_saving(doubling_text(3, frozen).load());
+  CHECK(loss_of_doubling(saved_and_reloaded(doubling_text(2, frozen).load())) == Approx(2));
+  const Model model = saved_and_reloaded(doubling_text(3, frozen).load());
   CHECK(loss_of_doubling(model) == 0);
   model.set_trainable(true);
   CHECK(loss_of_doubling(model) == Approx(2));

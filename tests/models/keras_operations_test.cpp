@@ -70,6 +70,19 @@ TEST_CASE("operations of Keras 3 follow NumPy, with unknown lengths and after a 
   }
 }
 
+TEST_CASE("an operation of Keras 3 takes a number as an operand", "[model][keras]") {
+  const std::map<std::string, std::vector<double>> results{
+      {"Add", {3, 6}},          {"Subtract", {1, -2}}, {"Multiply", {2, 8}}, {"Divide", {2, 0.5}},
+      {"TrueDivide", {2, 0.5}}, {"Maximum", {2, 4}},   {"Minimum", {1, 2}},  {"NotEqual", {1, 1}}};
+  for (const auto& [kind, expected] : results) {
+    INFO(kind);
+    const KerasText text =
+        KerasText{3, "[null,2]"}.add(kind, "y", "'name':'y'", "2,@x", "", "'module':'keras.src.ops.numpy',");
+    CHECK(text.load().outputs().at(0).shape == Shape{-1, 2});
+    CHECK(keras_gives(text, gpu().tensor({1, 2}, {1.0F, 4.0F}), {1, 2}, expected));
+  }
+}
+
 TEST_CASE("functions of TensorFlow in Keras 2 keep their own defaults", "[model][keras]") {
   const std::vector<OperationRow> rows{
       {"__operators__.add", "'y':@x,'name':null", "@x", {2, 3}, {2, -4, 6, 8, 0, -12}},
@@ -94,6 +107,18 @@ TEST_CASE("causal attention as an operation sees only the past", "[model][keras]
   KerasText text{3, "[null,null,1,1]"};
   text.add("DotProductAttention", "y", "'is_causal':true", "@x,@x,@x", "'scale':0.0,'mask':null");
   CHECK(keras_gives(text, gpu().tensor({1, 2, 1, 1}, {1.0F, 3.0F}), {1, 2, 1, 1}, {1, 2}));
+}
+
+TEST_CASE("attention as an operation takes a bias with a mask, and fewer heads of keys", "[model][keras]") {
+  KerasText text{3, "[null,3,2,1]"};
+  text.add("Repeat", "queries", "'repeats':2,'axis':2", "@x")
+      .add("GetItem", "first", "",
+           fmt::format("@queries,[{},{}]", python_slice("null", "null"), python_slice("0", "1")));
+  text.add("DotProductAttention", "y", "", "@first,@x,@x",
+           "'scale':0.0,'bias':[0.0,1.0986123,9.0],'mask':[true,true,false]");
+  // The first two steps have the shares 1/4 and 3/4.
+  CHECK(
+      keras_gives(text, gpu().tensor({1, 3, 2, 1}, {4.0F, 0.0F, 8.0F, 4.0F, 9.0F, 9.0F}), {1, 1, 4, 1}, {7, 7, 3, 3}));
 }
 
 TEST_CASE("operations on images take either order of axes", "[model][keras]") {

@@ -82,18 +82,12 @@ class KerasText {
   ModelText text_;
 };
 
-inline Model after_saving(const Model& model) {
-  const TemporaryFolder folder;
-  model.save(folder / "model.json");
-  return Model::load(gpu(), folder / "model.json");
-}
-
 /// Checks a model's result as it is loaded, and again after it is saved and loaded.
 inline CheckResult keras_gives(const KerasText& text, const Tensor& x, const Shape& shape,
                                const std::vector<double>& values) {
   const Model model = text.load();
   const CheckResult first = matches(model(x), shape, values);
-  return first ? matches(after_saving(model)(x), shape, values) : first;
+  return first ? matches(saved_and_reloaded(model)(x), shape, values) : first;
 }
 
 }  // namespace fragflow::test

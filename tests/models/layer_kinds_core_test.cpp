@@ -34,6 +34,9 @@ Rows activation_rows() {
       {"hard_silu", [](double v) { return v * std::clamp(v + 3, 0.0, 6.0) / 6; }},
       {"mish", [&](double v) { return v * std::tanh(softplus(v)); }},
       {"gelu", [](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; }},
+      {"gelu_new",
+       [](double v) { return v * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v))) / 2; }},
+      {"leaky_relu", [](double v) { return std::max(v, 0.2 * v); }},
       {"exponential", [](double v) { return std::exp(v); }}};
   Rows rows;
   for (const auto& [name, function] : functions) {

@@ -1,5 +1,4 @@
 #include "tests/models/layer_kinds.h"
-#include "tests/models/model_support.h"
 
 // Layers with several inputs.
 
@@ -49,29 +48,5 @@ Rows merging_rows() {
 }
 
 TEST_CASE("merging layers give their known values", "[model][layer-kinds]") { check_rows(merging_rows()); }
-
-TEST_CASE("an operation of Keras 3 takes a number as an operand", "[model][layer-kinds]") {
-  const std::map<std::string, std::vector<double>> results{
-      {"Add", {3, 6}},          {"Subtract", {1, -2}}, {"Multiply", {2, 8}}, {"Divide", {2, 0.5}},
-      {"TrueDivide", {2, 0.5}}, {"Maximum", {2, 4}},   {"Minimum", {1, 2}},  {"NotEqual", {1, 1}}};
-  for (const auto& [kind, expected] : results) {
-    INFO(kind);
-    ModelText text;
-    text.topology = R"({"keras_version":"3.1.0","model_config":{"class_name":"Functional","config":{
-      "input_layers":["x",0,0],"output_layers":["y",0,0],"layers":[
-        {"class_name":"InputLayer","name":"x","config":{"batch_shape":[null,2],"dtype":"float32"},"inbound_nodes":[]},
-        {"module":"keras.src.ops.numpy","class_name":")" +
-                    kind + R"(","name":"y","config":{"name":"y"},
-         "inbound_nodes":[{"args":[2,{"class_name":"__keras_tensor__","config":{"keras_history":["x",0,0]}}],
-                           "kwargs":{}}]}]}}})";
-    const Tensor x = gpu().tensor({1, 2}, {1.0F, 4.0F});
-    const TemporaryFolder folder;
-    text.load().save(folder.path());
-    for (const Model& model : {text.load(), Model::load(gpu(), folder.path())}) {
-      CHECK(model.outputs().at(0).shape.value() == Shape{-1, 2});
-      CHECK(matches(model(x), {1, 2}, expected));
-    }
-  }
-}
 
 }  // namespace fragflow::test::layer_kinds

@@ -224,7 +224,7 @@ void check_rows(const Rows& rows) {
 }
 
 TEST_CASE("every kind of layer has a row in the table", "[model][layer-kinds]") {
-  // Only files have these, so keras_*_test.cpp and the merging layers' file test them.
+  // Only files have these, so the other files of this folder test them.
   std::set<std::string> covered{"Constant", "Operation", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"};
   for (const auto rows :
        {attention_rows, augmentation_rows, core_rows, merging_rows, shaping_rows, window_rows, recurrent_rows}) {

@@ -14,23 +14,6 @@ Model one_layer(const Shape& shape, const Layer& layer) {
   return sequential(gpu(), {"x", DType::float32, shape}, {layer});
 }
 
-/// One step of a cell with one unit and one input, from the textbook. Gives the output, and updates the LSTM's `c`.
-double cell_step(std::string_view kind, const Model& model, double x, double h, double& c) {
-  const Array w{model.variables()[0]};
-  const Array u{model.variables()[1]};
-  const Array b{model.variables()[2]};
-  const auto input = [&](int gate) { return x * w.values[gate] + b.values[gate]; };
-  const auto sum = [&](int gate) { return input(gate) + h * u.values[gate]; };
-  const auto logistic = [](double z) { return 1 / (1 + std::exp(-z)); };
-  if (kind == "LSTM") {
-    c = logistic(sum(1)) * c + logistic(sum(0)) * std::tanh(sum(2));
-    return logistic(sum(3)) * std::tanh(c);
-  }
-  const double update = logistic(sum(0) + b.values[3]);
-  const double past = logistic(sum(1) + b.values[4]) * (h * u.values[2] + b.values[5]);
-  return update * h + (1 - update) * std::tanh(input(2) + past);
-}
-
 /// A layers model as text, with the weights of `dense_model_text`.
 struct LayersText : ModelText {
   LayersText(std::string_view kernel, std::string_view bias) {
@@ -53,26 +36,6 @@ struct LayersText : ModelText {
 };
 
 }  // namespace
-
-TEST_CASE("layers without weights follow Keras", "[model][layers]") {
-  const auto gives = [](const Layer& layer, const Shape& in, const Shape& out, const std::vector<double>& values) {
-    const Model model = one_layer(in, layer);
-    const Shape declared = model.outputs()[0].shape.value();
-    CHECK(std::equal(declared.begin() + 1, declared.end(), out.begin() + 1, out.end()));
-    return matches(model(gpu().tensor(in, {-2.0F, 0.0F, 1.0F, 3.0F})), out, values);
-  };
-  CHECK(gives(Layer{"Rescaling", {{"scale", 2}, {"offset", 1}}}, {1, 4}, {1, 4}, {-3, 1, 3, 7}));
-  CHECK(gives(Layer{"ReLU", {{"max_value", 2}, {"negative_slope", 0.5}}}, {1, 4}, {1, 4}, {-1, 0, 1, 2}));
-  CHECK(gives(Layer{"Activation", {{"activation", "hard_sigmoid"}}}, {1, 4}, {1, 4}, {0.1, 0.5, 0.7, 1}));
-  CHECK(gives(Layer{"Activation", {{"activation", "gelu_new"}}}, {1, 4}, {1, 4}, {-0.0454023, 0, 0.841192, 2.9963626}));
-  CHECK(gives(Layer{"Flatten", {{"data_format", "channels_first"}}}, {1, 2, 2}, {1, 4}, {-2, 1, 0, 3}));
-  CHECK(gives(Layer{"ZeroPadding1D", {{"padding", {1, 0}}}}, {1, 4, 1}, {1, 5, 1}, {0, -2, 0, 1, 3}));
-  CHECK(gives(Layer{"Cropping1D", {{"cropping", {0, 1}}}}, {1, 4, 1}, {1, 3, 1}, {-2, 0, 1}));
-  CHECK(gives(Layer{"UpSampling1D"}, {1, 2, 2}, {1, 4, 2}, {-2, 0, -2, 0, 1, 3, 1, 3}));
-  CHECK(gives(Layer{"MaxPooling1D"}, {1, 4, 1}, {1, 2, 1}, {0, 3}));
-  CHECK(gives(Layer{"CenterCrop", {{"height", 1}, {"width", 2}}}, {1, 1, 4, 1}, {1, 1, 2, 1}, {0, 1}));
-  CHECK(gives(Layer{"Resizing", {{"height", 1}, {"width", 2}}}, {1, 1, 4, 1}, {1, 1, 2, 1}, {-1, 2}));
-}
 
 TEST_CASE("a model built in C++ equals its ops, and its summary lists its layers", "[model][layers]") {
   const Symbol image{{"image", DType::float32, Shape{-1, -1, -1, 2}}};
@@ -99,25 +62,6 @@ TEST_CASE("a model built in C++ equals its ops, and its summary lists its layers
   CHECK(gpu().statistics().textures_created == textures);
   CHECK_THAT(model.summary(), Contains("dense  float32 [-1,3]") && Contains("38  image") && Contains("shared  conv") &&
                                   Contains("Parameters: 44 (44 trainable)"));
-}
-
-TEST_CASE("a grouped convolution keeps its groups apart, and takes a bias and an activation", "[model][layers]") {
-  const Model model = one_layer(
-      {-1, 1, 4}, Layer{"Conv1D", {{"filters", 2}, {"kernel_size", 1}, {"groups", 2}, {"activation", "relu"}}});
-  model.variables()[0].assign(gpu().tensor({1, 2, 2}, {1.0F, 2.0F, 3.0F, 4.0F}));
-  model.variables()[1].assign(gpu().tensor({2}, {-40.0F, 0.5F}));
-  CHECK(matches(model(gpu().tensor({1, 1, 4}, {1.0F, 10.0F, 100.0F, 1000.0F})), {1, 1, 2}, {0, 4200.5}));
-}
-
-TEST_CASE("recurrent layers follow their equations, and skip masked steps", "[model][layers]") {
-  const std::string kind = GENERATE("LSTM", "GRU");
-  LayerSettings settings{{"units", 1}, {"bias_initializer", "random_normal"}, {"bias_initializer.stddev", 1}};
-  if (kind == "GRU") settings.emplace("reset_after", true);
-  const Model model = sequential(gpu(), {.shape = Shape{-1, -1, 1}}, {Layer{"Masking"}, Layer{kind, settings}});
-  double h = 0;
-  double c = 0;
-  for (const double x : {1.0, -2.0, 0.5}) h = cell_step(kind, model, x, h, c);
-  CHECK(matches(model(gpu().tensor({1, 5, 1}, {1.0F, 0.0F, -2.0F, 0.5F, 0.0F})), {1, 1}, {h}));
 }
 
 TEST_CASE("a stateful layer goes on from its last run until it is reset", "[model][layers]") {

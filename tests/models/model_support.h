@@ -10,6 +10,7 @@
 #include "runtime/formats/tfjs/graph_def.h"
 #include "runtime/graph/tracer.h"
 #include "tests/support/support.h"
+#include "tests/support/traced.h"
 
 namespace fragflow::test {
 
