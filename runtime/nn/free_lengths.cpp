@@ -90,9 +90,8 @@ void check_free_lengths(const ModelGraph& model, const ModelFunction& function) 
       detail = fmt::format(" ({})", error.what());
     }
     throw invalid_argument(
-        "the function does something else when the free lengths are {}{}. It computes with a length that is -1 while "
-        "it "
-        "is traced: use ops that need none, such as mean, or give the input a fixed length",
+        "the function does something else when the free lengths are {}{}. It computes with a length that is -1 "
+        "while it is traced: use ops that need none, such as mean, or give the input a fixed length",
         length, detail);
   }
 }

@@ -56,6 +56,12 @@ TEST_CASE("a Pipeline runs its layers, and a LayerScale finds a numbered weight"
   CHECK(keras_gives(text, steps_with_a_gap(), {1, 3, 1}, {10, 0, 30}));
 }
 
+TEST_CASE("a number that release 0.1 saved as a Constant layer loads", "[model][layer-kinds]") {
+  KerasText text{2, "[null,3,1]"};
+  text.layer("Constant", "two", "'value':2", "").layer("Subtract", "y", "", "@two,@x");
+  CHECK(keras_gives(text, steps_with_a_gap(), {1, 3, 1}, {1, 2, -1}));
+}
+
 TEST_CASE("a small file cannot make its layers take much memory", "[model][layer-kinds]") {
   const Model wide =
       KerasText{3, "[null,2000000000]"}.layer("Normalization", "y", "'mean':1,'variance':4", "@x").load();
