@@ -218,7 +218,7 @@ TEST_CASE("If and Case pick a function, whose edges name their outputs", "[model
 }
 
 TEST_CASE("an edge within a function finds the outputs of an op that gives a list", "[model]") {
-  const auto text = [](int ragged_rank) {
+  const auto gathering = [](int ragged_rank) {
     ModelText text;
     text.add("x", "Placeholder");
     text.constant<int>("outer", {3}, {0, 1, 3});
@@ -235,13 +235,13 @@ TEST_CASE("an edge within a function finds the outputs of an op that gives a lis
     text.fields = R"("signature":{"outputs":{"a":{"name":"y:0"},"b":{"name":"y:1"}}},)";
     return text;
   };
-  const Model loaded = text(2).load();
+  const Model loaded = gathering(2).load();
   for (const Model& model : {loaded, saved_and_reloaded(loaded)}) {
     const Tensors outputs = model.run(Tensors{gpu().arange(5, 9)});
     CHECK(matches(outputs[0], {3}, {-6, -7, -8}));
     CHECK(matches(outputs[1], {3}, {0, -1, -3}));
   }
-  CHECK(file_is_refused(text(-9), {"OUTPUT_RAGGED_RANK is -9"}));
+  CHECK(file_is_refused(gathering(-9), {"OUTPUT_RAGGED_RANK is -9"}));
 }
 
 TEST_CASE("a constant that several functions name is one variable", "[model]") {
