@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "fragflow/autodiff.h"
 #include "fragflow/normalization.h"
 #include "runtime/ops/batch_norm.h"
 
