@@ -9,7 +9,6 @@
 #include "fragflow/shaping.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/graph/lengths.h"
-#include "runtime/graph/staging.h"
 #include "runtime/nn/normalization.h"
 #include "runtime/ops/batch_norm.h"
 
@@ -29,15 +28,14 @@ class AxisWeights {
     return l_.weight({name, dims_, initializer, role});
   }
 
-  /// One number or one for each place, in the weights' shape.
+  /// One number, or one for each place, in a shape that broadcasts to the input's.
   Tensor constant(std::string_view name, std::vector<float> values) const {
+    if (values.size() == 1) return l_.constant(HostTensor::scalar(values[0]));
     const Shape shape{dims_};
-    check_shape(name, shape);
-    if (values.size() == 1) values.assign(shape.elements(), float{values[0]});
     if (std::ssize(values) != shape.elements()) {
       throw invalid_argument("{} has {} values, expected 1 or the shape {}", name, values.size(), shape);
     }
-    return l_.constant({.shape = shape, .floats = std::move(values)});
+    return l_.constant({.shape = spread_, .floats = std::move(values)});
   }
 
   /// A weight in a shape that broadcasts to the input's.
@@ -72,13 +70,11 @@ Flows lower_batch_normalization(const LayerContext& l) {
   const Tensor variance = weights.weight("moving_variance", "ones", Weight::Role::state);
 
   // On images and volumes Keras 2 takes no notice of a mask, and moves towards the variance with Bessel's correction.
-  const bool is_fused = l.settings.has("fused") && l.settings.flag("fused", false) &&
-                        (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
+  const bool is_fused =
+      l.settings.is_on("fused") && (x.rank() == 4 || x.rank() == 5) && (options.axis == -1 || options.axis == 1);
   const auto training = [&] {
-    const MeanPasser move_moments = [&](const MomentsResult& batch) {
-      return with_effect(batch.mean, {batch.mean, batch.variance, x},
-                         moving_moments(l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused));
-    };
+    const MeanPasser move_moments =
+        moving_moments(x, l.variable("moving_mean"), l.variable("moving_variance"), momentum, is_fused);
     return l.mask().defined() && !is_fused ? masked_batch_norm(x, l.mask(), gamma, beta, options, weights, move_moments)
                                            : batch_norm_by_batch(x, gamma, beta, options, move_moments).y;
   };
@@ -95,7 +91,7 @@ Flows lower_layer_normalization(const LayerContext& l) {
     const AxisWeights weights{l, x.shape(), axes};
     return weights.spread(weights.weight(name, initializer));
   };
-  const bool only_scales = l.settings.has("rms_scaling") && l.settings.flag("rms_scaling", false);
+  const bool only_scales = l.settings.is_on("rms_scaling");
   const Tensor gamma = weight(l.settings.flag("scale", true) || only_scales, "gamma", "ones");
   const Tensor beta = weight(l.settings.flag("center", true) && !only_scales, "beta", "zeros");
   const float epsilon = l.settings.number("epsilon", 1e-3);
@@ -131,16 +127,15 @@ Flows lower_rms_normalization(const LayerContext& l) {
 
 Flows lower_unit_normalization(const LayerContext& l) {
   const Tensor& x = l.input(2);
-  const Tensor squares = sum(square(x), l.settings.axes("axis", x.rank(), -1), true);
-  return x * rsqrt(maximum(squares, follows_keras3(l) ? 1e-24 : 1e-12));
+  return unit_normalized(x, l.settings.axes("axis", x.rank(), -1), follows_keras3(l) ? 1e-24 : 1e-12);
 }
 
 Flows lower_normalization(const LayerContext& l) {
   const Tensor& x = l.input();
   const AxisWeights weights{l, x.shape(), l.settings.axes("axis", x.rank(), -1)};
   const auto statistic = [&](const char* name, const char* initializer) {
-    return weights.spread(l.settings.has("mean") ? weights.constant(name, l.settings.numbers(name))
-                                                 : weights.weight(name, initializer, Weight::Role::state));
+    if (l.settings.has("mean")) return weights.constant(name, l.settings.numbers(name));
+    return weights.spread(weights.weight(name, initializer, Weight::Role::state));
   };
   const Tensor mean = statistic("mean", "zeros");
   const Tensor deviation = maximum(sqrt(statistic("variance", "ones")), 1e-7);

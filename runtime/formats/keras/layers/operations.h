@@ -10,6 +10,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/keras/layers/length_vectors.h"
 #include "runtime/formats/keras/lowering/layer_context.h"
 #include "runtime/graph/lengths.h"
 
@@ -17,7 +18,9 @@
 
 namespace fragflow {
 
-/// An operation's arguments, by their places in its signature. One without a fallback must be there, and not be None.
+/// An operation's arguments, by their places in its signature. An argument that is read without a fallback must be
+/// there, and not be None. One that is never read is refused, so a bare call such as `c.flag(3);` accepts an argument
+/// that changes no value.
 class OperationCall {
  public:
   OperationCall(const LayerContext& l, std::string_view signature, bool is_tensorflow);
@@ -101,17 +104,5 @@ Tensor flattened(const Tensor& x);
 Tensor move_axis(const Tensor& x, int from, int to);
 /// `x` as a dtype that Keras names. Integers of 8 and 16 bits wrap round.
 Tensor cast_by_name(const Tensor& x, std::string_view dtype);
-
-// A vector of lengths keeps its elements apart, so that those which are known stay so.
-
-Flow shape_vector(const Tensor& x);
-Flow stack_flows(const Flows& items, int axis);
-/// The scalars of a vector, or a scalar itself.
-Tensors elements_of(const Flow& flow);
-Lengths as_lengths(const Flow& flow);
-/// `reshape_to`, where one length may be -1.
-Tensor reshape_by_lengths(const Tensor& x, const Lengths& lengths);
-/// Applies a function that only picks or moves values.
-Flow rearranged(const Flow& x, const std::function<Tensor(const Tensor&)>& move);
 
 }  // namespace fragflow

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "runtime/formats/keras/layers/operations.h"
 #include "runtime/formats/keras/topology/keras_json.h"
+#include "runtime/formats/keras/topology/model_assembly.h"
 
 namespace fragflow {
 namespace {
@@ -111,7 +112,7 @@ class TopologyReader {
     if (is_null("merge_mode")) layer.settings.emplace("merge_mode", "none");
     if (is_null("axis") && layer.kind == "Normalization") layer.settings.emplace("axis", std::vector<int>{});
     if (is_keras2_ && layer.kind == "BatchNormalization") layer.settings.emplace("fused", true);
-    if (is_keras3_) layer.settings.emplace("any_mask", true);
+    if (is_keras3_) layer.settings.emplace(kKeras3Flag, true);
     for (auto& [key, value] : layer.settings) {
       if (is_keras3_ && key.ends_with("activation") && value == LayerSetting("hard_sigmoid"))
         value = "hard_sigmoid_keras3";
@@ -134,7 +135,11 @@ class TopologyReader {
     if (layer.kind == "TimeDistributed") {
       add_part(object("layer"), "/layer", false);
     } else if (layer.kind == "Bidirectional") {
-      add_part(object("layer"), "/forward_layer", true);
+      // The wrapped layer may be read twice, which would double the model at each level of nesting.
+      for_each_layer(add_part(object("layer"), "/forward_layer", true), [](const LayerDef& part) {
+        if (part.kind == "Bidirectional")
+          throw invalid_argument("it wraps another Bidirectional, expected a recurrent layer");
+      });
       const bool has_backward = find_member(config, "backward_layer") != nullptr;
       LayerDef& backward = add_part(object(has_backward ? "backward_layer" : "layer"), "/backward_layer", true);
       if (!has_backward) reverse_direction(backward);

@@ -1,6 +1,7 @@
 #include "runtime/formats/tfjs/ops/op_table.h"
 
-#include "base/shapes.h"
+#include <algorithm>
+
 #include "runtime/formats/tfjs/source_node.h"
 
 namespace fragflow {
@@ -9,50 +10,10 @@ namespace {
 /// The most outputs that a node may have.
 constexpr int kMaxNodeOutputs = 65'536;
 
-OpResults switch_value(OpInputs& in) {
-  return in.number(1) != 0 ? OpResults{Tensor{}, in.tensors[0]} : OpResults{in.tensors[0], Tensor{}};
-}
-
-OpResults merge_values(OpInputs& in) {
-  for (int index = 0; index < in.size(); ++index) {
-    if (in.tensors[index].defined()) return {in.tensors[index], in.constant(HostTensor::scalar(index))};
-  }
-  return Tensors(2);
-}
-
-Op ensure_shape_op(const Attrs& attrs) {
-  return [attrs](OpInputs& in) {
-    if (attrs.contains("shape") && !shapes_match(in[0].shape(), attrs.get<Shape>("shape"))) {
-      throw invalid_argument("x has shape {}, expected {}", in[0].shape(), attrs.get<Shape>("shape"));
-    }
-    return in[0];
-  };
-}
-
-void add_control_ops(OpTable& table) {
-  GraphOp& identity = table.add("IdentityN", {1, Arity::kMany}, [](OpInputs& in) { return std::move(in.tensors); });
-  identity.forwards = true;
-  identity.count_outputs = [](const NodeDef& node) { return static_cast<int>(node.inputs.size()); };
-  (table["Identity"] = identity).inputs = 1;
-  table["Identity"].count_outputs = nullptr;
-  table.alias("Identity", {"Snapshot", "PlaceholderWithDefault", "PreventGradient", "CheckNumerics", "Print",
-                           "LoopCond", "NextIteration"});
-  table.add_with_attrs("EnsureShape", 1, ensure_shape_op);
-  // The output carries only whether the node is alive.
-  table.add("NoOp", {0, 1}, [](OpInputs& in) { return in.constant(HostTensor::scalar(0)); });
-  table.alias("NoOp", {"Assert"});
-  table.add("Switch", 2, switch_value).output_names = {"output_false", "output_true"};
-  table.add("Merge", {1, Arity::kMany}, merge_values).output_names = {"output", "value_index"};
-
-  // These need more than their inputs, so the lowering builds them.
-  table["Const"].inputs = table["Placeholder"].inputs = 0;
-  table["Enter"].inputs = table["Exit"].inputs = 1;
-  table["While"].inputs = table["PartitionedCall"].inputs = {0, Arity::kMany};
-  table["If"].inputs = table["Case"].inputs = {1, Arity::kMany};
-  table.alias("While", {"StatelessWhile"});
-  table.alias("If", {"StatelessIf"});
-  table.alias("Case", {"StatelessCase"});
-  table.alias("PartitionedCall", {"StatefulPartitionedCall"});
+const std::vector<std::string_view>& output_names_of_op(std::string_view op) {
+  static const std::vector<std::string_view> none;
+  const auto def = op_table().find(op);
+  return def == op_table().end() ? none : def->second.output_names;
 }
 
 }  // namespace
@@ -97,10 +58,23 @@ const OpTable& op_table() {
   return table;
 }
 
-const std::vector<std::string_view>& output_names_of(std::string_view op) {
-  static const std::vector<std::string_view> none;
-  const auto def = op_table().find(op);
-  return def == op_table().end() ? none : def->second.output_names;
+int first_result_of(std::string_view op, const Attrs& attrs, std::string_view output_name) {
+  const std::vector<std::string_view>& names = output_names_of_op(op);
+  if (names.empty()) return 0;
+  const auto found = std::ranges::find(names, output_name);
+  if (found == names.end()) throw invalid_argument("{} has no output named {}", op, output_name);
+  // Its first output is a list of splits. No other op with several outputs has a list among them.
+  if (op == "RaggedGather" && found != names.begin()) return count_attr(attrs, "OUTPUT_RAGGED_RANK");
+  return static_cast<int>(found - names.begin());
+}
+
+std::string result_label(std::string_view op, const Attrs& attrs, int result) {
+  std::string label = fmt::format("output:{}", result);
+  for (const std::string_view name : output_names_of_op(op)) {
+    if (const int first = first_result_of(op, attrs, name); first <= result)
+      label = fmt::format("{}:{}", name, result - first);
+  }
+  return label;
 }
 
 int count_attr(const Attrs& attrs, std::string_view name) {
