@@ -148,7 +148,8 @@ void track(const samples::Setup& setup, const Settings& settings) {
   if (settings.detector.empty() || settings.landmarks.empty()) {
     throw std::runtime_error{"give --detector and --landmarks, or let `samples/run track` fetch them"};
   }
-  const auto [width, height] = std::pair{settings.footage.width, settings.footage.height};
+  const int width = settings.footage.width;
+  const int height = settings.footage.height;
   const Milliseconds budget{settings.budget};
   samples::Window window{"fragflow: tracking a face", width, height, settings.window};
   const samples::Surface screen{width, height};

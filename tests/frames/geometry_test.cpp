@@ -84,7 +84,8 @@ TEST_CASE("a mask lands where its points do, and is 0 elsewhere", "[frames][prop
   for (unsigned seed = 0; seed < 24; ++seed) {
     CAPTURE(seed);
     const ViewReference reference = seeded_view(seed);
-    const auto [height, width] = std::pair{reference.options.size[0], reference.options.size[1]};
+    const int height = reference.options.size[0];
+    const int width = reference.options.size[1];
     // At twice the view's size, it holds each pixel's own place in the view, and a 1.
     std::vector<float> places;
     for_each_index({2 * height, 2 * width}, [&](const std::vector<int>& at) {
@@ -95,7 +96,8 @@ TEST_CASE("a mask lands where its points do, and is 0 elsewhere", "[frames][prop
     REQUIRE(mask.shape == Shape{17, 23, 3});
 
     // The map is affine, so three points give its inverse.
-    const auto [x0, y0] = reference.to_frame({0, 0});
+    const double x0 = reference.to_frame({0, 0})[0];
+    const double y0 = reference.to_frame({0, 0})[1];
     const Point a{reference.to_frame({1, 0})[0] - x0, reference.to_frame({1, 0})[1] - y0};
     const Point b{reference.to_frame({0, 1})[0] - x0, reference.to_frame({0, 1})[1] - y0};
     double worst = 0;
