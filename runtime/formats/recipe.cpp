@@ -10,7 +10,8 @@
 namespace fragflow {
 namespace {
 
-/// It holds on to neither the variable nor its texture, so a cut model frees what it does not need.
+/// Identifies a variable with its present value. The stamp keeps neither alive, so a cut model frees what it does not
+/// need.
 std::pair<const void*, std::uint64_t> stamp_of(const Variable& variable) {
   const Tensor value = variable.value();
   return {&variable.name(), TensorData::of(value).id};

@@ -21,7 +21,8 @@ struct Recipe {
   struct File {
     SharedBytes bytes;
     std::map<std::string, SharedBytes> external_data{};
-    /// Each variable as it was loaded.
+    /// The identity of each variable and of the value that it was loaded with. Saving leaves out those that still
+    /// match.
     std::set<std::pair<const void*, std::uint64_t>> loaded{};
   };
   /// A part that comes from no such file, as a head of layers does, and saves in TensorFlow.js's format.

@@ -72,6 +72,31 @@ TEST_CASE("ONNX's arithmetic on constants is refused where it has no answer", "[
       {"int64", "does not fit"}, ErrorCode::unimplemented));
 }
 
+TEST_CASE("a sum or a product of 64-bit ONNX constants is right or refused", "[onnx][onnx_math]") {
+  const OnnxValues large = kI64({2e9, 2e9});
+  const OnnxOpCase row = GENERATE_COPY(
+      OnnxOpCase{"ReduceSum", {large}, {}}, OnnxOpCase{"ReduceL1", {large}, {}},
+      OnnxOpCase{"ReduceProd", {kI64({65536, 65536})}, {}}, OnnxOpCase{"ReduceSumSquare", {kI64({50000})}, {}},
+      OnnxOpCase{"CumSum", {large, kI64(0)}, {}}, OnnxOpCase{"CumProd", {large, kI64(0)}, {}, {}, 26});
+  CAPTURE(row.op);
+  CHECK(refuses([&] { run_onnx_case(row); }, {"int64", "does not fit"}, ErrorCode::unimplemented));
+}
+
+TEST_CASE("a sum or a product of 64-bit ONNX integers that fits is exact", "[onnx][onnx_math]") {
+  check_onnx_cases({
+      {"ReduceSum", {kI64({2e9, 2e9, -2e9, 1})}, {kI64({2000000001})}},
+      {"ReduceProd", {kI64({2, 2}, {65536, 3, 65536, 5}), kI64({1})}, {kI64({2, 1}, {196608, 327680})}},
+      {"CumSum", {kI64({2e9, -2e9, 2e9}), kI64(0)}, {kI64({2e9, 0, 2e9})}},
+  });
+  const Statistics before = gpu().statistics();
+  const Tensor count = run_onnx_case({"ReduceProd", {kI64({2, 50000, 1000})}, {}})[0];
+  CHECK(gpu().statistics().readbacks == before.readbacks);
+  CHECK(matches(count, {1}, {1e8}));
+
+  const OnnxOpCase unsigned_sum{"ReduceSum", {OnnxMaker{OnnxType::uint64}({2e9, 2e9})}, {}};
+  CHECK(refuses([&] { run_onnx_case(unsigned_sum, true); }, {"uint64", "does not fit"}, ErrorCode::unimplemented));
+}
+
 TEST_CASE("ONNX's random ops follow their parameters and their seed", "[onnx][onnx_math]") {
   const OnnxOpCase row{
       "RandomUniform", {}, {}, {{"shape", std::vector{999}}, {"low", 2.0}, {"high", 4.0}, {"seed", 1.0}}};

@@ -53,11 +53,17 @@ TEST_CASE("ONNX's quantised operators rescale their results", "[onnx][onnx_quant
        {kU8({1, 4}, {2, 3, 4, 6})},
        {{"axis", 1}}},
       {"com.microsoft.QLinearSoftmax", {x, unit, one, kF32(0.01), kU8(0)}, {kU8({1, 2}, {12, 88})}, {{"opset", 13}}},
+      // The real values are -3.5 and -2.5, and their mean is 6 steps below the zero point.
+      {"com.microsoft.QLinearReduceMean",
+       {x, half, kU8(10), half, kU8(100)},
+       {kU8({94})},
+       {{"axes", std::vector{1}}, {"keepdims", 0}}},
       {"com.microsoft.QLinearGlobalAveragePool",
        {kU8.counting({1, 2, 2}), unit, one, half, one},
        {kU8({1, 1, 2}, {1, 3})},
        {{"channels_last", 1}}},
   });
+  CHECK(refuses([&] { run_onnx_case({"com.microsoft.QLinearSigmoid", {x, half, one}, {}}); }, {"input 3 is missing"}));
 }
 
 }  // namespace fragflow::test

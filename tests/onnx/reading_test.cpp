@@ -168,6 +168,12 @@ TEST_CASE("an ONNX graph that is not well formed is refused", "[onnx]") {
   CHECK(onnx_refuses(OnnxBuilder{}.input("x"), {"no outputs"}));
 }
 
+TEST_CASE("an ONNX subgraph may not give an input that its function's call leaves out", "[onnx]") {
+  const OnnxBuilder branch = OnnxBuilder{}.output("optional");
+  const OnnxBuilder body = onnx_passing("If", {{"then_branch", branch}, {"else_branch", branch}}).input("optional");
+  CHECK(onnx_refuses(onnx_passing("local.F").function("F", body), {"output optional", "leaves out"}));
+}
+
 TEST_CASE("ONNX subgraphs and functions may not nest or expand without bound", "[onnx]") {
   const OnnxBuilder leaf = OnnxBuilder{}.output("x");
   OnnxBuilder nested = leaf;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tests/onnx/op_cases.h"
 
 namespace fragflow::test {
@@ -92,6 +94,12 @@ TEST_CASE("ONNX's ops pick elements by their values", "[onnx][onnx_shaping]") {
       {"Compress", {x, kFlags({0, 1, 1})}, {kF32({1, 2})}},
       {"TfIdfVectorizer", {kI64({5, 5, 5, 7})}, {kF32({1.5, 6})}, grams},
   });
+}
+
+TEST_CASE("ONNX's shaping ops refuse operands that give no shape", "[onnx][onnx_shaping]") {
+  const OnnxValues nan = kF32(std::nan(""));
+  CHECK(refuses([&] { run_onnx_case({"Range", {kI64(0), nan, kI64(1)}, {}}); }, {"Range", "finite"}));
+  CHECK(refuses([&] { run_onnx_case({"TopK", {kF32(1), kI64({1})}, {}}); }, {"TopK", "axis"}));
 }
 
 TEST_CASE("ONNX's shape arithmetic neither draws nor reads back", "[onnx][onnx_shaping]") {

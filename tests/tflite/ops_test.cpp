@@ -72,6 +72,9 @@ TEST_CASE("TensorFlow Lite's shaping ops differ from TensorFlow's where they sho
                 {3, 2}, {4, 3, 2, 1, 0, 5}));
   CHECK(matches(run_op("UNSORTED_SEGMENT_PROD", {counting({6}) + 1, int_list({2, 0, 2, -1, 2, 0}), gpu().scalar(4)})[0],
                 {4}, {12, 1, 15, 1}));
+  CHECK(matches(run_op("UNSORTED_SEGMENT_PROD", {counting({3, 2}), int_list({1, 7, 1}), gpu().scalar(2)})[0], {2, 2},
+                {1, 1, 0, 5}));
+  CHECK(matches(run_op("UNSORTED_SEGMENT_PROD", {counting({0}), int_list({}), gpu().scalar(2)})[0], {2}, {1, 1}));
 }
 
 TEST_CASE("TensorFlow Lite's integers keep to their types", "[tflite]") {

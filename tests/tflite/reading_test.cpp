@@ -99,6 +99,24 @@ TEST_CASE("bad TensorFlow Lite constants are refused", "[tflite]") {
   CHECK(refuses([] { decoded(text, {1}, "1234"); }, {"string"}, ErrorCode::unimplemented));
 }
 
+TEST_CASE("a TensorFlow Lite state starts with its stored values, which count towards the file's limit", "[tflite]") {
+  const auto state = [](const Ints& shape, const std::string& bytes, std::vector<Field> more) {
+    File file;
+    Subgraph& g = file.subgraph();
+    more.push_back({5, 1});
+    g.outputs = {g.constant(f32, shape, bytes, more)};
+    return file.model().run(Tensors{})[0];
+  };
+  CHECK(matches(state({2}, raw<float>({3, 4}), {}), {2}, {3, 4}));
+  const Field all_zeros{
+      6, Flat{{{0, Ints{0, 1}}, {2, std::vector{sparse_level({0, 0}, std::string(1, 0)), dense_level(40000)}}}}};
+  CHECK(refuses(
+      [&] {
+        state({40000, 40000}, "1234", {all_zeros});
+      },
+      {"tensor t0", "file's limit"}, ErrorCode::resource_exhausted));
+}
+
 TEST_CASE("a TensorFlow Lite graph that cannot run is refused at load", "[tflite]") {
   File file;
   Subgraph& g = file.subgraph();
@@ -132,6 +150,14 @@ TEST_CASE("a TensorFlow Lite graph that cannot run is refused at load", "[tflite
   SECTION("an unknown activation") {
     g.outputs = {g.op("ADD", {x, x}, {Kind::add, {{0, 5}}})};
     CHECK(refuses(load, {"activation is 5"}, ErrorCode::unimplemented));
+  }
+  SECTION("control flow under CALL_ONCE") {
+    g.add("CALL_ONCE", {}, {}, {Kind::call_once, {{0, 1}}});
+    g.outputs = {x};
+    Subgraph& once = file.subgraph();
+    once.add("IF", {once.constant(boolean, {}, "\1")}, {}, {Kind::branch, {{0, 2}, {1, 2}}});
+    file.subgraph();
+    CHECK(refuses(load, {"CALL_ONCE", "control flow"}, ErrorCode::unimplemented));
   }
   SECTION("a subgraph that calls itself") {
     g.outputs = {g.op("STABLEHLO_COMPOSITE", {x}, {Kind::composite, {{1, 0}}})};
@@ -193,6 +219,11 @@ TEST_CASE("TensorFlow Lite metadata gives normalisation and label files", "[tfli
   CHECK(found.inputs[0].most == 255);
   CHECK(found.inputs[1].means.empty());
   CHECK(found.label_files == std::vector<std::string>{"", "labels.txt"});
+
+  const Flat uneven{{{0, 1}, {1, Flat{{{0, Floats{1, 2, 3}}, {1, Floats{64, 32}}}}}}};
+  const Flat about_uneven{{{2, std::vector{Flat{{{4, std::vector{uneven}}}}}}}};
+  file.buffers.back() = {{{0, flat_bytes({{{3, std::vector{about_uneven}}}}, "M001")}}};
+  CHECK(refuses([&] { read_tflite_metadata(file.bytes()); }, {"3 means and 2 deviations"}));
 }
 
 }  // namespace fragflow::test::lite

@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "runtime/core/expect.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/graph/graph_ops.h"
 
 namespace fragflow {
@@ -79,6 +81,19 @@ Paddings OpInputs::paddings(int index) const {
   Paddings pairs;
   for (std::size_t i = 0; i < flat.size(); i += 2) pairs.push_back({flat[i], flat[i + 1]});
   return pairs;
+}
+
+Tensor OpInputs::positions(int count) const {
+  if (count > kMaxHostElements) return backend.arange(0, count, 1, DType::int32);
+  return constant(HostTensor::list(numbers_below(count)));
+}
+
+void Arity::expect(std::size_t count) const {
+  if (std::cmp_greater_equal(count, least) && std::cmp_less_equal(count, most)) return;
+  throw invalid_argument("it has {} inputs, expected {}", count,
+                         least == most   ? fmt::format("{}", least)
+                         : most == kMany ? fmt::format("at least {}", least)
+                                         : fmt::format("{} to {}", least, most));
 }
 
 }  // namespace fragflow

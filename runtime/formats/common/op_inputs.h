@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <limits>
 #include <vector>
 
@@ -9,8 +10,8 @@
 
 namespace fragflow {
 
-/// The inputs of a foreign op, in the forms that public ops take. All but the tensors are read on the host, which makes
-/// an op wait for a run if the value is neither a constant nor shape arithmetic.
+/// The inputs of a foreign op, in the forms that public ops take. A number or a list is read on the host. Unless its
+/// input is a constant or shape arithmetic, the op then cannot be traced ahead, and reads the input back in each run.
 struct OpInputs {
   const Backend& backend;
   Tensors tensors{};
@@ -39,6 +40,8 @@ struct OpInputs {
 
   /// A tensor that stays on the host, such as a shape.
   Tensor constant(HostTensor values) const { return host_tensor(std::move(values), backend); }
+  /// 0, 1, ... `count - 1` as an int32 vector. A short one stays on the host.
+  Tensor positions(int count) const;
 };
 
 /// What a foreign op gives: a tensor, or several. One that nothing reads may be undefined.
@@ -54,6 +57,9 @@ struct Arity {
 
   Arity(int exactly) : least{exactly}, most{exactly} {}
   Arity(int least, int most) : least{least}, most{most} {}
+
+  /// Throws unless a node may list `count` inputs.
+  void expect(std::size_t count) const;
 
   int least;
   int most;

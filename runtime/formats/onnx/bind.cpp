@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "runtime/formats/common/call_composites.h"
 #include "runtime/formats/onnx/control_flow.h"
 #include "runtime/formats/onnx/fields.h"
 #include "runtime/formats/onnx/network.h"
@@ -82,28 +83,6 @@ OnnxTensor onnx_constant_tensor(const OnnxAttribute& attribute) {
   return tensor;
 }
 
-/// Runs a graph of constants and composites on tensors, traced or not.
-Tensors call_onnx_subgraph(const Graph& graph, const Tensors& arguments) {
-  if (arguments.size() != graph.arguments.size()) {
-    throw invalid_argument("a subgraph takes {} inputs, expected {}", graph.arguments.size(), arguments.size());
-  }
-  std::vector<Tensors> values(graph.nodes.size());
-  const auto values_at = [&](const Edges& edges) {
-    Tensors tensors;
-    for (const Edge& edge : edges) tensors.push_back(edge ? values[edge.node][edge.output] : Tensor{});
-    return tensors;
-  };
-  for (std::size_t i = 0; i < arguments.size(); ++i) values[graph.arguments[i]] = {arguments[i]};
-  for (std::size_t index = 0; index < values.size(); ++index) {
-    const Node& node = graph.nodes[index];
-    if (node.is(kConstant)) values[index] = {node.attrs_as<Tensor>()};
-    if (node.is(kComposite)) {
-      values[index] = within_node(node, [&] { return composite_of(node).function(values_at(node.inputs)); });
-    }
-  }
-  return values_at(graph.results);
-}
-
 class OnnxBinder {
  public:
   OnnxBinder(std::vector<OnnxValue>& values, OnnxTensorReader& reader) : values_{values}, reader_{reader} {}
@@ -134,7 +113,8 @@ class OnnxBinder {
     return onnx_type(*input.element);
   }
 
-  /// Replaces each value with its root, and gives their own types.
+  /// Replaces each value with its root, and gives the types of the values as they were named. An initializer is parsed
+  /// here, when it is first read.
   OnnxTypes follow(OnnxIds& ids) {
     OnnxTypes types;
     for (OnnxId& id : ids) {
@@ -171,7 +151,7 @@ class OnnxBinder {
     return constant != nullptr && !constant->decoding.dequantization ? &constant->tensor : nullptr;
   }
 
-  /// Whether the step is still needed.
+  /// Gives whether the step is still needed, which it is not if its output became a constant or another name.
   bool bind_step(OnnxStep& step) {
     OnnxNode& node = step.node;
     if (node.opset == 0) throw invalid_argument("the file imports no opset of the op's domain");
@@ -226,16 +206,12 @@ class OnnxBinder {
     if (!onnx_table().contains(step.key)) return OnnxSubgraph{};
     OnnxBody& body = *std::ranges::find(step.bodies, attribute.name, &OnnxBody::attribute);
     body.callee = std::make_shared<Graph>();
-    return [callee = body.callee](const Tensors& arguments) { return call_onnx_subgraph(*callee, arguments); };
+    return [callee = body.callee](const Tensors& arguments) { return call_composites(*callee, arguments); };
   }
 
   OnnxTypes bind_row(OnnxStep& step, const OnnxRow& row) {
     const OnnxNode& node = step.node;
-    if (node.inputs() < row.inputs.least || node.inputs() > row.inputs.most) {
-      throw invalid_argument("it has {} inputs, expected {} {}", node.inputs(),
-                             node.inputs() < row.inputs.least ? "at least" : "at most",
-                             node.inputs() < row.inputs.least ? row.inputs.least : row.inputs.most);
-    }
+    row.inputs.expect(node.inputs());
     for (int input = 0; input < row.inputs.least; ++input) {
       if (!node.has_input(input)) throw invalid_argument("input {} is missing", input);
     }

@@ -5,7 +5,8 @@
 
 #include "runtime/formats/onnx/network.h"
 
-// A file does not say which of its constants were once trained, nor what a huge integer means. Their readers do.
+// A file does not say which of its constants were once trained, nor whether a huge integer only means "to the end".
+// Both are worked out here from the ops that read each constant.
 
 namespace fragflow {
 namespace {
@@ -130,7 +131,8 @@ class OnnxConstantPlanner {
   std::vector<Facts> facts_;
 };
 
-/// The constants that the graphs which ops call read. Nothing could train or save them.
+/// Finds the values that are read in a subgraph which an op of the table calls. The op's function hides that subgraph
+/// from the executor, so its constants cannot be variables.
 void find_callee_constants(const OnnxBody& body, bool is_called, std::set<OnnxId>& found) {
   if (is_called) found.insert(body.outputs.begin(), body.outputs.end());
   for (const OnnxStep& step : body.steps) {

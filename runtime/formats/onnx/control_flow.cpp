@@ -1,10 +1,10 @@
 #include "runtime/formats/onnx/control_flow.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/sequences.h"
 #include "runtime/ops/moving.h"
 
@@ -65,17 +65,6 @@ struct OnnxScanForm {
   std::vector<int> input_directions, input_axes, output_directions, output_axes;
 };
 
-/// `x` with its axis `from` taken out, and put in at `to`.
-Tensor move_scan_axis(const Tensor& x, int from, int to) {
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  from = normalize_axis("the scan's axis", from, x.rank());
-  to = normalize_axis("the scan's axis", to, x.rank());
-  axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + to, from);
-  return from == to ? x : transpose(x, axes);
-}
-
 class OnnxControlLowering {
  public:
   explicit OnnxControlLowering(const OnnxControlSite& site) : site_{site}, step_{site.step} {}
@@ -97,8 +86,8 @@ class OnnxControlLowering {
     return add_node(graph, std::move(node));
   }
 
-  /// It carries the round, the condition, the node's own values, a list for each stacked output, the trip count, and
-  /// the captured values.
+  /// The `While` node carries, in order: the round, the condition, the node's own values, a list for each stacked
+  /// output (from index `lists`), the trip count (at index `limit`), and the captured values.
   Edges add_loop(Graph& graph, const Edges& inputs, const Edges& captured) const {
     const OnnxBody& source = step_.body("body");
     const std::size_t lists = inputs.size();
@@ -193,7 +182,7 @@ class OnnxControlLowering {
     Edges sequences = onnx_part(inputs, form.states);
     for (int i = 0; i < form.sequences; ++i) {
       const auto in_order = [axis = form.input_axes[i], back = form.input_directions[i] != 0](const OpInputs& in) {
-        const Tensor x = move_scan_axis(in[0], axis, 0);
+        const Tensor x = with_axis_moved(in[0], axis, 0);
         return back ? reverse(x, {0}) : x;
       };
       sequences[i] = add_op(graph, "Transpose", {sequences[i]}, in_order);
@@ -208,7 +197,7 @@ class OnnxControlLowering {
                       joined_edges({sequences, onnx_part(inputs, 0, form.states), captured}), std::move(body));
     for (std::size_t i = 0; i < form.output_axes.size(); ++i) {
       const auto in_place = [axis = form.output_axes[i], back = form.output_directions[i] != 0](const OpInputs& in) {
-        return move_scan_axis(back ? reverse(in[0], {0}) : in[0], 0, axis);
+        return with_axis_moved(back ? reverse(in[0], {0}) : in[0], 0, axis);
       };
       outputs[form.states + i] = add_op(graph, "Transpose", {outputs[form.states + i]}, in_place);
     }
@@ -227,7 +216,7 @@ std::vector<OnnxType> check_onnx_control_flow(const OnnxStep& step, const OnnxBo
     return type_body(step.body("body"), onnx_part(node.input_types, OnnxScanForm{step}.is_batched ? 1 : 0));
   }
   if (step.key == "Loop") {
-    if (node.inputs() < 2) throw invalid_argument("it has {} inputs, expected at least 2", node.inputs());
+    Arity{2, Arity::kMany}.expect(node.inputs());
     expect_onnx_inputs(node, 2);
     expect_body_outputs(step.body("body"), node.inputs() - 1);
     std::vector<OnnxType> carried = node.input_types;
@@ -235,7 +224,7 @@ std::vector<OnnxType> check_onnx_control_flow(const OnnxStep& step, const OnnxBo
     carried[1] = OnnxType::boolean;
     return onnx_part(type_body(step.body("body"), carried), 1);
   }
-  if (node.inputs() != 1) throw invalid_argument("it has {} inputs, expected 1", node.inputs());
+  Arity{1}.expect(node.inputs());
   expect_onnx_inputs(node, 0);
   std::vector<OnnxType> types = type_body(step.body("then_branch"), {});
   const std::size_t others = type_body(step.body("else_branch"), {}).size();

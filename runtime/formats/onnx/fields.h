@@ -15,7 +15,7 @@ inline constexpr int kName = 1, kInput = 4, kOutput = 5, kNode = 7, kOpsetImport
                      kOverload = 13;
 }
 namespace graph {
-inline constexpr int kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15;
+inline constexpr int kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15;
 }
 namespace node {
 inline constexpr int kInput = 1, kOutput = 2, kName = 3, kOp = 4, kAttribute = 5, kDomain = 7, kOverload = 8;

@@ -18,8 +18,9 @@ struct OnnxScope {
   const std::map<std::string_view, OnnxAttribute>* arguments = nullptr;
   /// What goes in front of the names.
   std::string prefix{};
+  /// How many subgraphs lie around it.
   int depth = 0;
-  /// It counts calls too.
+  /// How many subgraphs and calls of functions lie around it.
   int nesting = 0;
   std::unordered_map<std::string_view, OnnxId> ids{};
 
@@ -144,6 +145,9 @@ class OnnxResolver {
     for (const OnnxValueInfo& output : body.declared_outputs) {
       if (output.name.empty()) throw invalid_argument("an output of the graph has no name");
       body.outputs.push_back(scope.find(output.name));
+      if (body.outputs.back() == kNoOnnxValue) {
+        throw invalid_argument("the graph's output {} is an input that the function's call leaves out", output.name);
+      }
     }
     sort_onnx_steps(body);
     return body;

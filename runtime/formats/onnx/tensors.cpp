@@ -9,6 +9,8 @@
 #include "base/shapes.h"
 #include "runtime/backend/storage.h"
 #include "runtime/files/elements.h"
+#include "runtime/formats/common/axes.h"
+#include "runtime/formats/common/transposed_places.h"
 #include "runtime/formats/onnx/wire.h"
 
 namespace fragflow {
@@ -18,42 +20,6 @@ static_assert(std::endian::native == std::endian::little);
 
 /// How many times the size of its files a model's tensors may be. Tied weights may share their bytes.
 constexpr std::uint64_t kMaxOnnxOverlap = 8;
-
-/// Walks a tensor in row-major order, and tells where each element lies once it is transposed.
-class TransposedPlace {
- public:
-  TransposedPlace(const Shape& shape, const std::vector<int>& axes) {
-    if (axes.empty()) return;
-    axes_.resize(axes.size());
-    std::int64_t stride = 1;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); stride *= shape[*axis++]) {
-      axes_[axes.size() - 1 - *axis] = {shape[*axis], stride};
-    }
-  }
-
-  std::size_t next() {
-    const std::int64_t place = place_;
-    if (axes_.empty()) ++place_;
-    for (Axis& axis : axes_) {
-      place_ += axis.stride;
-      if (++axis.position < axis.length) break;
-      place_ -= axis.stride * axis.length;
-      axis.position = 0;
-    }
-    return place;
-  }
-
- private:
-  struct Axis {
-    int length = 0;
-    std::int64_t stride = 0;
-    int position = 0;
-  };
-
-  /// The last one first.
-  std::vector<Axis> axes_;
-  std::int64_t place_ = 0;
-};
 
 ProtoField::Wire stored_wire(OnnxType type) {
   using Wire = ProtoField::Wire;
@@ -107,18 +73,6 @@ class ScalePlace {
   int block_ = 0;
 };
 
-Shape transposed_onnx_shape(const Shape& shape, const std::vector<int>& axes) {
-  Shape result = shape;
-  for (int axis = 0; axis < std::ssize(axes); ++axis) result[axis] = shape[axes[axis]];
-  return result;
-}
-
-std::vector<int> inverse_onnx_axes(const std::vector<int>& axes) {
-  std::vector<int> inverse(axes.size());
-  for (int axis = 0; axis < std::ssize(axes); ++axis) inverse[axes[axis]] = axis;
-  return inverse;
-}
-
 /// Decodes a tensor that is not empty, some elements at a time.
 class OnnxDecoder {
  public:
@@ -127,7 +81,7 @@ class OnnxDecoder {
         bits_{bits_of(type_)},
         has_sign_{is_signed(type_)},
         decoding_{decoding},
-        source_{transposed_onnx_shape(tensor.shape, decoding.axes), inverse_onnx_axes(decoding.axes)} {
+        source_{tensor.shape, decoding.axes} {
     if (const auto raw = reader.raw_bytes(tensor)) {
       bytes_ = *raw;
     } else {
@@ -186,7 +140,7 @@ class OnnxDecoder {
   int bits_;
   bool has_sign_;
   const OnnxDecoding& decoding_;
-  TransposedPlace source_;
+  TransposedPlaces source_;
   std::string gathered_;
   std::string_view bytes_;
   std::optional<ScalePlace> scale_place_;
@@ -194,10 +148,10 @@ class OnnxDecoder {
   std::optional<HostTensor> zero_points_;
 };
 
-/// Without its values.
+/// The dtype and shape of a decoded tensor, without its values.
 HostTensor decoded_onnx_type(const OnnxTensor& tensor, const OnnxDecoding& decoding) {
   return {decoding.dequantization ? DType::float32 : dtype_of(tensor.type),
-          transposed_onnx_shape(tensor.shape, decoding.axes)};
+          shape_in_order(tensor.shape, decoding.axes)};
 }
 
 /// The bits of the nearest binary16 number, with ties to even.
@@ -269,7 +223,7 @@ Tensor OnnxTensorReader::upload(const Backend& backend, const OnnxTensor& tensor
 }
 
 std::string encode_onnx_floats(const HostTensor& values, OnnxType type, const std::vector<int>& axes) {
-  TransposedPlace place{transposed_onnx_shape(values.shape, inverse_onnx_axes(axes)), axes};
+  TransposedPlaces place{values.shape, inverted_order(axes)};
   const std::size_t size = bits_of(type) / 8;
   std::string bytes(values.floats.size() * size, '\0');
   for (std::size_t at = 0; at < bytes.size(); at += size) {

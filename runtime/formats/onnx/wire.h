@@ -21,7 +21,6 @@ class ProtoField {
   ProtoField(protozero::pbf_reader& reader, const char* start);
 
   int number() const { return number_; }
-  Wire wire() const { return wire_; }
   /// With its tag.
   std::string_view whole() const { return whole_; }
   /// A string, or a message.

@@ -4,12 +4,12 @@
 #include <bit>
 #include <cstring>
 #include <limits>
-#include <numeric>
 
 #include "base/errors.h"
 #include "base/shapes.h"
 #include "runtime/backend/storage.h"
 #include "runtime/files/elements.h"
+#include "runtime/formats/common/transposed_places.h"
 
 namespace fragflow::tflite {
 namespace {
@@ -28,7 +28,6 @@ double number_at(const char* bytes, std::int64_t index) {
 
 using ElementReader = double (*)(const char* bytes, std::int64_t index);
 
-/// A complex number counts as two elements.
 ElementReader reader_for(const ElementType& type) {
   static constexpr std::pair<std::string_view, ElementReader> kReaders[] = {
       {"float32", number_at<float>},
@@ -62,25 +61,14 @@ ElementReader reader_for(const ElementType& type) {
 /// Reads a constant's elements one after another, in the row-major order of its permuted axes.
 class Decoder {
  public:
-  Decoder(const TensorInfo& tensor, std::vector<int> order) : tensor_{tensor}, read_{reader_for(*tensor.type)} {
+  Decoder(const TensorInfo& tensor, const std::vector<int>& order)
+      : tensor_{tensor}, read_{reader_for(*tensor.type)}, source_{tensor.shape, order} {
     if (tensor.sparsity) dense_ = densify(tensor);
     bytes_ = tensor.sparsity ? dense_.data() : tensor.data.data();
-    const int rank = tensor.shape.rank();
-    if (order.empty()) {
-      order.resize(rank);
-      std::iota(order.begin(), order.end(), 0);
+    if (const Quantization* levels = tensor.quantization.get(); levels != nullptr && levels->scales.size() > 1) {
+      channel_stride_ = span_of(tensor.shape, levels->axis + 1, tensor.shape.rank());
     }
-    const bool is_per_axis = tensor.quantization && tensor.quantization->scales.size() > 1;
-    std::vector<int> lengths;
-    for (const int axis : order) {
-      if (is_per_axis && axis == tensor.quantization->axis) scaled_axis_ = static_cast<int>(axes_.size());
-      lengths.push_back(tensor.shape[axis]);
-      axes_.push_back({lengths.back(), tensor.shape.elements() == 0 ? 0 : span_of(tensor.shape, axis + 1, rank)});
-    }
-    shape_ = lengths;
   }
-
-  const Shape& shape() const { return shape_; }
 
   /// As many elements as `part` has.
   HostTensor next(const Shape& part) {
@@ -88,55 +76,39 @@ class Decoder {
     const std::int64_t count = part.elements();
     const int floats = values.dtype == DType::complex64 ? 2 : values.dtype == DType::float32 ? 1 : 0;
     floats > 0 ? values.floats.resize(count * floats) : values.ints.resize(count);
-    for (std::int64_t i = 0; i < count; ++i, advance()) {
-      if (floats == 0) values.ints[i] = integer();
-      if (floats == 1) values.floats[i] = real();
-      if (floats == 2) std::memcpy(&values.floats[2 * i], bytes_ + 8 * source_, 8);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const auto index = static_cast<int>(source_.next());
+      if (floats == 0) values.ints[i] = integer(index);
+      if (floats == 1) values.floats[i] = real(index);
+      if (floats == 2) std::memcpy(&values.floats[2 * i], bytes_ + std::int64_t{8} * index, 8);
     }
     return values;
   }
 
  private:
-  struct Axis {
-    int length;
-    std::int64_t stride;
-    int at = 0;
-  };
-
-  int integer() const {
-    const double value = read_(bytes_, source_);
+  int integer(int index) const {
+    const double value = read_(bytes_, index);
     if (value < std::numeric_limits<int>::min() || value > std::numeric_limits<int>::max()) {
       throw unimplemented("the value {:.0f} does not fit int32, in which {} is held", value, tensor_.type->name);
     }
     return static_cast<int>(value);
   }
 
-  float real() const {
-    const double value = read_(bytes_, source_);
+  float real(int index) const {
+    const double value = read_(bytes_, index);
     const Quantization* levels = tensor_.quantization.get();
     if (levels == nullptr) return static_cast<float>(value);
-    const int channel = scaled_axis_ < 0 ? 0 : axes_[scaled_axis_].at;
+    const int channel = channel_stride_ == 0 ? 0 : index / channel_stride_ % static_cast<int>(levels->scales.size());
     return static_cast<float>(value - static_cast<double>(levels->zero_points[channel])) * levels->scales[channel];
-  }
-
-  void advance() {
-    for (std::size_t index = axes_.size(); index-- > 0;) {
-      Axis& axis = axes_[index];
-      source_ += axis.stride;
-      if (++axis.at < axis.length) return;
-      source_ -= axis.stride * axis.length;
-      axis.at = 0;
-    }
   }
 
   const TensorInfo& tensor_;
   ElementReader read_;
+  TransposedPlaces source_;
   std::string dense_;
   const char* bytes_;
-  Shape shape_;
-  std::vector<Axis> axes_;
-  int scaled_axis_ = -1;
-  std::int64_t source_ = 0;
+  /// The elements from one scale to the next, or 0 if there is only one scale.
+  int channel_stride_ = 0;
 };
 
 }  // namespace
@@ -169,7 +141,7 @@ Tensor upload_constant(const Backend& backend, const TensorInfo& tensor, const s
     part = decoder.next({static_cast<int>(tensor.dtype() == DType::complex64 ? words / 2 : words)});
     return part.floats.empty() ? static_cast<const void*>(part.ints.data()) : part.floats.data();
   };
-  return upload_streamed(backend, decoder.shape(), tensor.dtype(), next_words, Width::full);
+  return upload_streamed(backend, shape_in_order(tensor.shape, order), tensor.dtype(), next_words, Width::full);
 }
 
 }  // namespace fragflow::tflite

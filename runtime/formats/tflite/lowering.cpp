@@ -1,8 +1,8 @@
 #include "runtime/formats/tflite/lowering.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/tflite/ops/op_table.h"
 #include "runtime/formats/tflite/quantization.h"
 
@@ -11,15 +11,6 @@ namespace {
 
 void expect_count(std::string_view what, std::size_t count, std::size_t expected) {
   if (count != expected) throw invalid_argument("{} are {}, expected {}", what, count, expected);
-}
-
-void check_arity(const Operator& op, const OpRow& row) {
-  const auto [least, most] = row.inputs;
-  if (std::ssize(op.inputs) >= least && std::ssize(op.inputs) <= most) return;
-  throw invalid_argument("it has {} inputs, expected {}", op.inputs.size(),
-                         least == most          ? fmt::format("{}", least)
-                         : most == Arity::kMany ? fmt::format("at least {}", least)
-                                                : fmt::format("{} to {}", least, most));
 }
 
 /// Whether the result of an op that only moves values can have none that its type could not stand for.
@@ -93,9 +84,8 @@ Lowering::Scope Lowering::lower(const Subgraph& subgraph, const Values& argument
   expect_count("the subgraph's inputs", subgraph.inputs.size(), arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) scope.values[subgraph.inputs[i]] = arguments[i];
   for (const Operator& op : subgraph.operators) {
-    constexpr std::size_t kMaxOriginName = 200;
     const std::string_view name = op.outputs.empty() ? std::string_view{} : op.outputs[0]->name;
-    origin = std::make_shared<const Origin>(Origin{std::string{name.substr(0, kMaxOriginName)}, op.label()});
+    origin = std::make_shared<const Origin>(Origin{std::string{name.substr(0, kMaxQuotedName)}, op.label()});
     try {
       const Values results = lower_operator(scope, op);
       expect_count("its outputs", op.outputs.size(), results.size());
@@ -127,12 +117,10 @@ Edge Lowering::edge_of(const Value& value, const WeightStore::Use& use) {
   }
   if (!edge) throw invalid_argument("an input is absent, or is state that has no value yet");
   if (has == use.order) return edge;
-  std::vector<int> moves = use.order;
-  if (moves.empty()) {
-    moves.resize(has.size());
-    std::iota(moves.begin(), moves.end(), 0);
-  }
-  for (int& axis : moves) axis = has.empty() ? axis : static_cast<int>(std::ranges::find(has, axis) - has.begin());
+  // The value is stored in the order `has`, so each wanted axis of the file's is looked up in that.
+  const std::vector<int> places = inverted_order(has);
+  std::vector<int> moves = use.order.empty() ? numbers_below(static_cast<int>(has.size())) : use.order;
+  for (int& axis : moves) axis = has.empty() ? axis : places[axis];
   return add_step("TRANSPOSE", edge, [moves](const Tensor& x) { return transpose(x, moves); });
 }
 
@@ -151,7 +139,7 @@ Values Lowering::lower_operator(const Scope& scope, const Operator& op) {
   Values inputs;
   for (const TensorInfo* input : op.inputs) inputs.push_back(input == nullptr ? Value{} : value_of(scope, *input));
   if (row.make) return add_function(op, row, inputs);
-  check_arity(op, row);
+  row.inputs.expect(op.inputs.size());
   if (op.name == "IF" || op.name == "WHILE") return add_control_flow(op, inputs);
   if (op.name == "STABLEHLO_COMPOSITE") return results_of(lower(*callees(loading_.file, op)[0], inputs));
   // What it calls has run at load.
@@ -163,7 +151,7 @@ Values Lowering::add_function(const Operator& op, const OpRow& row, const Values
   if (op.outputs.empty()) throw invalid_argument("it has no outputs");
   for (const TensorInfo* output : op.outputs) check_type(*output);
   Op function = row.make(op);
-  check_arity(op, row);
+  row.inputs.expect(op.inputs.size());
   // Constants are dense and real once they are decoded.
   if ((op.name == "DEQUANTIZE" || op.name == "DENSIFY") && inputs[0].constant != nullptr &&
       inputs[0].constant->dtype() == op.outputs[0]->dtype()) {

@@ -28,7 +28,9 @@ struct Value {
   const Subgraph* home = nullptr;
   /// For the handle of a variable, its slot.
   int slot = -1;
+  /// Whether a constant that is added to it is a bias.
   bool is_product = false;
+  /// Whether it is computed from state, so that a run which asks for it must also move the state on.
   bool follows_state = false;
 };
 using Values = std::vector<Value>;

@@ -21,6 +21,12 @@ void read_normalization(const Table& about, InputValues& input) {
         !std::ranges::all_of(input.deviations, can_divide)) {
       throw invalid_argument("an input has no usable normalisation, expected finite means and deviations other than 0");
     }
+    const std::size_t means = input.means.size();
+    const std::size_t deviations = input.deviations.size();
+    if (means != deviations && means > 1 && deviations > 1) {
+      throw invalid_argument("an input has {} means and {} deviations, expected equally many, or one", means,
+                             deviations);
+    }
   }
 }
 

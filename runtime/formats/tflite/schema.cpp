@@ -10,9 +10,6 @@
 namespace fragflow::tflite {
 namespace {
 
-/// Names in messages are cut to this, since a converter joins those of all the ops that it merged.
-constexpr std::size_t kMaxQuotedName = 200;
-
 /// In the order of their numbers.
 constexpr ElementType kElementTypes[] = {
     {"float32", DType::float32, 32},

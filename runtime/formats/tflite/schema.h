@@ -16,6 +16,9 @@
 
 namespace fragflow::tflite {
 
+/// Names in messages are cut to this, since a converter joins those of all the ops that it merged.
+inline constexpr std::size_t kMaxQuotedName = 200;
+
 struct ElementType {
   std::string_view name;
   /// What holds it in a run, unless it is quantised.
@@ -59,7 +62,6 @@ struct TensorInfo {
 
   /// What holds it inside a graph, where a quantised tensor has its real values.
   DType dtype() const { return quantization ? DType::float32 : type->dtype; }
-  bool is_handle() const { return type->name == "resource"; }
 };
 using TensorInfos = std::vector<const TensorInfo*>;
 

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <numeric>
 
 #include "base/errors.h"
 #include "base/shapes.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/tflite/constants.h"
 
 // A sparse constant is a tree with a level for each axis, and for each axis that is cut into blocks. Its leaves are the
@@ -57,10 +57,8 @@ std::vector<Level> read_levels(const Table& sparsity, const Shape& shape) {
   const std::vector<int> blocked = sparsity.list<int>(1);
   const std::vector<Table> tables = sparsity.tables(2);
   const int rank = shape.rank();
-  std::vector<int> each(rank + std::min<std::size_t>(blocked.size(), rank));
-  std::iota(each.begin(), each.end(), 0);
-  if (order.size() != rank + blocked.size() || tables.size() != order.size() ||
-      !std::ranges::is_permutation(order, each)) {
+  if (std::ssize(blocked) > rank || tables.size() != order.size() ||
+      !std::ranges::is_permutation(order, numbers_below(rank + static_cast<int>(blocked.size())))) {
     throw invalid_argument("its {} sparse levels are not one for each of its {} axes and {} blocks", tables.size(),
                            rank, blocked.size());
   }

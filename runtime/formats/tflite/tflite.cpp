@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/shapes.h"
-#include "runtime/formats/tflite/constants.h"
+#include "runtime/formats/common/call_composites.h"
 #include "runtime/formats/tflite/lowering.h"
 #include "runtime/formats/tflite/ops/op_table.h"
 #include "runtime/formats/tflite/quantization.h"
@@ -19,21 +19,12 @@ Tensors run_initializers(Loading& loading) {
   Graph graph;
   Lowering lowering{loading, graph};
   for (const Subgraph* subgraph : loading.survey.initializers) lowering.lower(*subgraph, {});
-  std::vector<Tensors> values;
-  const auto values_at = [&](const Edges& edges) {
-    Tensors found;
-    for (const Edge& edge : edges) found.push_back(edge ? values[edge.node][edge.output] : Tensor{});
-    return found;
-  };
-  for (const Node& node : graph.nodes) {
-    values.push_back(within_node(node, [&]() -> Tensors {
-      if (node.is(kConstant)) return {node.attrs_as<Tensor>()};
-      if (node.is(kWeight)) return {node.attrs_as<Variable>()};
-      if (!node.is(kComposite)) throw unimplemented("it is control flow under CALL_ONCE");
-      return composite_of(node).function(values_at(node.inputs));
-    }));
+  graph.results = lowering.state;
+  try {
+    return call_composites(graph, {});
+  } catch (const Error& error) {
+    throw within("CALL_ONCE", error);
   }
-  return values_at(lowering.state);
 }
 
 /// One for each slot.
@@ -43,12 +34,8 @@ std::vector<Variable> make_state(Loading& loading) {
   for (const StateSlot& slot : loading.survey.slots) {
     Tensor initial = given[variables.size()];
     if (is_on_host(initial)) initial = host_values(initial).upload(loading.backend);
-    if (!initial.defined() && slot.like != nullptr && slot.like->is_variable && !slot.like->data.empty()) {
-      check_constant(*slot.like);
-      initial = upload_constant(loading.backend, *slot.like);
-    }
     if (!initial.defined())
-      initial = slot.like != nullptr ? loading.store.zeros_like(*slot.like) : loading.backend.zeros({});
+      initial = slot.like != nullptr ? loading.store.initial_state(*slot.like) : loading.backend.zeros({});
     variables.push_back(loading.store.add_state(slot.name, initial));
   }
   return variables;

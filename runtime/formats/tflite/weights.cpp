@@ -80,10 +80,14 @@ Variable WeightStore::add_state(std::string_view name, const Tensor& initial) {
   return weights_.back().variable;
 }
 
-Tensor WeightStore::zeros_like(const TensorInfo& tensor) {
-  check_shape(tensor.name, tensor.shape);
+Tensor WeightStore::initial_state(const TensorInfo& tensor) try {
+  const bool has_values = tensor.is_variable && !tensor.data.empty();
+  check_shape("it", tensor.shape);
+  if (has_values) check_constant(tensor);
   spend(tensor.shape);
-  return backend_.zeros(tensor.shape, tensor.dtype());
+  return has_values ? upload_constant(backend_, tensor) : backend_.zeros(tensor.shape, tensor.dtype());
+} catch (const Error& error) {
+  throw within(fmt::format("tensor {}", tensor.name), error);
 }
 
 void WeightStore::spend(const Shape& shape) {

@@ -45,8 +45,8 @@ class WeightStore {
   Read read(const Subgraph& graph, const TensorInfo& tensor, const Use& use);
   /// Adds a variable that lasts from run to run.
   Variable add_state(std::string_view name, const Tensor& initial);
-  /// Zeros in the place of a tensor.
-  Tensor zeros_like(const TensorInfo& tensor);
+  /// What state like this tensor starts as: the stored values if it is a variable tensor that has some, or else zeros.
+  Tensor initial_state(const TensorInfo& tensor);
 
   /// In the order in which they were first read.
   const std::vector<Weight>& weights() const { return weights_; }

@@ -11,9 +11,9 @@
 #include "fragflow/matmul.h"
 #include "fragflow/normalization.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/common/steps.h"
 #include "runtime/formats/onnx/ops/op_table.h"
-#include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"
 
 // Queries, keys and values are `[batch, heads, time, features]`, or packed, `[batch, time, heads * features]`.

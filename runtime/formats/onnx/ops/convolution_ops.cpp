@@ -10,6 +10,7 @@
 #include "fragflow/matmul.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/convolution.h"
 #include "runtime/formats/onnx/ops/interpolation.h"
 #include "runtime/ops/moving.h"

@@ -12,6 +12,7 @@
 #include "fragflow/matmul.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/interpolation.h"
 #include "runtime/formats/onnx/ops/op_table.h"
 #include "runtime/formats/onnx/ops/window.h"

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
+#include <functional>
 
 #include "fragflow/indexing.h"
+#include "runtime/formats/common/axes.h"
+#include "runtime/formats/common/rearranging.h"
 #include "runtime/formats/onnx/ops/ngrams.h"
 #include "runtime/formats/onnx/ops/operands.h"
 #include "runtime/ops/gather.h"
@@ -32,13 +34,6 @@ Tensor from_the_front(const OpInputs& in, const Tensor& indices, const Shape& bo
     if (index < 0) index += length;
   }
   return in.constant(std::move(values));
-}
-
-/// Swaps an axis with the last one.
-Tensor swapped_with_last(const Tensor& x, int axis) {
-  std::vector<int> perm = onnx_all_axes(x.rank());
-  std::swap(perm[normalize_axis("axis", axis, x.rank())], perm.back());
-  return std::ranges::is_sorted(perm) ? x : transpose(x, perm);
 }
 
 OnnxOp onnx_gather(const OnnxNode& node) {
@@ -102,19 +97,7 @@ class OnnxScatter {
   Tensor operator()(const Tensor& rows, const Tensor& ids, const Tensor& updates) const {
     if (reduction_ == "none") return tensor_scatter_update(rows, expand_dims(ids, 1), updates);
     if (reduction_ == "add") return onnx_wrapped(rows + unsorted_segment_sum(updates, ids, rows.shape()[0]), type_);
-    // Sorted by their ids, the updates are combined over spans that double. The last of each id then holds them all.
-    const Tensor order = argsort(ids);
-    const Tensor targets = expand_dims(gather(ids, order), 1);
-    Tensor values = gather(updates, order);
-    const int count = ids.shape()[0];
-    for (std::int64_t span = 1; span < count; span *= 2) {
-      const int step = static_cast<int>(span);
-      const auto earlier = [&](const Tensor& x, int fill) {
-        return pad(slice_axis(x, 0, 0, count - step), {{step, 0}, {0, 0}}, fill);
-      };
-      values = where(earlier(targets, -1) == targets, combine(earlier(values, 0), values), values);
-    }
-    return tensor_scatter_update(rows, targets, combine(gather_nd(rows, targets), values));
+    return combined_into_rows(rows, ids, updates, std::bind_front(&OnnxScatter::combine, this));
   }
 
  private:
@@ -137,8 +120,8 @@ OnnxOp onnx_scatter_elements(const OnnxNode& node) {
     Tensor ids = indices * span_of(shape, axis + 1, shape.rank());
     for (int other = 0; other < shape.rank(); ++other) {
       if (other == axis) continue;
-      const Tensor offsets = onnx_positions(in, indices.shape()[other]) * span_of(shape, other + 1, shape.rank());
-      ids = ids + onnx_along_axis(offsets, other, shape.rank());
+      const Tensor offsets = in.positions(indices.shape()[other]) * span_of(shape, other + 1, shape.rank());
+      ids = ids + ending_at_axis(offsets, other, shape.rank());
     }
     ids = where(logical_and(indices >= 0, indices < shape[axis]), ids, -1);
     return reshape(scatter(reshape(in[0], {-1, 1}), reshape(ids, {-1}), reshape(in[2], {-1, 1})), shape);
@@ -174,7 +157,7 @@ OnnxOp onnx_tensor_scatter(const OnnxNode& node) {
     for (std::size_t i = 0; const int start : is_on_host(starts) && !is_circular ? in.ints(2) : std::vector<int>{}) {
       expect_entry_below("write_indices", i++, start, checked_length("the room", shape[axis] - added + 1LL));
     }
-    Tensor sources = onnx_positions(in, shape[axis]) - expand_dims(starts, 1);
+    Tensor sources = in.positions(shape[axis]) - expand_dims(starts, 1);
     if (is_circular) sources = mod(sources, shape[axis]);
     const Shape aligned = with_length(with_length(std::vector<int>(shape.rank(), 1), 0, shape[0]), axis, shape[axis]);
     return where(reshape(logical_and(sources >= 0, sources < added), aligned), gather(in[1], sources, {axis, 1}),
@@ -193,7 +176,7 @@ OnnxOp onnx_one_hot(const OnnxNode& node) {
     Tensor indices = expand_dims(cast(in[0], DType::int32), axis);
     if (counts_back) indices = where(indices < 0, indices + depth, indices);
     const Tensors values = unstack(in[2]);
-    return where(indices == onnx_along_axis(onnx_positions(in, depth), axis, indices.rank()), values[1], values[0]);
+    return where(indices == ending_at_axis(in.positions(depth), axis, indices.rank()), values[1], values[0]);
   };
 }
 
@@ -214,7 +197,7 @@ OnnxOp onnx_top_k(const OnnxNode& node) {
 /// The order that sorts the slices along the first axis by their first differing element. NaN is largest.
 std::vector<int> lexicographic_order(const HostTensor& slices) {
   const std::size_t width = span_of(slices.shape, 1, slices.shape.rank());
-  std::vector<int> order = onnx_all_axes(slices.shape[0]);
+  std::vector<int> order = numbers_below(slices.shape[0]);
   std::ranges::stable_sort(order, [&](int first, int second) {
     for (std::size_t i = 0; i < width; ++i) {
       const double a = slices.at(first * width + i);
@@ -232,12 +215,8 @@ OnnxOp onnx_unique(const OnnxNode& node) {
     const int axis = normalize_axis("axis", given.value_or(0), x.rank());
     const UniqueResult found = unique(x, axis);
     const int count = found.values.shape()[axis];
-    std::vector<int> order = onnx_all_axes(count);
-    if (sorts) {
-      std::vector<int> axis_first = onnx_all_axes(x.rank());
-      std::rotate(axis_first.begin(), axis_first.begin() + axis, axis_first.begin() + axis + 1);
-      order = lexicographic_order(host_values(transpose(onnx_ordered(found.values, type), axis_first)));
-    }
+    std::vector<int> order = numbers_below(count);
+    if (sorts) order = lexicographic_order(host_values(with_axis_moved(onnx_ordered(found.values, type), axis, 0)));
     std::vector<int> places(count);
     for (int i = 0; i < count; ++i) places[order[i]] = i;
     std::vector<int> inverse = host_values(found.indices).ints;

@@ -1,53 +1,21 @@
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cstdint>
 #include <limits>
 
-#include "fragflow/indexing.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/common/integers.h"
+#include "runtime/formats/common/unary_ops.h"
 #include "runtime/formats/onnx/ops/operands.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/moving.h"
-#include "runtime/ops/views.h"
 
-// Elementwise maths, casts, determinants and random numbers.
+// Elementwise maths, activations and casts.
 
 namespace fragflow {
 namespace {
 
 using OnnxBinary = std::function<Tensor(const Tensor& a, const Tensor& b)>;
 using OperandFunction = Tensor (*)(const Operand&, const Operand&);
-
-constexpr std::pair<const char*, Tensor (*)(const Tensor&)> kOnnxUnaryOps[] = {
-    {"Acos", acos},
-    {"Acosh", acosh},
-    {"Asin", asin},
-    {"Asinh", asinh},
-    {"Atan", atan},
-    {"Atanh", atanh},
-    {"Ceil", ceil},
-    {"Cos", cos},
-    {"Cosh", cosh},
-    {"Erf", erf},
-    {"Exp", exp},
-    {"Floor", floor},
-    {"HardSwish", hard_swish},
-    {"Log", log},
-    {"Mish", mish},
-    {"Not", logical_not},
-    {"Reciprocal", reciprocal},
-    {"Relu", relu},
-    {"Round", round},
-    {"Sigmoid", sigmoid},
-    {"Sin", sin},
-    {"Sinh", sinh},
-    {"Softplus", softplus},
-    {"Softsign", softsign},
-    {"Sqrt", sqrt},
-    {"Tan", tan},
-    {"Tanh", tanh},
-};
 
 constexpr std::pair<const char*, OperandFunction> kOnnxBitwiseOps[] = {
     {"And", logical_and},        {"Or", logical_or},        {"Xor", logical_xor},
@@ -75,16 +43,14 @@ OnnxOp onnx_binary_op(const OnnxNode& node, OnnxBinary function) {
   };
 }
 
-/// A narrow integer wraps round. A 64-bit one that leaves int32 is off by a multiple of 2^32, which the same op in
-/// floats shows. That is checked where an op on int64 constants has left the host, and for uint64 always.
+/// A narrow integer wraps round. A uint64 is always checked, and an int64 only in shape arithmetic. The host leaves an
+/// op that overflows to a shader, so shape arithmetic that has stayed on the host needs no check.
 OnnxBinary in_onnx_type(OnnxType type, OperandFunction function) {
   return [=](const Tensor& a, const Tensor& b) {
     const Tensor y = function(a, b);
     const bool has_left_host = is_on_host(a) && is_on_host(b) && !is_on_host(y) && stays_on_host(a, y.shape());
     if (type != OnnxType::uint64 && (type != OnnxType::int64 || !has_left_host)) return onnx_wrapped(y, type);
-    const auto real = [](const Tensor& x) { return widen(cast(x, DType::float32), Width::pinned); };
-    const Tensor fits = abs(function(real(a), real(b)) - real(y)) < 0x1p30;
-    return checked_integers(y, is_signed(type) ? fits : logical_and(fits, y >= 0), to_string(type));
+    return onnx_checked(y, function(onnx_estimate(a), onnx_estimate(b)), type);
   };
 }
 
@@ -131,7 +97,7 @@ OnnxOp onnx_bit_shift(const OnnxNode& node) {
   if (dtype_of(type) != DType::int32 || is_signed(type)) {
     throw invalid_argument("X has type {}, expected an unsigned integer", to_string(type));
   }
-  node.get<std::string>("direction");
+  node.get<std::string>("direction");  // It has no default.
   return [type, to_left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT"](const OpInputs& in) {
     const Tensor count = where(in[1] < 0, 64, minimum(in[1], 64));
     if (to_left && type == OnnxType::uint64) {
@@ -182,8 +148,10 @@ OnnxOp onnx_clip(const OnnxNode& node) {
 }
 
 void add_onnx_arithmetic(OnnxTable& table) {
-  for (const auto& row : kOnnxUnaryOps)
-    table.add(row.first, 1, [&row](const OpInputs& in) { return row.second(in[0]); });
+  for (const NamedUnaryOp& row : kSharedUnaryOps) {
+    table.add(std::string{row.name}, 1, [&row](const OpInputs& in) { return row.function(in[0]); });
+  }
+  table.add("Not", 1, [](const OpInputs& in) { return logical_not(in[0]); });
   for (const auto& row : kOnnxBitwiseOps) {
     table.add_with_attrs(row.first, 2, [&row](const OnnxNode& node) { return onnx_binary_op(node, row.second); });
   }
@@ -244,7 +212,7 @@ void add_onnx_signs(OnnxTable& table) {
 OnnxOp onnx_prelu(const OnnxNode& node) {
   return [by_channel = node.opset < 7, is_unsigned = node.type(0) == OnnxType::uint32](const OpInputs& in) {
     const Tensor& x = in[0];
-    const Tensor slope = by_channel && in[1].rank() == 1 && x.rank() > 1 ? onnx_along_axis(in[1], 1, x.rank()) : in[1];
+    const Tensor slope = by_channel && in[1].rank() == 1 && x.rank() > 1 ? ending_at_axis(in[1], 1, x.rank()) : in[1];
     if (x.dtype() == DType::float32) return prelu(x, slope);
     return is_unsigned ? x : where(x < 0, x * slope, x);
   };
@@ -288,6 +256,7 @@ void add_onnx_activations(OnnxTable& table) {
     const bool approximate = node.choice("approximate", {"none", "tanh"}) == "tanh";
     return [approximate](const OpInputs& in) { return gelu(in[0], approximate); };
   });
+  table.add("HardSwish", 1, [](const OpInputs& in) { return hard_swish(in[0]); });
   table.add("com.microsoft.Gelu", 1, [](const OpInputs& in) { return gelu(in[0]); });
   table.add("com.microsoft.BiasGelu", 2, [](const OpInputs& in) { return gelu(in[0] + in[1]); }).trains({1});
   table
@@ -326,75 +295,6 @@ void add_onnx_casts(OnnxTable& table) {
   table.add_with_attrs("BitCast", 1, onnx_bit_cast).typed_by(target);
 }
 
-/// Gaussian elimination with partial pivoting. Each step takes one row and one column off all the matrices.
-Tensor onnx_determinant(const OpInputs& in) {
-  constexpr int kLargestSide = 1024;
-  const Shape& shape = in[0].shape();
-  expect_min_rank("X", shape, 2);
-  if (shape[-1] != shape[-2]) throw invalid_argument("X has shape {}, expected square matrices", shape);
-  if (shape[-1] > kLargestSide)
-    throw resource_exhausted("X has shape {}, past the limit of {} rows", shape, kLargestSide);
-  const int count = span_of(shape, 0, shape.rank() - 2);
-  Tensor matrices = widen(reshape(in[0], {count, shape[-1], shape[-1]}), Width::pinned);
-  Tensor product = in.backend.ones({count, 1, 1});
-  for (int rest = shape[-1] - 1; rest >= 0; --rest) {
-    const Tensor best = argmax(abs(slice_axis(matrices, 2, 0, 1)), 1);
-    const Tensor place = expand_dims(best, 2);
-    const Tensor row = gather(matrices, best, {.axis = 1, .batch_dims = 1});
-    const Tensor pivot = slice_axis(row, 2, 0, 1);
-    product = product * where(place == 0, pivot, -pivot);
-    const Tensor is_swapped = expand_dims(onnx_positions(in, rest), 1) + 1 == place;
-    const Tensor others = where(is_swapped, slice_axis(matrices, 1, 0, 1), slice_axis(matrices, 1, 1, rest));
-    matrices = slice_axis(others - divide_no_nan(slice_axis(others, 2, 0, 1), pivot) * row, 2, 1, rest);
-  }
-  return reshape(product, axes_of(shape, 0, shape.rank() - 2));
-}
-
-/// With a seed, each run gives the same numbers.
-std::optional<std::uint64_t> onnx_seed(const OnnxNode& node) {
-  if (!node.has("seed")) return {};
-  return std::bit_cast<std::uint32_t>(node.get<float>("seed"));
-}
-
-std::vector<OnnxType> onnx_random_type(const OnnxNode& node) {
-  return {node.get("dtype", node.has_input(0) ? node.type(0) : OnnxType::float32)};
-}
-
-/// The shape is an attribute, or that of the input.
-OnnxOp onnx_random(bool is_normal, const OnnxNode& node) {
-  const OnnxType type = onnx_random_type(node)[0];
-  if (dtype_of(type) != DType::float32) throw invalid_argument("dtype is {}, expected a float", to_string(type));
-  const Shape fixed = node.has_input(0) ? Shape{} : node.get<std::vector<int>>("shape");
-  const float first = node.get(is_normal ? "mean" : "low", 0.0F);
-  const float second = node.get(is_normal ? "scale" : "high", 1.0F);
-  return [=, seed = onnx_seed(node)](const OpInputs& in) {
-    const Shape& shape = in.has(0) ? in[0].shape() : fixed;
-    return is_normal ? in.backend.random_normal(shape, {first, second, seed})
-                     : in.backend.random_uniform(shape, {.low = first, .high = second, .seed = seed});
-  };
-}
-
-void add_onnx_random_ops(OnnxTable& table) {
-  table.add_with_attrs("RandomNormal", 0, std::bind_front(onnx_random, true)).typed_by(onnx_random_type);
-  table.add_with_attrs("RandomNormalLike", 1, std::bind_front(onnx_random, true)).typed_by(onnx_random_type);
-  table.add_with_attrs("RandomUniform", 0, std::bind_front(onnx_random, false)).typed_by(onnx_random_type);
-  table.add_with_attrs("RandomUniformLike", 1, std::bind_front(onnx_random, false)).typed_by(onnx_random_type);
-  const auto coin = [](const OnnxNode& node) -> OnnxOp {
-    return [dtype = dtype_of(onnx_random_type(node)[0]), seed = onnx_seed(node)](const OpInputs& in) {
-      return cast(in.backend.random_uniform(in[0].shape(), {.seed = seed}) < in[0], dtype);
-    };
-  };
-  table.add_with_attrs("Bernoulli", 1, coin).typed_by(onnx_random_type);
-  const auto classes = [](const OnnxNode& node) -> OnnxOp {
-    return [samples = node.get("sample_size", 1), seed = onnx_seed(node)](const OpInputs& in) {
-      return multinomial(in[0], samples, {.seed = seed});
-    };
-  };
-  table.add_with_attrs("Multinomial", 1, classes).typed_by([](const OnnxNode& node) {
-    return std::vector{node.get("dtype", OnnxType::int32)};
-  });
-}
-
 }  // namespace
 
 void add_math_ops(OnnxTable& table) {
@@ -402,8 +302,6 @@ void add_math_ops(OnnxTable& table) {
   add_onnx_signs(table);
   add_onnx_activations(table);
   add_onnx_casts(table);
-  add_onnx_random_ops(table);
-  table.add("Det", 1, onnx_determinant);
 }
 
 }  // namespace fragflow

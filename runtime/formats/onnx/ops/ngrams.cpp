@@ -87,7 +87,7 @@ class NgramPool {
 // As in ONNX Runtime and the converters that write them, the weights go with the columns.
 OnnxOp onnx_tf_idf(const OnnxNode& node) {
   const auto pool = std::make_shared<const NgramPool>(node);
-  node.get<std::string>("mode");
+  node.get<std::string>("mode");  // It has no default.
   const std::string_view mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
   std::vector<float> weights = node.get("weights", std::vector<float>{});
   if (mode == "TF") weights.clear();

@@ -6,6 +6,7 @@
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/op_table.h"
 #include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"

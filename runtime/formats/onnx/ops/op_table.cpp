@@ -52,6 +52,7 @@ const OnnxTable& onnx_table() {
     add_attention_ops(ops);
     add_signal_ops(ops);
     add_loss_ops(ops);
+    add_random_ops(ops);
     return ops;
   }();
   return table;

@@ -75,8 +75,8 @@ void add_recurrent_ops(OnnxTable& table);
 void add_attention_ops(OnnxTable& table);
 void add_signal_ops(OnnxTable& table);
 void add_loss_ops(OnnxTable& table);
-
-/// Also `Identity` and `Dropout`.
+void add_random_ops(OnnxTable& table);
+/// Also `Identity`.
 void add_sequence_ops(OnnxTable& table);
 
 }  // namespace fragflow

@@ -4,10 +4,8 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <numeric>
 
 #include "base/errors.h"
-#include "base/shapes.h"
 #include "fragflow/shaping.h"
 #include "runtime/formats/common/integers.h"
 #include "runtime/ops/views.h"
@@ -38,21 +36,13 @@ std::vector<int> OnnxList::get(const OpInputs& in) const {
   throw invalid_argument("input {} is missing, as is the attribute that older opsets have for it", input_);
 }
 
-Tensor onnx_positions(const OpInputs& in, int count) {
-  if (count > kMaxHostElements) return in.backend.arange(0, count, 1, DType::int32);
-  return in.constant(HostTensor::list(onnx_all_axes(count)));
-}
-
-std::vector<int> onnx_all_axes(int rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-Tensor onnx_along_axis(const Tensor& vector, int axis, int rank) {
-  std::vector<int> lengths(rank - normalize_axis("axis", axis, rank), 1);
-  lengths[0] = static_cast<int>(vector.elements());
-  return reshape(vector, lengths);
+Tensor onnx_matrix_product(const Tensor& a, const Tensor& b,
+                           const std::function<Tensor(const Tensor&, const Tensor&)>& product) {
+  std::vector<int> added;
+  if (a.rank() == 1) added.push_back(-2);
+  if (b.rank() == 1) added.push_back(-1);
+  const Tensor y = product(a.rank() == 1 ? expand_dims(a) : a, b.rank() == 1 ? expand_dims(b, 1) : b);
+  return added.empty() ? y : squeeze(y, added);
 }
 
 OnnxLimits::OnnxLimits(OnnxType type)
@@ -61,6 +51,13 @@ OnnxLimits::OnnxLimits(OnnxType type)
 Tensor onnx_wrapped(const Tensor& x, OnnxType type) {
   if (dtype_of(type) != DType::int32 || bits_of(type) >= 32) return x;
   return wrapped_integers(x, bits_of(type), !is_signed(type));
+}
+
+Tensor onnx_estimate(const Tensor& x) { return widen(cast(x, DType::float32), Width::pinned); }
+
+Tensor onnx_checked(const Tensor& y, const Tensor& estimate, OnnxType type) {
+  const Tensor fits = abs(estimate - onnx_estimate(y)) < 0x1p30;
+  return checked_integers(y, is_signed(type) ? fits : logical_and(fits, y >= 0), to_string(type));
 }
 
 Tensor onnx_ordered(const Tensor& x, OnnxType type) {

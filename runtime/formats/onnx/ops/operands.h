@@ -1,13 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "runtime/formats/onnx/ops/op_table.h"
 
-// What the families of simple ops share: lists that moved from an attribute to an input, and the declared integer
-// types.
+// What the families of ops share: lists that moved from an attribute to an input, vectors as matrices, and the declared
+// integer types.
 
 namespace fragflow {
 
@@ -26,12 +27,9 @@ class OnnxList {
   int input_;
 };
 
-/// 0, 1, ... `count - 1`, as int32. A few stay on the host.
-Tensor onnx_positions(const OpInputs& in, int count);
-/// The numbers from 0 to `rank - 1`.
-std::vector<int> onnx_all_axes(int rank);
-/// A vector as a tensor of this rank that lies along one axis.
-Tensor onnx_along_axis(const Tensor& vector, int axis, int rank);
+/// Calls `product` as NumPy does `matmul`: a vector is one row on the left, and one column on the right.
+Tensor onnx_matrix_product(const Tensor& a, const Tensor& b,
+                           const std::function<Tensor(const Tensor&, const Tensor&)>& product);
 
 /// The least and the greatest value of an integer type.
 struct OnnxLimits {
@@ -42,6 +40,11 @@ struct OnnxLimits {
 
 /// A result of arithmetic, wrapped round if its type is an integer of fewer than 32 bits.
 Tensor onnx_wrapped(const Tensor& x, OnnxType type);
+/// Integers as floats that keep 32 bits under half precision too.
+Tensor onnx_estimate(const Tensor& x);
+/// `y`, a result of a 64-bit type, but a run in which it does not fit int32 throws. Such a result is off by a multiple
+/// of 2^32, which shows against `estimate`, the same arithmetic on `onnx_estimate`s.
+Tensor onnx_checked(const Tensor& y, const Tensor& estimate, OnnxType type);
 /// Values that compare as int32 the way `x` does in its type. It is its own inverse, and changes only uint32.
 Tensor onnx_ordered(const Tensor& x, OnnxType type);
 /// The op `Cast`. All floats have 32 bits, so it does not round to 16.

@@ -8,6 +8,7 @@
 #include "fragflow/pool.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/op_table.h"
 #include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"

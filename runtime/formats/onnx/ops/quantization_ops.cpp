@@ -3,6 +3,7 @@
 #include "fragflow/indexing.h"
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/operands.h"
 #include "runtime/formats/onnx/ops/quantization.h"
 #include "runtime/ops/moving.h"
@@ -27,7 +28,7 @@ class OnnxGranularity {
     const int length = shape[normalize_axis("axis", axis_, shape.rank())];
     expect_shape(index == 1 ? "the scale" : "the zero point", in[index],
                  with_length(shape, axis_, ceil_div(length, block_)));
-    return gather(in[index], floor_divide(onnx_positions(in, length), block_), {.axis = axis_});
+    return gather(in[index], floor_divide(in.positions(length), block_), {.axis = axis_});
   }
 
  private:
@@ -65,14 +66,20 @@ OnnxOp onnx_dequantize_linear(const OnnxNode& node) {
   };
 }
 
-/// An input that its scale and its zero point follow.
-Tensor dequantized_input(const OpInputs& in, int index) {
-  return onnx_centered(in[index], onnx_per_tensor(in, index + 2)) * onnx_per_tensor(in, index + 1);
+/// Unlike a zero point, a scale must be there.
+Tensor tensor_scale_input(const OpInputs& in, int index) {
+  if (!in.has(index)) throw invalid_argument("input {} is missing, expected a scale", index);
+  return onnx_per_tensor(in, index);
 }
 
-/// By the scale at an index, which the zero point follows.
+/// The real values of input `index`, whose scale and zero point are the next two inputs.
+Tensor dequantized_input(const OpInputs& in, int index) {
+  return onnx_centered(in[index], onnx_per_tensor(in, index + 2)) * tensor_scale_input(in, index + 1);
+}
+
+/// `y` quantised by the scale that is input `index`, and the zero point that is the next input.
 Tensor requantized(const Tensor& y, const OpInputs& in, int index, OnnxType type) {
-  return onnx_levels(y / onnx_per_tensor(in, index), onnx_per_tensor(in, index + 1), type);
+  return onnx_levels(y / tensor_scale_input(in, index), onnx_per_tensor(in, index + 1), type);
 }
 
 /// Adds a float op of this many inputs, each with a scale and an optional zero point. Those of the result come last.
@@ -110,8 +117,13 @@ void add_requantizing_ops(OnnxTable& table) {
   };
   add_requantizing(table, "Add", 2, combining(add));
   add_requantizing(table, "Mul", 2, combining(multiply));
-  for (const char* name : {"Sigmoid", "LeakyRelu", "ReduceMean"})
-    add_requantizing(table, name, 1, standard_onnx_op(name));
+  for (const char* name : {"Sigmoid", "LeakyRelu"}) add_requantizing(table, name, 1, standard_onnx_op(name));
+  // The standard op would take the scale for its list of axes, and the real values for bytes.
+  add_requantizing(table, "ReduceMean", 1, [](const OnnxNode& node) -> OnnxOp {
+    return [axes = node.get<std::vector<int>>("axes", {}), keep = node.get("keepdims", true)](const OpInputs& in) {
+      return mean(in[0], axes.empty() ? Axes::all() : Axes{axes}, keep);
+    };
+  });
   for (const char* name : {"AveragePool", "GlobalAveragePool"}) {
     add_requantizing(table, name, 1, std::bind_front(pool_in_either_format, name));
   }
@@ -164,7 +176,7 @@ Tensors onnx_dynamic_quantize(const OpInputs& in) {
 Tensor onnx_per_axis(const OpInputs& in, int index, const Shape& shape, int axis) {
   if (!in.has(index) || in[index].elements() == 1) return onnx_per_tensor(in, index);
   expect_shape(fmt::format("input {}", index), in[index], {shape[normalize_axis("axis", axis, shape.rank())]});
-  return onnx_along_axis(in[index], axis, shape.rank());
+  return ending_at_axis(in[index], axis, shape.rank());
 }
 
 Tensor onnx_per_tensor(const OpInputs& in, int index) {

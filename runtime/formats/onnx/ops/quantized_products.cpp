@@ -32,14 +32,6 @@ Tensor per_matrix_line(const OpInputs& in, int index, int matrix, int axis) {
   return in[index];
 }
 
-/// A product of matrices, in which a vector stands for one row of `a` or one column of `b`.
-Tensor with_matrices(const Tensor& a, const Tensor& b,
-                     const std::function<Tensor(const Tensor&, const Tensor&)>& product) {
-  Tensor y = product(a.rank() == 1 ? expand_dims(a, 0) : a, b.rank() == 1 ? expand_dims(b, 1) : b);
-  if (a.rank() == 1) y = squeeze(y, {-2});
-  return b.rank() == 1 ? squeeze(y, {-1}) : y;
-}
-
 Tensor exact_byte_product(const Tensor& a, const Tensor& b) {
   constexpr int kTerms = 256;
   static_assert(kTerms * 255 <= kExactByteSums);
@@ -62,8 +54,8 @@ void expect_byte_factors(const OnnxNode& node, int second) {
 OnnxOp onnx_matmul_integer(const OnnxNode& node) {
   expect_byte_factors(node, 1);
   return [](const OpInputs& in) {
-    return with_matrices(onnx_centered(in[0], per_matrix_line(in, 2, 0, -2)),
-                         centered_weights(in[1], per_matrix_line(in, 3, 1, -1)), exact_byte_product);
+    return onnx_matrix_product(onnx_centered(in[0], per_matrix_line(in, 2, 0, -2)),
+                               centered_weights(in[1], per_matrix_line(in, 3, 1, -1)), exact_byte_product);
   };
 }
 
@@ -79,9 +71,9 @@ Tensor scaled_byte_product(const OpInputs& in, const QuantizedInputs& a, const Q
                            const Tensor& unit = {}) {
   Tensor scale = per_matrix_line(in, a.scale, a.values, -2) * per_matrix_line(in, b.scale, b.values, -1);
   if (unit.defined()) scale = scale / unit;
-  return with_matrices(onnx_centered(in[a.values], per_matrix_line(in, a.zero_point, a.values, -2)),
-                       centered_weights(in[b.values], per_matrix_line(in, b.zero_point, b.values, -1)),
-                       [&](const Tensor& left, const Tensor& right) { return matmul(left, right) * scale; });
+  return onnx_matrix_product(onnx_centered(in[a.values], per_matrix_line(in, a.zero_point, a.values, -2)),
+                             centered_weights(in[b.values], per_matrix_line(in, b.zero_point, b.values, -1)),
+                             [&](const Tensor& left, const Tensor& right) { return matmul(left, right) * scale; });
 }
 
 OnnxOp onnx_qlinear_matmul(const OnnxNode& node) {

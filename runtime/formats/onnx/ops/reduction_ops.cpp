@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <functional>
 
 #include "base/errors.h"
 #include "fragflow/reduce.h"
@@ -11,23 +14,46 @@
 namespace fragflow {
 namespace {
 
+/// Bounds the magnitude of a sum or a product of integers, given that bound so far and the magnitude of the next one.
+using IntegerGrowth = double (*)(double bound, double next);
+double growth_of_sum(double bound, double next) { return bound + next; }
+double growth_of_squares(double bound, double next) { return bound + next * next; }
+double growth_of_product(double bound, double next) { return std::max(bound, 1.0) * std::max(next, 1.0); }
+
+bool may_overflow_on_host(const Tensor& x, IntegerGrowth growth) {
+  if (!is_small_host_value(x)) return false;
+  double bound = 0;
+  for (const double value : host_values(x).ints) bound = growth(bound, std::abs(value));
+  return bound > kMaxElements;
+}
+
+/// `op(x)` in an ONNX type. As in elementwise arithmetic, a narrow integer wraps round, a uint64 is always checked, and
+/// an int64 only in shape arithmetic. The check needs shaders, so a result that surely fits goes without.
+Tensor accumulated_in_type(const std::function<Tensor(const Tensor&)>& op, const Tensor& x, OnnxType type,
+                           IntegerGrowth growth) {
+  const bool is_checked = type == OnnxType::uint64 || (type == OnnxType::int64 && may_overflow_on_host(x, growth));
+  return is_checked ? onnx_checked(op(x), op(onnx_estimate(x)), type) : onnx_wrapped(op(x), type);
+}
+
 struct OnnxReduction {
   /// What it does with integers.
-  enum Kind : std::uint8_t { wraps, compares, is_real };
+  enum Kind : std::uint8_t { accumulates, averages, compares, is_real };
 
   const char* name;
   Kind kind;
   Tensor (*function)(const Tensor& x, const Axes& axes, bool keep_dims);
+  /// Only for one that accumulates.
+  IntegerGrowth growth = nullptr;
 };
 
 constexpr OnnxReduction kOnnxReductions[] = {
-    {"ReduceSum", OnnxReduction::wraps, sum},
-    {"ReduceProd", OnnxReduction::wraps, prod},
-    {"ReduceMean", OnnxReduction::wraps, mean_in_dtype},
-    {"ReduceL1", OnnxReduction::wraps,
-     [](const Tensor& x, const Axes& axes, bool keep) { return sum(abs(x), axes, keep); }},
-    {"ReduceSumSquare", OnnxReduction::wraps,
-     [](const Tensor& x, const Axes& axes, bool keep) { return sum(square(x), axes, keep); }},
+    {"ReduceSum", OnnxReduction::accumulates, sum, growth_of_sum},
+    {"ReduceProd", OnnxReduction::accumulates, prod, growth_of_product},
+    {"ReduceMean", OnnxReduction::averages, mean_in_dtype},
+    {"ReduceL1", OnnxReduction::accumulates,
+     [](const Tensor& x, const Axes& axes, bool keep) { return sum(abs(x), axes, keep); }, growth_of_sum},
+    {"ReduceSumSquare", OnnxReduction::accumulates,
+     [](const Tensor& x, const Axes& axes, bool keep) { return sum(square(x), axes, keep); }, growth_of_squares},
     {"ReduceMax", OnnxReduction::compares, max},
     {"ReduceMin", OnnxReduction::compares, min},
     {"ReduceL2", OnnxReduction::is_real,
@@ -45,11 +71,13 @@ OnnxOp onnx_reduction(const OnnxReduction& row, const OnnxNode& node) {
           empty_is_none = node.get("noop_with_empty_axes", false)](const OpInputs& in) {
     const std::vector<int> listed = list.find(in).value_or(std::vector<int>{});
     const Axes axes = listed.empty() && !empty_is_none ? Axes::all() : Axes{listed};
-    if (row.kind == OnnxReduction::wraps) return onnx_wrapped(row.function(in[0], axes, keep), type);
+    const auto reduce = [&](const Tensor& x) { return row.function(x, axes, keep); };
+    if (row.kind == OnnxReduction::accumulates) return accumulated_in_type(reduce, in[0], type, row.growth);
+    if (row.kind == OnnxReduction::averages) return reduce(in[0]);
     if (row.kind == OnnxReduction::is_real) {
-      return onnx_cast(row.function(onnx_cast(in[0], type, OnnxType::float32), axes, keep), OnnxType::float32, type);
+      return onnx_cast(reduce(onnx_cast(in[0], type, OnnxType::float32)), OnnxType::float32, type);
     }
-    const Tensor extreme = onnx_ordered(row.function(onnx_ordered(in[0], type), axes, keep), type);
+    const Tensor extreme = onnx_ordered(reduce(onnx_ordered(in[0], type)), type);
     if (in[0].elements() > 0 || extreme.dtype() != DType::int32 || bits_of(type) >= 32) return extreme;
     // The extreme of no values is the far end of their own type.
     const OnnxLimits limits{type};
@@ -66,9 +94,12 @@ OnnxOp onnx_arg_extreme(Tensor (*find)(const Tensor&, int), const OnnxNode& node
   };
 }
 
-OnnxOp onnx_running(Tensor (*scan)(const Tensor&, int, const ScanOptions&), const OnnxNode& node) {
+OnnxOp onnx_running(Tensor (*scan)(const Tensor&, int, const ScanOptions&), IntegerGrowth growth,
+                    const OnnxNode& node) {
   const ScanOptions options{.exclusive = node.get("exclusive", false), .reverse = node.get("reverse", false)};
-  return [=](const OpInputs& in) { return scan(in[0], in.integer(1), options); };
+  return [=, type = node.type(0)](const OpInputs& in) {
+    return accumulated_in_type([&](const Tensor& x) { return scan(x, in.integer(1), options); }, in[0], type, growth);
+  };
 }
 
 }  // namespace
@@ -79,8 +110,8 @@ void add_reduction_ops(OnnxTable& table) {
   }
   table.add_with_attrs("ArgMax", 1, std::bind_front(onnx_arg_extreme, argmax)).gives({OnnxType::int64});
   table.add_with_attrs("ArgMin", 1, std::bind_front(onnx_arg_extreme, argmin)).gives({OnnxType::int64});
-  table.add_with_attrs("CumSum", 2, std::bind_front(onnx_running, cumsum));
-  table.add_with_attrs("CumProd", 2, std::bind_front(onnx_running, cumprod));
+  table.add_with_attrs("CumSum", 2, std::bind_front(onnx_running, cumsum, growth_of_sum));
+  table.add_with_attrs("CumProd", 2, std::bind_front(onnx_running, cumprod, growth_of_product));
 }
 
 }  // namespace fragflow

@@ -59,21 +59,6 @@ OnnxOp split_to_sequence_op(const OnnxNode& node) {
   };
 }
 
-/// It drops nothing unless its own input asks for training.
-OnnxOp onnx_dropout_op(const OnnxNode& node) {
-  node.ignore({"ratio"});
-  const std::optional<std::uint64_t> seed = node.find<std::int64_t>("seed");
-  const DType mask_dtype = node.opset < 10 ? DType::float32 : DType::boolean;
-  return [seed, mask_dtype, gives_mask = node.wants(1)](const OpInputs& in) {
-    const Tensor& x = in[0];
-    const double ratio = !in.has(2) || in.number(2) == 0 ? 0 : in.has(1) ? in.number(1) : 0.5;
-    if (!(ratio >= 0 && ratio < 1)) throw invalid_argument("ratio is {}, expected at least 0 and below 1", ratio);
-    if (ratio == 0) return Tensors{x, gives_mask ? in.backend.ones(x.shape(), mask_dtype) : Tensor{}};
-    const Tensor kept = in.backend.random_uniform(x.shape(), {.seed = seed}) >= ratio;
-    return Tensors{where(kept, x / (1 - ratio), 0), kept};
-  };
-}
-
 }  // namespace
 
 Tensor make_onnx_sequence(const OpInputs& in, Tensors items) {
@@ -92,9 +77,6 @@ Tensor insert_in_onnx_sequence(const OpInputs& in) {
 
 void add_sequence_ops(OnnxTable& table) {
   table.add("Identity", 1, [](const OpInputs& in) { return in.tensors[0]; });
-  table.add_with_attrs("Dropout", {1, 3}, onnx_dropout_op).typed_by([](const OnnxNode& node) {
-    return std::vector{node.type(0), node.opset < 10 ? node.type(0) : OnnxType::boolean};
-  });
   table.add("SequenceEmpty", 0, [](const OpInputs& in) { return make_onnx_sequence(in, {}); })
       .typed_by([](const OnnxNode& node) { return std::vector{node.get("dtype", OnnxType::float32)}; });
   table.add("SequenceConstruct", {1, Arity::kMany},

@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "fragflow/indexing.h"
+#include "runtime/formats/common/axes.h"
+#include "runtime/formats/common/rearranging.h"
 #include "runtime/formats/onnx/ops/operands.h"
 #include "runtime/ops/moving.h"
 
@@ -14,7 +16,7 @@ namespace {
 
 /// The axes that `count` entries of another list are about, counted from the front. By default they are the first ones.
 std::vector<int> listed_onnx_axes(const std::optional<std::vector<int>>& listed, std::size_t count, int rank) {
-  std::vector<int> axes = listed ? *listed : onnx_all_axes(static_cast<int>(count));
+  std::vector<int> axes = listed ? *listed : numbers_below(static_cast<int>(count));
   if (axes.size() != count) throw invalid_argument("axes is {}, expected {} entries", Shape{axes}, count);
   std::vector<bool> is_taken(rank);
   for (int& axis : axes) {
@@ -169,8 +171,7 @@ Tensor padded_with_itself(const OpInputs& in, Tensor x, const Paddings& paddings
       mirrored[axis] = paddings[axis];
       continue;
     }
-    const Tensor at =
-        onnx_positions(in, checked_length("a padded length", std::int64_t{before} + length + after)) - before;
+    const Tensor at = in.positions(checked_length("a padded length", std::int64_t{before} + length + after)) - before;
     const Tensor source = mode == "wrap"   ? mod(at, length)
                           : mode == "edge" ? clip(at, 0, length - 1)
                                            : length - 1 - abs(mod(at, std::max(2.0 * length - 2, 1.0)) - (length - 1));
@@ -184,7 +185,7 @@ OnnxOp onnx_pad(const OnnxNode& node) {
   return [mode = std::string{node.choice("mode", {"constant", "reflect", "edge", "wrap"})},
           list = OnnxList{node, "pads", 1}, fallback = node.get("value", 0.0F)](const OpInputs& in) {
     const int rank = in[0].rank();
-    const std::vector<int> listed = in.has(3) ? in.ints(3) : onnx_all_axes(rank);
+    const std::vector<int> listed = in.has(3) ? in.ints(3) : numbers_below(rank);
     const std::vector<int> pads = list.get(in);
     if (pads.size() != 2 * listed.size()) {
       throw invalid_argument("pads is {}, expected two entries for each of {} axes", Shape{pads}, listed.size());
@@ -248,7 +249,7 @@ OnnxOp onnx_range(const OnnxNode& node) {
     const double limit = in.number(1);
     const double delta = in.number(2);
     const double count = std::max(std::ceil((limit - start) / delta), 0.0);
-    if (in[0].dtype() != DType::int32 || delta == 0 || count > kMaxHostElements) {
+    if (in[0].dtype() != DType::int32 || delta == 0 || !(count <= kMaxHostElements)) {
       return in.backend.arange(start, limit, delta, in[0].dtype());
     }
     std::vector<int> values(static_cast<std::size_t>(count));
@@ -261,7 +262,7 @@ OnnxOp onnx_range(const OnnxNode& node) {
 Tensor onnx_diagonals(const OpInputs& in) {
   const Shape& shape = in[0].shape();
   expect_min_rank("the input", shape, 2);
-  return onnx_positions(in, shape[-1]) - expand_dims(onnx_positions(in, shape[-2]), 1);
+  return in.positions(shape[-1]) - expand_dims(in.positions(shape[-2]), 1);
 }
 
 void add_onnx_makers(OnnxTable& table) {
@@ -316,20 +317,7 @@ OnnxOp onnx_reverse_sequence(const OnnxNode& node) {
   if (std::min(batch, time) != 0 || std::max(batch, time) != 1) {
     throw invalid_argument("batch_axis and time_axis are {} and {}, expected 0 and 1 in either order", batch, time);
   }
-  return [batch, time](const OpInputs& in) {
-    expect_min_rank("the input", in[0].shape(), 2);
-    expect_shape("sequence_lens", in[1], {in[0].shape()[batch]});
-    const int steps = in[0].shape()[time];
-    for (std::size_t i = 0; const int length : is_on_host(in[1]) ? in.ints(1) : std::vector<int>{}) {
-      expect_entry_below("sequence_lens", i++, length, checked_length("the steps", steps + 1LL));
-    }
-    std::vector<int> swap = onnx_all_axes(in[0].rank());
-    std::swap(swap[0], swap[batch]);
-    const Tensor at = onnx_positions(in, steps);
-    const Tensor lengths = expand_dims(in[1], 1);
-    const Tensor sources = where(at < lengths, lengths - 1 - at, at);
-    return transpose(gather(transpose(in[0], swap), sources, {.axis = 1, .batch_dims = 1}), swap);
-  };
+  return [batch, time](const OpInputs& in) { return reversed_sequences(in, batch, time); };
 }
 
 }  // namespace

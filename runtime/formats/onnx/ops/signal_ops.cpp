@@ -11,6 +11,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/fft.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/op_table.h"
 #include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"
@@ -44,8 +45,7 @@ Tensor fourier_transform(const Tensor& x, int length, bool is_inverse, bool is_o
   }
   const Tensor z = cast(x, DType::complex64);
   if (is_onesided) return irfft(z, length);
-  const int kept = std::min(z.shape()[-1], length);
-  const Tensor fitted = pad_axis(slice_axis(z, -1, 0, kept), -1, 0, length - kept);
+  const Tensor fitted = cut_or_padded(z, -1, length);
   return is_inverse ? ifft(fitted) : fft(fitted);
 }
 
@@ -59,9 +59,8 @@ OnnxOp make_dft(const OnnxNode& node) {
     const int length = in.has(1)                   ? in.integer(1)
                        : is_inverse && is_onesided ? checked_length("dft_length", 2LL * (size - 1))
                                                    : size;
-    std::vector<int> swap = axes_from(0, x);
-    std::swap(swap[axis], swap.back());
-    return as_signal(transpose(fourier_transform(transpose(x, swap), length, is_inverse, is_onesided), swap));
+    const Tensor y = fourier_transform(swapped_with_last(x, axis), length, is_inverse, is_onesided);
+    return as_signal(swapped_with_last(y, axis));
   };
 }
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "fragflow/elementwise.h"
 #include "fragflow/indexing.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/ops/moving.h"
 #include "runtime/ops/windows.h"
 
@@ -109,17 +109,6 @@ Padding padding_of(const SlidingAxes& axes) {
 Shape spatial_shape(std::string_view name, const Tensor& x) {
   expect_min_rank(name, x.shape(), 3);
   return axes_of(x.shape(), 2);
-}
-
-std::vector<int> axes_from(int first, const Tensor& x) {
-  std::vector<int> axes(std::max(x.rank() - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
-
-Tensor ending_at_axis(const Tensor& x, int axis, int rank) {
-  if (axis == rank - 1) return x;
-  return reshape(x, join_shapes({x.shape(), std::vector<int>(rank - 1 - axis, 1)}));
 }
 
 Tensor to_image(const Tensor& x) {

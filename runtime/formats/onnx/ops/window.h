@@ -68,10 +68,6 @@ Padding padding_of(const SlidingAxes& axes);
 
 /// The lengths after the batch and the channels, of which there must be one at least.
 Shape spatial_shape(std::string_view name, const Tensor& x);
-/// The numbers of the axes from `first` on.
-std::vector<int> axes_from(int first, const Tensor& x);
-/// A tensor whose last axis is axis `axis` of `rank` axes, once it broadcasts.
-Tensor ending_at_axis(const Tensor& x, int axis, int rank);
 
 /// `x` with its channels last, and a sequence as an image of one row.
 Tensor to_image(const Tensor& x);

@@ -6,6 +6,7 @@
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
 #include "runtime/formats/common/integers.h"
+#include "runtime/formats/common/unary_ops.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/views.h"
@@ -23,24 +24,12 @@ struct GraphFunction {
 
 constexpr GraphFunction<Tensor(const Tensor&)> kUnaryGraphOps[] = {
     {"Abs", abs},
-    {"Acos", acos},
-    {"Acosh", acosh},
-    {"Asin", asin},
-    {"Asinh", asinh},
-    {"Atan", atan},
-    {"Atanh", atanh},
-    {"Ceil", ceil},
     {"ComplexAbs", abs},
     {"Conj", conj},
-    {"Cos", cos},
-    {"Cosh", cosh},
     {"Elu", elu},
-    {"Erf", erf},
     {"Erfc", [](const Tensor& x) { return elementwise("Erfc", {x}); }},
-    {"Exp", exp},
     {"Expm1", expm1},
     {"FFT", fft},
-    {"Floor", floor},
     {"IFFT", ifft},
     {"Imag", imag},
     {"Inv", reciprocal},
@@ -48,31 +37,18 @@ constexpr GraphFunction<Tensor(const Tensor&)> kUnaryGraphOps[] = {
     {"IsInf", is_inf},
     {"IsNan", is_nan},
     {"L2Loss", [](const Tensor& x) { return sum(square(x)) * 0.5; }},
-    {"Log", log},
     {"Log1p", log1p},
     {"LogicalNot", logical_not},
-    {"Mish", mish},
     {"Neg", negative},
     {"OnesLike", ones_like},
     {"Real", real},
-    {"Reciprocal", reciprocal},
-    {"Relu", relu},
     {"Relu6", relu6},
     {"Rint", round},
-    {"Round", round},
     {"Rsqrt", rsqrt},
     {"Selu", selu},
-    {"Sigmoid", sigmoid},
     {"Sign", sign},
-    {"Sin", sin},
-    {"Sinh", sinh},
-    {"Softplus", softplus},
-    {"Softsign", softsign},
-    {"Sqrt", sqrt},
     {"Square", square},
     {"StopGradient", stop_gradient},
-    {"Tan", tan},
-    {"Tanh", tanh},
     {"ZerosLike", zeros_like},
 };
 
@@ -158,6 +134,7 @@ Op bucketize_op(const Attrs& attrs) {
 }
 
 void add_elementwise_graph_ops(OpTable& table) {
+  for (const auto& row : kSharedUnaryOps) table.add(row.name, 1, [&row](OpInputs& in) { return row.function(in[0]); });
   for (const auto& row : kUnaryGraphOps) table.add(row.name, 1, [&row](OpInputs& in) { return row.function(in[0]); });
   for (const auto& row : kBinaryGraphOps) {
     table.add(row.name, 2, [&row](OpInputs& in) { return row.function(in[0], in[1]); });

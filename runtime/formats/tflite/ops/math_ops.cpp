@@ -6,6 +6,7 @@
 #include "fragflow/fft.h"
 #include "fragflow/normalization.h"
 #include "fragflow/reduce.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/tflite/ops/op_table.h"
 #include "runtime/formats/tflite/quantization.h"
 #include "runtime/ops/elementwise.h"
@@ -173,13 +174,8 @@ Tensor rfft2d(const OpInputs& in) {
   const std::vector<int> lengths = in.ints(1, 2);
   expect_min_rank("x", in[0].shape(), 2);
   expect_at_least("fft_length", lengths[0], 1);
-  const int axis = in[0].rank() - 2;
-  const int kept = std::min(in[0].shape()[axis], lengths[0]);
-  const Tensor rows = rfft(pad_axis(slice_axis(in[0], axis, 0, kept), axis, 0, lengths[0] - kept), lengths[1]);
-  if (lengths[0] == 1) return rows;
-  std::vector<int> swapped;
-  for (int i = 0; i < rows.rank(); ++i) swapped.push_back(i < axis ? i : 2 * axis + 1 - i);
-  return transpose(fft(transpose(rows, swapped)), swapped);
+  const Tensor rows = rfft(cut_or_padded(in[0], -2, lengths[0]), lengths[1]);
+  return lengths[0] == 1 ? rows : swapped_with_last(fft(swapped_with_last(rows, -2)), -2);
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ Tensor times_matrix(const Tensor& x, const Tensor& matrix) {
 /// the recurrent ones, the peepholes of i, f and o, the four biases, and a projection with its bias.
 class Lstm {
  public:
-  /// Where its operands begin. The norms and the matrices for a further input have one for each gate.
+  /// Where its weights, its two states and its four norms begin among the operands. By default, the norms lie past
+  /// any operand, so it has none.
   struct Operands {
     int weights;
     int states;
@@ -77,7 +78,7 @@ class Lstm {
 
   /// From the inputs' share of the gates at each step, to h, the cell and the outputs.
   Tensors run(const OpInputs& in, const Tensor& driven) const {
-    const bool has_norms = in.optional(at_.norms + 1).defined();
+    const bool has_norms = in.has(at_.norms + 1);
     const Tensor recurrent = joined(in, at_.weights + 4);
     const Tensor items = has_norms ? driven : with_bias(driven, concat(of_gates(in, at_.weights + 11)));
     return run_cell(items, {in[at_.states], in[at_.states + 1]}, [&](const Tensor& item, const Tensors& before) {
@@ -140,8 +141,8 @@ Op bidirectional_lstm_op(const Operator& op) {
   return [forward = Lstm{op, options, {1, 35}}, backward = Lstm{op, options, {18, 37}},
           merges = options.scalar<bool>(3), steps = steps_for(options.scalar(4, true))](OpInputs& in) {
     const Tensor x = steps_first(in[0], steps);
-    const Tensor further = in.optional(39).defined() ? steps_first(in[39], steps) : x;
-    const bool adds_further = in.optional(41).defined();
+    const Tensor further = in.has(39) ? steps_first(in[39], steps) : x;
+    const bool adds_further = in.has(41);
     Tensor ahead = forward.through_gates(in, x, 1);
     Tensor behind = backward.through_gates(in, adds_further ? x : further, 18);
     if (adds_further) {

@@ -76,7 +76,7 @@ Op strided_slice_op(const Operator& op) {
   };
 }
 
-Tensor padded(const OpInputs& in) { return pad(in[0], in.paddings(1), in.optional(2).defined() ? in.number(2) : 0); }
+Tensor padded(const OpInputs& in) { return pad(in[0], in.paddings(1), in.has(2) ? in.number(2) : 0); }
 
 Attrs mirror_pad_attrs(const Operator& op) {
   const int mode = op.options(OptionsKind::mirror_pad).scalar<std::uint8_t>(0);
