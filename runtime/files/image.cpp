@@ -15,11 +15,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <fstream>
 
 #include "base/paths.h"
+#include "base/text.h"
 #include "fragflow/io.h"
 #include "runtime/core/expect.h"
 #include "runtime/files/codecs/codecs.h"
@@ -50,8 +50,7 @@ ImageFormat format_by_signature(std::string_view start) {
 }
 
 ImageFormat format_by_extension(const std::filesystem::path& path) {
-  std::string extension = to_utf8(path.extension());
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = in_lower_case(to_utf8(path.extension()));
   if (extension == ".png") return ImageFormat::png;
   if (extension == ".jpg" || extension == ".jpeg" || extension == ".jfif") return ImageFormat::jpeg;
   if (extension == ".webp") return ImageFormat::webp;

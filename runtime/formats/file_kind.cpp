@@ -1,11 +1,11 @@
 #include "runtime/formats/file_kind.h"
 
 #include <algorithm>
-#include <cctype>
 #include <string>
 
 #include "base/errors.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/tflite/tflite.h"
 
@@ -29,12 +29,6 @@ Error keras_file_error(std::string_view extension) {
 
 Error torch_file_error() {
   return invalid_argument("is a PyTorch file. Load it in Python, and export it: {}", kTorchExport);
-}
-
-std::string in_lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
 }
 
 std::string_view after_any(std::string_view text, std::string_view skipped) {

@@ -11,7 +11,7 @@
 #include "runtime/files/json.h"
 #include "runtime/formats/bundle.h"
 #include "runtime/formats/file_kind.h"
-#include "runtime/formats/formats.h"
+#include "runtime/formats/json_models.h"
 #include "runtime/formats/recipe.h"
 #include "runtime/formats/recipe_file.h"
 

@@ -4,6 +4,7 @@
 #include "runtime/formats/onnx/onnx.h"
 #include "runtime/formats/tflite/annotations.h"
 #include "runtime/formats/tflite/tflite.h"
+#include "runtime/graph/graph_ops.h"
 
 namespace fragflow {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 /// need.
 std::pair<const void*, std::uint64_t> stamp_of(const Variable& variable) {
   const Tensor value = variable.value();
-  return {&variable.name(), TensorData::of(value).id};
+  return {id_of(variable), TensorData::of(value).id};
 }
 
 ModelGraph load_tflite_with_signatures(const Backend& backend, const SharedBytes& bytes) {

@@ -9,7 +9,7 @@
 #include "runtime/executor/executor.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/json.h"
-#include "runtime/formats/formats.h"
+#include "runtime/formats/json_models.h"
 #include "runtime/formats/recipe.h"
 
 namespace fragflow {
@@ -69,7 +69,7 @@ class RecipeWriter {
 
  private:
   bool is_in_a_step(const Variable& variable) const {
-    return in_documents_.contains(&variable.name()) ||
+    return in_documents_.contains(id_of(variable)) ||
            std::ranges::any_of(files_, [&](const Recipe::File* file) { return is_as_loaded(*file, variable); });
   }
 
@@ -95,7 +95,7 @@ class RecipeWriter {
   }
 
   json fields_of(const Recipe::Document& part) {
-    for (const Weight& weight : part.model.weights) in_documents_.insert(&weight.variable.name());
+    for (const Weight& weight : part.model.weights) in_documents_.insert(id_of(weight.variable));
     json document;
     const WeightList weights = save_tfjs_model(part.model, document);
     document["weightsManifest"] = weights_manifest(weights, "bytes");
@@ -131,7 +131,7 @@ class RecipeWriter {
   json steps_ = json::array();
   std::map<const Recipe*, std::size_t> numbers_;
   std::vector<const Recipe::File*> files_;
-  std::set<const std::string*> in_documents_;
+  std::set<VariableId> in_documents_;
   std::vector<SharedBytes> pieces_;
   std::map<std::pair<const char*, std::size_t>, std::size_t> offsets_;
   std::size_t size_ = 0;

@@ -39,7 +39,7 @@ class FunctionTracer final : public FunctionTrace {
   }
 
   Tensor read(const Variable& variable) override {
-    if (const auto found = symbols_.find(&variable.name()); found != symbols_.end()) return found->second;
+    if (const auto found = symbols_.find(id_of(variable)); found != symbols_.end()) return found->second;
     const Untraced for_the_value;
     const Tensor value = variable.value();
     if (value.backend() != model_.backend)
@@ -49,7 +49,7 @@ class FunctionTracer final : public FunctionTrace {
       throw invalid_argument("two variables are named {}, expected a name for each", name);
     model_.weights.push_back(
         {name, variable, value.dtype() == DType::float32 ? Weight::Role::parameter : Weight::Role::state});
-    return symbols_[&variable.name()] = tracer_.weight(variable);
+    return symbols_[id_of(variable)] = tracer_.weight(variable);
   }
 
   void mark_as_state(const Variable& variable) override {
@@ -128,7 +128,7 @@ class FunctionTracer final : public FunctionTrace {
   ModelGraph model_;
   Tracer tracer_;
   /// A variable's name lies in its slot, so its address tells variables apart.
-  std::unordered_map<const std::string*, Tensor> symbols_;
+  std::unordered_map<VariableId, Tensor> symbols_;
   std::set<std::string> weight_names_;
 };
 

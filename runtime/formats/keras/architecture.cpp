@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/errors.h"
-#include "runtime/formats/formats.h"
+#include "runtime/formats/json_models.h"
 #include "runtime/formats/keras/layer_summary.h"
 #include "runtime/formats/keras/lowering/lower_model.h"
 #include "runtime/formats/keras/portability.h"

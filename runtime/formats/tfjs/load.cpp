@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "runtime/files/json.h"
-#include "runtime/formats/formats.h"
+#include "runtime/formats/json_models.h"
 #include "runtime/formats/tfjs/attr_json.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
 #include "runtime/formats/tfjs/parameters.h"

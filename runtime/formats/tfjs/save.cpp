@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "runtime/files/json.h"
-#include "runtime/formats/formats.h"
+#include "runtime/formats/json_models.h"
 #include "runtime/formats/tfjs/attr_json.h"
 #include "runtime/formats/tfjs/export_graph.h"
 #include "runtime/formats/tfjs/source_node.h"
@@ -45,7 +45,7 @@ class GraphDefWriter {
     // Nodes are known by their addresses, and each output may add one.
     graph.nodes.reserve(graph.nodes.size() + graph.results.size());
     for (const Weight& weight : model_.weights) {
-      variables_.try_emplace(&weight.variable.name(), SavedVariable{variables_.size(), unique(weight.name)});
+      variables_.try_emplace(id_of(weight.variable), SavedVariable{variables_.size(), unique(weight.name)});
     }
     for_each_node(graph, [&](const Node& node) {
       if (node.is(kWeight)) names_[&node] = saved(node).name;
@@ -218,7 +218,7 @@ class GraphDefWriter {
   ModelGraph model_;
   std::set<std::string> taken_;
   std::unordered_map<const Node*, std::string> names_;
-  std::unordered_map<const std::string*, SavedVariable> variables_;
+  std::unordered_map<VariableId, SavedVariable> variables_;
   std::vector<const Graph*> functions_;
   std::unordered_map<const Graph*, std::size_t> function_numbers_;
   WeightList weights_;

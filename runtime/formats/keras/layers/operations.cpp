@@ -1,9 +1,8 @@
 #include "runtime/formats/keras/layers/operations.h"
 
 #include <algorithm>
-#include <cctype>
-#include <numeric>
 
+#include "base/text.h"
 #include "runtime/backend/tensors.h"
 #include "runtime/formats/common/integers.h"
 #include "runtime/formats/keras/layers/table.h"
@@ -151,8 +150,7 @@ std::string OperationCall::text(int place, const char* fallback) const {
 }
 
 std::string OperationCall::choice(int place, std::initializer_list<std::string_view> names) const {
-  std::string name = text(place, std::string{*names.begin()}.c_str());
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::string name = in_lower_case(text(place, std::string{*names.begin()}.c_str()));
   if (std::ranges::find(names, name) == names.end()) refuse(place, fmt::format("one of {}", fmt::join(names, ", ")));
   return name;
 }
@@ -192,17 +190,6 @@ Tensors promoted(const Flows& flows, DType least) {
 }
 
 Tensor flattened(const Tensor& x) { return reshape(x, {-1}); }
-
-Tensor move_axis(const Tensor& x, int from, int to) {
-  from = normalize_axis("axis", from, x.rank());
-  to = normalize_axis("axis", to, x.rank());
-  if (from == to) return x;
-  std::vector<int> perm(x.rank());
-  std::iota(perm.begin(), perm.end(), 0);
-  perm.erase(perm.begin() + from);
-  perm.insert(perm.begin() + to, from);
-  return transpose(x, perm);
-}
 
 Tensor cast_by_name(const Tensor& x, std::string_view dtype) {
   const Tensor y = cast(x, keras_dtype(dtype));

@@ -10,6 +10,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/keras/layers/length_vectors.h"
 #include "runtime/formats/keras/lowering/layer_context.h"
 #include "runtime/graph/lengths.h"
@@ -100,8 +101,6 @@ Flows lower_node_layer(const LayerContext& l);
 Tensors promoted(const Flows& flows, DType least = DType::boolean);
 /// The values in order, as a vector.
 Tensor flattened(const Tensor& x);
-/// `x` with one axis at another place.
-Tensor move_axis(const Tensor& x, int from, int to);
 /// `x` as a dtype that Keras names. Integers of 8 and 16 bits wrap round.
 Tensor cast_by_name(const Tensor& x, std::string_view dtype);
 

@@ -144,8 +144,8 @@ class Subscript {
 
 Flows lower_take_along_axis(const OperationCall& c) {
   const int axis = c.integer(2, 0);
-  const Tensor x = move_axis(c.has(2) ? c.tensor(0) : flattened(c.tensor(0)), axis, -1);
-  const Tensor indices = move_axis(c.has(2) ? c.tensor(1) : flattened(c.tensor(1)), axis, -1);
+  const Tensor x = with_axis_moved(c.has(2) ? c.tensor(0) : flattened(c.tensor(0)), axis, -1);
+  const Tensor indices = with_axis_moved(c.has(2) ? c.tensor(1) : flattened(c.tensor(1)), axis, -1);
   const int last = x.rank() - 1;
   if (indices.rank() != x.rank()) c.refuse(1, "as many axes as x has");
   // The other axes broadcast.
@@ -156,7 +156,8 @@ Flows lower_take_along_axis(const OperationCall& c) {
     }
     return expand_to(mine, lengths);
   };
-  return move_axis(gather(spread(x, indices), wrapped_indices(spread(indices, x), x, last), {last, last}), -1, axis);
+  return with_axis_moved(gather(spread(x, indices), wrapped_indices(spread(indices, x), x, last), {last, last}), -1,
+                         axis);
 }
 
 Flows lower_repeat_operation(const OperationCall& c) {
@@ -184,7 +185,7 @@ Flows lower_repeat_operation(const OperationCall& c) {
 Flows lower_one_hot_operation(const OperationCall& c) {
   const DType dtype = c.dtype(3, c.has(4) ? c.tensor(4).dtype() : c.has(5) ? c.tensor(5).dtype() : DType::float32);
   const Tensor y = one_hot(cast(c.tensor(0), DType::int32), c.integer(1), {c.number(4, 1), c.number(5, 0), dtype});
-  return move_axis(y, -1, c.integer(2, -1));
+  return with_axis_moved(y, -1, c.integer(2, -1));
 }
 
 /// Zeros but where a value's column, less its row, lies in a range.
@@ -197,12 +198,12 @@ Tensor keep_diagonals(const OperationCall& c, std::optional<int> least, std::opt
 
 Flows lower_diff_operation(const OperationCall& c) {
   const int axis = c.integer(2, -1);
-  Tensor x = move_axis(c.tensor(0), axis, 0);
+  Tensor x = with_axis_moved(c.tensor(0), axis, 0);
   if (c.integer(1, 1) > kMaxHostElements) c.refuse(1, fmt::format("at most {}", kMaxHostElements));
   for (int i = 0; i < c.integer(1, 1); ++i) {
     x = strided_slice(x, {.begin = {1}, .end = {0}, .end_mask = 1}) - strided_slice(x, {.begin = {0}, .end = {-1}});
   }
-  return move_axis(x, 0, axis);
+  return with_axis_moved(x, 0, axis);
 }
 
 Flows lower_sort_operation(Tensor (*op)(const Tensor&, const SortOptions&), const OperationCall& c) {

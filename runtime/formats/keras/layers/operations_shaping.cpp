@@ -15,12 +15,6 @@ Flows flows_of_tensors(const Tensors& tensors) {
   return flows;
 }
 
-std::vector<int> every_axis(const Tensor& x) {
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
 Flows lower_expand_dims(const OperationCall& c) {
   Tensor x = c.tensor(0);
   std::vector<int> axes = c.integers(1);
@@ -37,7 +31,7 @@ Flows lower_moveaxis(const OperationCall& c) {
   const std::vector<int> to = c.integers(2);
   if (from.size() != to.size()) c.refuse(2, "as many axes as the source has");
   std::vector<int> perm(x.rank(), -1);
-  std::vector<int> others = every_axis(x);
+  std::vector<int> others = axes_from(0, x);
   for (std::size_t i = 0; i < from.size(); ++i) {
     std::erase(others,
                perm[normalize_axis("destination", to[i], x.rank())] = normalize_axis("source", from[i], x.rank()));
@@ -169,15 +163,15 @@ void add_shaping_operations(OperationTable& table) {
     c.flag(2);
     return transpose(c.tensor(0), c.has(1) ? c.integers(1) : std::vector<int>{});
   });
-  table.add("matrix_transpose", "a", [](C c) { return move_axis(c.tensor(0), -1, -2); });
+  table.add("matrix_transpose", "a", [](C c) { return with_axis_moved(c.tensor(0), -1, -2); });
   table.add("Moveaxis", "x source destination", lower_moveaxis);
   table.add("Swapaxes", "x axis1 axis2", [](C c) {
-    Shape perm = every_axis(c.tensor(0));
+    Shape perm = axes_from(0, c.tensor(0));
     std::swap(perm[c.integer(1)], perm[c.integer(2)]);
     return transpose(c.tensor(0), perm.dims());
   });
   table.add("Flip reverse", "x axis",
-            [](C c) { return reverse(c.tensor(0), c.has(1) ? c.integers(1) : every_axis(c.tensor(0))); });
+            [](C c) { return reverse(c.tensor(0), c.has(1) ? c.integers(1) : axes_from(0, c.tensor(0))); });
   table.add("Roll roll", "x shift axis", lower_roll_operation);
   table.add("BroadcastTo broadcast_to", "x shape", [](C c) { return expand_to(c.tensor(0), c.lengths(1)); });
   table.add("Tile tile", "x repeats|multiples", lower_tile_operation);

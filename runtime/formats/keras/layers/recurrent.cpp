@@ -79,7 +79,7 @@ class RecurrentLayer {
       y.values = last.outputs[0];
       for (int state = 0; state < count; ++state) results[first + state] = {restore_channels(last.states[state])};
     }
-    results[0] = returns_sequences ? Flow{restore_channels(move_axis(y.values, 0, 1)), l_.mask()}
+    results[0] = returns_sequences ? Flow{restore_channels(with_axis_moved(y.values, 0, 1)), l_.mask()}
                                    : Flow{restore_channels(y.values)};
     if (!l_.settings.flag("return_state", false)) results.resize(1);
     return results;
@@ -88,15 +88,15 @@ class RecurrentLayer {
  private:
   /// The channel axis of a sequence or of a state, as the layer's data format has it.
   int channel_axis_of(const Tensor& x) const { return channel_axis_ - (rank_ - x.rank()); }
-  Tensor restore_channels(const Tensor& x) const { return move_axis(x, x.rank() - 1, channel_axis_of(x)); }
+  Tensor restore_channels(const Tensor& x) const { return with_axis_moved(x, x.rank() - 1, channel_axis_of(x)); }
 
   /// The input with time first, in the order of the steps, and a mask that broadcasts to it.
   Flow time_first() const {
     const bool is_backwards = l_.settings.flag("go_backwards", false);
     const auto in_order = [&](const Tensor& x) {
-      return is_backwards ? reverse(move_axis(x, 1, 0), {0}) : move_axis(x, 1, 0);
+      return is_backwards ? reverse(with_axis_moved(x, 1, 0), {0}) : with_axis_moved(x, 1, 0);
     };
-    Flow x{in_order(move_axis(l_.inputs[0].values, channel_axis_, rank_ - 1))};
+    Flow x{in_order(with_axis_moved(l_.inputs[0].values, channel_axis_, rank_ - 1))};
     if (!l_.mask().defined()) return x;
     x.mask = mask_of_steps(l_.mask());
     expect_shape("the mask", x.mask, {x.values.shape()[1], x.values.shape()[0]});
@@ -119,7 +119,7 @@ class RecurrentLayer {
     if (l_.inputs.size() == 1) return is_stateful_ ? kept_state(cell, index) : cell.zeros;
     const Tensor& given = l_.inputs[index].values;
     expect_shape("an initial state", given, restore_channels(cell.zeros).shape());
-    return move_axis(given, channel_axis_of(given), rank_ - 2);
+    return with_axis_moved(given, channel_axis_of(given), rank_ - 2);
   }
 
   /// Makes a run that computes any of a cell's results keep its states for the next.

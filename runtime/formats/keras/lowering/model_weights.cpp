@@ -36,7 +36,7 @@ Tensor ModelWeights::read(LayerDef& layer, const WeightRequest& request, bool fr
   if (const Shape shape = weight.variable.value().shape(); shape != request.shape) {
     throw invalid_argument("weight {} has shape {}, but the input needs {}", weight.name, shape, request.shape);
   }
-  Tensor& symbol = symbols_[&weight.variable.name()];
+  Tensor& symbol = symbols_[id_of(weight.variable)];
   if (!symbol.defined()) symbol = tracer_.weight(list_.emplace_back(std::move(weight)).variable);
   return symbol;
 }

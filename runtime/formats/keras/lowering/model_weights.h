@@ -7,6 +7,7 @@
 
 #include "runtime/formats/keras/layer_def.h"
 #include "runtime/formats/keras/lowering/weight_rules.h"
+#include "runtime/graph/graph_ops.h"
 
 namespace fragflow {
 
@@ -33,7 +34,7 @@ class ModelWeights {
   WeightFinder* file_;
   std::vector<Weight> list_;
   /// A variable's name lies in its slot, so its address tells variables apart.
-  std::map<const std::string*, Tensor> symbols_;
+  std::map<VariableId, Tensor> symbols_;
 };
 
 }  // namespace fragflow

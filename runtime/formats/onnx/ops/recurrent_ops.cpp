@@ -1,4 +1,3 @@
-#include <cctype>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -7,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/matmul.h"
 #include "fragflow/shaping.h"
@@ -30,8 +30,7 @@ struct GateParameters {
 };
 
 GateActivation gate_activation(const std::string& given, GateParameters& alphas, GateParameters& betas) {
-  std::string name = given;
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string name = in_lower_case(given);
   using X = const Tensor&;
   if (name == "sigmoid") return sigmoid;
   if (name == "tanh") return [](X x) { return tanh(x); };

@@ -1,4 +1,4 @@
-#include "runtime/formats/formats.h"
+#include "runtime/formats/json_models.h"
 
 #include <nlohmann/json.hpp>
 
