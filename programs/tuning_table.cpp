@@ -131,9 +131,10 @@ const TuningRow& row_named(std::string_view name) {
   throw invalid_argument("tuning is '{}', expected one of {}", name, names);
 }
 
+bool is_llvmpipe(const DeviceInfo& device) { return device.is_software && device.renderer.starts_with("llvmpipe"); }
+
 const TuningRow& row_for(const DeviceInfo& device) {
-  // Behind ANGLE or zink, llvmpipe is a Vulkan driver and draws in another way.
-  if (device.is_software) return row_named(device.renderer.starts_with("llvmpipe") ? "llvmpipe" : "software");
+  if (device.is_software) return row_named(is_llvmpipe(device) ? "llvmpipe" : "software");
   for (const auto& [part, row] : kFamilies) {
     if (device.renderer.find(part) != std::string::npos) return row_named(row);
   }

@@ -32,7 +32,7 @@ Tuning fitted_tuning(Tuning tuning, const gl::Capabilities& capabilities, Stage 
     kind->block = std::min(kind->block, targets);
   }
   // Only llvmpipe is known to have the `dFdx` that a pair of fragments needs, and in a small block it does not pay.
-  const bool can_pair = pairs_fragments && capabilities.device.is_software && tuning.products.block >= 4;
+  const bool can_pair = pairs_fragments && is_llvmpipe(capabilities.device) && tuning.products.block >= 4;
   if (tuning.products.stage == Stage::fragment && !can_pair) tuning.sides = 1;
   if (!capabilities.has_compute) tuning.tiny_work = 0;
   tuning.heavy_block = std::min(tuning.heavy_block, tuning.products.block);

@@ -46,6 +46,12 @@ TEST_CASE("a tuning is fitted to what the device can do", "[tuning][no context]"
   CHECK((!few.fours && !few.winograd && !few.relays_uniforms && few.tiny_work == 0));
   CHECK(few.fetch == glsl::Fetch::lod);
 
+  // SwiftShader has one `dFdx` for both rows of a 2 x 2 group, so pairs of fragments would add the wrong halves.
+  plain.device.max_draw_buffers = 8;
+  CHECK(fitted_tuning(row_named("llvmpipe").tuning, plain, Stage::automatic).sides == 2);
+  plain.device.renderer = "ANGLE (Google, Vulkan 1.3.0 (SwiftShader Device))";
+  CHECK(fitted_tuning(row_named("llvmpipe").tuning, plain, Stage::automatic).sides == 1);
+
   gl::Capabilities card{.device = {.max_draw_buffers = 8}, .has_compute = true, .compiles_in_parallel = true};
   const Tuning& nvidia = row_named("nvidia").tuning;
   CHECK(fitted_tuning(nvidia, card, Stage::automatic) == nvidia);
