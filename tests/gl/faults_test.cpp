@@ -71,8 +71,8 @@ TEST_CASE("a failed allocation or compile anywhere in a step changes nothing", "
       for (int point = 0;; ++point) {
         CAPTURE(step, point);
         REQUIRE(point < 1000);
-        // Programs stay cached, so letting one more through reaches the next point.
-        driver.inject(fault, fault == Fault::compile ? std::min(point, 1) : point);
+        // Programs stay cached, so letting one more through reaches the next point. That may take two shaders.
+        driver.inject(fault, fault == Fault::compile ? point % 3 : point);
         const std::optional<Error> error = error_of([&] { training.step(); });
         REQUIRE(driver.heal() == error.has_value());
         if (!error) break;
