@@ -24,7 +24,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description="Times fragflow and a peer turn about, checks that their results agree, and updates the docs.",
-        epilog="peers and their suites:\n" + "\n".join(f"  {key:20}{' '.join(own.suites)}" for key, own in PEERS.items()),
+        epilog="peers and their suites:\n"
+        + "\n".join(f"  {key:20}{' '.join(own.suites)}" for key, own in PEERS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

@@ -82,7 +82,9 @@ class OnnxBuilder:
         weights = self.normal(gain * math.sqrt((2 if then else 1) / (depth * size**2)), channels, depth, size, size)
         pad = 0 if size == stride else (size - 1) // 2
         window: dict[str, Any] = {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [pad] * 4}
-        y = self.op("Conv", x, weights, self.bias(channels), channels=channels, dilations=[1, 1], group=groups, **window)
+        y = self.op(
+            "Conv", x, weights, self.bias(channels), channels=channels, dilations=[1, 1], group=groups, **window
+        )
         return self.activate(y, then)
 
     def batch_norm(self, x: Value, gain: float) -> Value:

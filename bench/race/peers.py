@@ -69,7 +69,7 @@ PEERS = {
         "TensorFlow.js wasm",
         ("gradients", "odd-gradients", "kernels", "tfjs-models", "training"),
         partial(in_browser, "tfjs", "wasm"),
-        lacks=(),
+        lacks=("Conv2DBackpropFilter/*", "DepthwiseConv2dNativeBackprop*", "train-*"),
     ),
     "onnxruntime-cpu": Peer(
         "ONNX Runtime CPU",

@@ -36,7 +36,7 @@ class OneHot:
     classes: int
 
     def draw(self, random: np.random.RandomState) -> Array:
-        return np.eye(self.classes, dtype=np.float32)[random.randint(self.classes, size=self.batch)]
+        return np.eye(self.classes, dtype=np.float32).take(random.randint(self.classes, size=self.batch), axis=0)
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+REFUSAL: dict[str, Any] = {"error": {"message": "no such kernel"}}
+
 
 def answer(side: str, request: dict[str, Any]) -> object:
     if "about" in request:
-        return {"about": "version 7"} if side == "peer" else {"error": {"message": "no kernel"}}
+        return {"about": "version 7"} if side == "peer" else REFUSAL
     own = request["attrs"].get(side, {})
     if "log" in request["attrs"]:
         with open(request["attrs"]["log"], "a") as log:
@@ -28,7 +30,7 @@ def answer(side: str, request: dict[str, Any]) -> object:
         case "babble":
             return 5
         case "refuse":
-            return {"error": {"message": "no such kernel"}}
+            return REFUSAL
     file = f"{request['save']}/{side}.npy"
     np.save(file, np.load(request["inputs"]["x"]["npy"]) * own.get("factor", 1))
     return {"outputs": [{"npy": file}], "ms": own.get("ms", 100)}

@@ -21,7 +21,10 @@ def test_the_docs_show_the_stored_results() -> None:
 def test_every_workload_of_every_peer_has_a_stored_outcome() -> None:
     stored = {(own.peer, own.suite, outcome.workload) for own in stored_results(RESULTS) for outcome in own.outcomes}
     assert stored == {
-        (name, suite, own.name) for name, peer in PEERS.items() for suite in peer.suites for own in SUITES[suite].workloads
+        (name, suite, own.name)
+        for name, peer in PEERS.items()
+        for suite in peer.suites
+        for own in SUITES[suite].workloads
     }
 
 

@@ -26,7 +26,9 @@ def test_the_sides_take_turns_in_rounds_of_equal_length(sides: Sides, tmp_path: 
     log = tmp_path / "log"
     times = race(scripted(log=str(log), fragflow={"ms": 20}, peer={"ms": 100}), *sides).times
     assert times and (times.ms, times.peer_ms, times.speed_up) == (20, 100, 5)
-    assert log.read_text().splitlines() == ["peer 0", "fragflow 0", "fragflow 1", "peer 1"] + ["fragflow 20", "peer 4"] * 3
+    assert (
+        log.read_text().splitlines() == ["peer 0", "fragflow 0", "fragflow 1", "peer 1"] + ["fragflow 20", "peer 4"] * 3
+    )
 
 
 @pytest.mark.parametrize("side", ["fragflow", "peer"])

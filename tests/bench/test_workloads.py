@@ -32,7 +32,9 @@ def test_generated_files_are_the_same_in_every_run(tmp_path_factory: pytest.Temp
     assert sorted(first) == ["input0.npy", "model.json", "target0.npy", "weights.bin"] and first == files()
 
 
-@pytest.mark.parametrize("name, weights", [("train-convnet", 105_866), ("train-mobilenet", 14_970), ("train-video", 38_218)])
+@pytest.mark.parametrize(
+    "name, weights", [("train-convnet", 105_866), ("train-mobilenet", 14_970), ("train-video", 38_218)]
+)
 def test_a_training_network_has_its_weights_and_labels(name: str, weights: int, tmp_path: Path) -> None:
     request = WORKLOADS[name].request(tmp_path)
     listed = json.loads(Path(request["model"]).read_text())["weightsManifest"][0]["weights"]

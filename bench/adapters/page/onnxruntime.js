@@ -25,7 +25,9 @@ async function prepare({model, inputs, packedTextures = false}) {
     async run() {
       results = await session.run(feeds);
     },
-    outputs: () => mapValues(results, ({dims, data}) => ({shape: [...dims], values: /** @type {Float32Array} */ (data)})),
+    outputs() {
+      return mapValues(results, ({dims, data}) => ({shape: [...dims], values: /** @type {Float32Array} */ (data)}));
+    },
   };
 }
 

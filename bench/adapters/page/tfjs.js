@@ -53,7 +53,8 @@ async function inference(path, inputs) {
   const model = models.get(path) ?? await loadModel(path);
   models.set(path, model);
   if (model instanceof tf.LayersModel) {
-    return {compute: () => named(model.outputNames, model.predictOnBatch(model.inputNames.map((name) => inputs[name])))};
+    const ordered = model.inputNames.map((name) => inputs[name]);
+    return {compute: () => named(model.outputNames, model.predictOnBatch(ordered))};
   }
   // The protocol names outputs after their nodes, whereas `outputNodes` has the aliases of the model's signature.
   const signature = /** @type {{outputs?: Record<string, {name: string}>} | undefined} */ (model.modelSignature);
@@ -131,7 +132,9 @@ async function prepare(request) {
       results = await compute();
       if (tf.getBackend() === 'webgl') waitForWebGL(results);
     },
-    outputs: () => mapValues(results, (tensor) => ({shape: tensor.shape, values: Float32Array.from(tensor.dataSync())})),
+    outputs() {
+      return mapValues(results, (tensor) => ({shape: tensor.shape, values: Float32Array.from(tensor.dataSync())}));
+    },
     dispose() {
       tf.dispose([inputs, results]);
       dispose?.();
@@ -148,7 +151,10 @@ export async function start(backend) {
   if (backend === 'wasm') {
     await loadScript('@tensorflow/tfjs-backend-wasm/dist/tf-backend-wasm.min.js');
     tf.wasm.setWasmPaths(packageUrl('@tensorflow/tfjs-backend-wasm/dist/'));
-    tf.wasm.setThreadsCount(navigator.hardwareConcurrency);
+    // The backend takes at most half of the cores that the browser reports. It should have all, as llvmpipe does.
+    const cores = navigator.hardwareConcurrency;
+    Object.defineProperty(navigator, 'hardwareConcurrency', {value: 2 * cores});
+    tf.wasm.setThreadsCount(cores);
   } else {
     tf.env().set('SOFTWARE_WEBGL_ENABLED', true);
   }
