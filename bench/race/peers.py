@@ -69,7 +69,7 @@ PEERS = {
         "TensorFlow.js wasm",
         ("gradients", "odd-gradients", "kernels", "tfjs-models", "training"),
         partial(in_browser, "tfjs", "wasm"),
-        lacks=("Conv2DBackpropFilter/*", "DepthwiseConv2dNativeBackprop*", "train-*"),
+        lacks=("Conv2DBackpropFilter/*", "DepthwiseConv2dNativeBackprop*", "train-convnet", "train-mobilenet"),
     ),
     "onnxruntime-cpu": Peer(
         "ONNX Runtime CPU",

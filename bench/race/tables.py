@@ -51,10 +51,11 @@ def summary_row(title: str, results: list[Result]) -> list[str]:
 def untimed_notes(results: list[Result]) -> str:
     """Accounts for each workload that has no time."""
     outcomes = [outcome for result in results for outcome in result.outcomes]
-    notes = [f"**`{own.workload}` failed:** {own.failure}" for own in outcomes if own.failure]
+    notes = [f"- **`{own.workload}` failed:** {own.failure}" for own in outcomes if own.failure]
     if lacking := distinct(f"`{own.workload.partition('/')[0]}`" for own in outcomes if own.peer_lacks):
-        notes.append(f"{PEERS[results[0].peer].title} cannot run {', '.join(lacking)}.")
-    return "".join(f"\n{textwrap.fill(note, LINE_LENGTH, break_on_hyphens=False)}\n" for note in notes)
+        notes.append(f"- {PEERS[results[0].peer].title} cannot run {', '.join(lacking)}.")
+    wrapper = textwrap.TextWrapper(LINE_LENGTH, subsequent_indent="  ", break_on_hyphens=False)
+    return "\n" + "".join(f"{wrapper.fill(note)}\n" for note in notes) if notes else ""
 
 
 def summary_table(results: list[Result]) -> str:

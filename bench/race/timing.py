@@ -43,9 +43,12 @@ def expect_agreement(workload: Workload, ours: dict[str, Array], theirs: dict[st
         own, other = ours[name].astype(np.float64), theirs[name].astype(np.float64)
         if own.shape != other.shape:
             raise Failure(f"output {name} has shape {list(own.shape)}, and the peer's {list(other.shape)}")
+        for side, values in ("fragflow", own), ("the peer", other):
+            if not np.isfinite(values).all():
+                raise Failure(f"output {name} of {side} is not finite")
         difference, norm = np.linalg.norm(own - other), np.linalg.norm(other)
-        if not difference <= workload.tolerance * norm < np.inf:  # A NaN fails too.
-            raise Failure(f"output {name} differs by a norm of {difference:.3g} from the peer's, of norm {norm:.3g}")
+        if difference > workload.tolerance * norm:
+            raise Failure(f"output {name} differs by {difference / max(norm, np.linalg.norm(own)):.2%} of its norm")
 
 
 def time_turn_about(ours: Side, theirs: Side) -> Times:

@@ -35,9 +35,9 @@ def test_the_sides_take_turns_in_rounds_of_equal_length(sides: Sides, tmp_path: 
 @pytest.mark.parametrize(
     "behaviour, message",
     [
-        ({"factor": 1.01}, "output 0 differs"),
-        ({"factor": float("nan")}, "output 0 differs"),
-        ({"factor": float("inf")}, "output 0 differs"),
+        ({"factor": 1.01}, "output 0 differs by 0.99% of its norm"),
+        ({"factor": float("nan")}, "is not finite"),
+        ({"factor": float("inf")}, "is not finite"),
         ({"ms": 0}, "reports a time of 0.0 ms"),
         ({"fault": "refuse"}, "no such kernel"),
         ({"fault": "crash"}, "exited with status 3"),
