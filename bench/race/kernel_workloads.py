@@ -123,7 +123,7 @@ KERNELS = [
     matmul("square", (512, 512), (512, 512)),
     matmul("weight-gradient", (2048, 256), (2048, 128), transpose_a=True),
     matmul("one-row", (1, 2048), (2048, 1000)),
-    kernel("Softmax/classes", {"logits": (512, 1000)}, dim=-1),
+    kernel("Softmax/classes", {"logits": (512, 1000)}, dim=1),
     kernel("Mean/over-pixels", {"x": FEATURES}, axis=[0, 1, 2], keepDims=False),
     kernel("Add/bias", {"a": FEATURES, "b": (96,)}),
     kernel("Transpose/to-nchw", {"x": FEATURES}, perm=[0, 3, 1, 2]),

@@ -14,6 +14,9 @@ ROUNDS = 3
 MS_IN_A_ROUND = 400
 MOST_RUNS_IN_A_ROUND = 200
 
+# An output may be a probability of next to nothing, whose relative error has no meaning.
+NEGLIGIBLE = 1e-12
+
 
 class Side:
     """One server's part in the race of one workload. Making it sends the first request, which compiles the shaders."""
@@ -47,7 +50,7 @@ def expect_agreement(workload: Workload, ours: dict[str, Array], theirs: dict[st
             if not np.isfinite(values).all():
                 raise Failure(f"output {name} of {side} is not finite")
         difference, norm = np.linalg.norm(own - other), np.linalg.norm(other)
-        if difference > workload.tolerance * norm:
+        if difference > workload.tolerance * norm + NEGLIGIBLE:
             raise Failure(f"output {name} differs by {difference / max(norm, np.linalg.norm(own)):.2%} of its norm")
 
 

@@ -71,6 +71,12 @@ def test_outputs_must_match_in_name_and_shape() -> None:
         expect_agreement(scripted(), {"a": ones}, {"a": ones[:1]})
 
 
+def test_only_a_negligible_output_escapes_the_relative_tolerance() -> None:
+    expect_agreement(scripted(), {"a": np.array([1e-25])}, {"a": np.array([2e-25])})
+    with pytest.raises(Failure, match="differs by 50.00%"):
+        expect_agreement(scripted(), {"a": np.array([1e-9])}, {"a": np.array([2e-9])})
+
+
 def test_a_workload_may_name_the_outputs_to_compare() -> None:
     ours, theirs = {"a": np.ones(2), "b": np.ones(2)}, {"a": np.ones(2), "b": np.zeros(2)}
     expect_agreement(replace(scripted(), compared=("a",)), ours, theirs)
