@@ -10,10 +10,11 @@ from race.suites import SUITES
 from race.tables import distinct, ratio
 
 # In pixels. The suites' titles are left of the plot, and the medians and ranges right of it.
-WIDTH, MARGIN, PLOT_LEFT, PLOT_RIGHT, MEDIAN_RIGHT = 880, 16, 290, 690, 756
-PLOT_TOP, ROW_HEIGHT, FOOT_HEIGHT = 92, 22, 56
+WIDTH, MARGIN, PLOT_LEFT, PLOT_RIGHT, MEDIAN_RIGHT = 950, 16, 350, 740, 806
+PLOT_TOP, ROW_HEIGHT, FOOT_HEIGHT = 92, 22, 76
 INK, MUTED, GRID, FASTER, SLOWER = "#1f2328", "#59636e", "#d8dee4", "#0969da", "#bc4c00"
 TICKS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
+UNTIMED_NOTE = "Where a count is given, the other workloads failed, disagreed, or cannot run in the other library."
 
 
 class Axis:
@@ -38,11 +39,11 @@ def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float =
 
 
 def suite_row(result: Result, axis: Axis, y: int) -> list[str]:
-    failures = sum(own.failure is not None for own in result.outcomes)
-    title = text(2 * MARGIN, y, SUITES[result.suite].title + (f" ({failures} failed)" if failures else ""))
+    timed, total = sum(own.times is not None for own in result.outcomes), len(result.outcomes)
+    title = text(2 * MARGIN, y, SUITES[result.suite].title + (f" ({timed} of {total})" if timed < total else ""))
     summary = summarize([result])
     if summary is None:
-        return [title, text(WIDTH - MARGIN, y, "none timed" if failures else "the peer cannot run it", "end", MUTED)]
+        return [title]
     dots = (
         f'<circle cx="{axis.x(own)}" cy="{y}" r="4.5" fill="{FASTER if own >= 1 else SLOWER}" opacity="0.55"/>'
         for own in summary.speed_ups
@@ -98,6 +99,7 @@ def draw_chart(results: list[Result]) -> str:
         *headings(axis),
         *grid(axis, bottom),
         *rows,
+        text(MARGIN, height - MARGIN - ROW_HEIGHT, UNTIMED_NOTE, colour=MUTED),
         text(MARGIN, height - MARGIN, setups, colour=MUTED),
         "</svg>",
     ]

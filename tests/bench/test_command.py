@@ -48,7 +48,7 @@ def test_a_failure_fails_the_run_and_shows_everywhere(capsys: pytest.CaptureFixt
     page = places.PAGE.read_text()
     assert "| Bad | 1 of 3 |" in page and "| **All** | 4 of 6 | 3.0x |" in page
     assert "**`wrong` failed:**" in page and "Mock cannot run `Gap`." in page
-    assert "Bad (1 failed)" in places.CHART.read_text()
+    assert "Bad (1 of 3)" in places.CHART.read_text()
 
 
 @pytest.mark.parametrize("flag", ["--no-record", "--only=good20", "--flags=--stage fragment"])
