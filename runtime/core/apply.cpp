@@ -36,7 +36,10 @@ void check_op_inputs(OpCall& call) {
     }
     if (std::exchange(is_first, false)) expect_dtype(input.name, inputs[i], op.dtypes);
   }
-  if (is_first && has_list && !call.backend) throw invalid_argument("there is no input, expected a tensor");
+  if (is_first && has_list) {
+    const InputName list{op.inputs.back()};
+    if (!list.is_optional || !call.backend) throw invalid_argument("{} is empty, expected a tensor", list.name);
+  }
 }
 
 bool is_shape_arithmetic(const OpCall& call) {

@@ -57,6 +57,14 @@ TEST_CASE("batch runs kernels on lists, and gradients by input name", "[command]
         nlohmann::json::object());
 }
 
+TEST_CASE("batch refuses an empty list of tensors", "[command]") {
+  const std::string kind = GENERATE("kernel", "gradient");
+  const std::string name = GENERATE("Concat", "Pack", "AddN", "Einsum");
+  const nlohmann::json reply = batch_reply(
+      {{kind, name}, {"inputs", nlohmann::json::array()}, {"attrs", {{"equation", "i->i"}}}, {"dy", json_vector({1})}});
+  CHECK_THAT(reply.at("error").at("message"), Contains(name + ": tensors is empty"));
+}
+
 TEST_CASE("batch reads and saves .npy files, and times repeats", "[command]") {
   const TemporaryFolder folder;
   save_npy(folder / "in.npy", gpu().tensor({2}, {1.0F, -2.0F}));
