@@ -9,6 +9,14 @@
 
 namespace fragflow::tools {
 
+/// A flag that sets `target` to the choice that it names.
+template <typename Target, typename Choices>
+CLI::Option* add_choice_flag(CLI::App& command, const char* flag, Target& target, const Choices& choices,
+                             const char* help) {
+  const auto choose = [&](const std::string& name) { target = choices.at(name); };
+  return command.add_option_function<std::string>(flag, choose, help)->check(CLI::IsMember(choices));
+}
+
 /// Gives a program a flag for each backend option. The samples share it with the command.
 inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   const CLI::Range positive{1, std::numeric_limits<int>::max(), "POSITIVE"};
@@ -16,17 +24,9 @@ inline void add_backend_flags(CLI::App& command, BackendOptions& options) {
   CLI::App& flags = *command.add_option_group("Backend");
   flags.add_option("--device", options.device, "A device, by index or part of its name")->option_text("NAME");
   flags.add_option("--egl", options.egl_library, "An EGL library to use in place of the system's")->option_text("PATH");
-  flags
-      .add_option_function<std::string>(
-          "--precision", [&](const std::string& choice) { options.precision = kPrecisionNames.at(choice); },
-          "How floats are stored")
-      ->check(CLI::IsMember(kPrecisionNames))
+  add_choice_flag(flags, "--precision", options.precision, kPrecisionNames, "How floats are stored")
       ->option_text("auto|full|half");
-  flags
-      .add_option_function<std::string>(
-          "--stage", [&](const std::string& choice) { options.stage = kStageNames.at(choice); },
-          "The kind of shader that programs run as")
-      ->check(CLI::IsMember(kStageNames))
+  add_choice_flag(flags, "--stage", options.stage, kStageNames, "The kind of shader that programs run as")
       ->option_text("auto|fragment|compute");
   flags.add_option("--tuning", options.tuning, "A row of the tuning table, in place of the device's own")
       ->option_text("ROW");

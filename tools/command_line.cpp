@@ -69,11 +69,8 @@ void add_shader_flags(CLI::App& command, ShaderCommand& shader) {
   add_list("--constant", shader.constants, "NAME=VALUE", "The same, compiled in");
   command.add_option("--shape", shader.shape, "The output's; by default that of --expect, or of the inputs")
       ->type_name("4,8");
-  command
-      .add_option_function<std::string>(
-          "--dtype", [&](const std::string& name) { shader.dtype = kShaderOutputNames.at(name); },
-          "The output's; by default that of --expect, or float32")
-      ->check(CLI::IsMember(kShaderOutputNames))
+  add_choice_flag(command, "--dtype", shader.dtype, kShaderOutputNames,
+                  "The output's; by default that of --expect, or float32")
       ->option_text("float32|int32|bool");
   command.add_option("--iterations", shader.iterations, "The most passes through loops; by default they are counted")
       ->type_name("N");
