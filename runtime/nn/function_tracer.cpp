@@ -127,7 +127,6 @@ class FunctionTracer final : public FunctionTrace {
 
   ModelGraph model_;
   Tracer tracer_;
-  /// A variable's name lies in its slot, so its address tells variables apart.
   std::unordered_map<VariableId, Tensor> symbols_;
   std::set<std::string> weight_names_;
 };

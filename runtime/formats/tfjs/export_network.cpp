@@ -10,6 +10,7 @@
 #include "fragflow/reduce.h"
 #include "fragflow/shaping.h"
 #include "runtime/core/apply.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/tfjs/export_ops.h"
 #include "runtime/graph/lengths.h"
 #include "runtime/ops/batch_norm.h"
@@ -114,8 +115,7 @@ template <int N>
 Tensors export_transposed(const OpDef& forward, ExportCall& call) {
   const auto& attrs = call.attrs<ConvGradientAttrs<N>>();
   const ConvOptions<N>& options = attrs.options;
-  std::vector<int> order(N + 2);
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int> order = numbers_below(N + 2);
   const Shape known = to_channels_last(attrs.shape, options.data_format);
   const int groups = known[-1] / std::max(call.in[1].shape()[N], 1);
   Tensor shape = call.lengths_or(attrs.shape.dims());
@@ -197,10 +197,7 @@ Tensors export_softmax(const ExportCall& call) {
   const Tensor& x = call.in[0];
   const int axis = normalize_axis("axis", call.attrs<SoftmaxAttrs>().axis, x.rank());
   if (axis == x.rank() - 1) return call.as(std::string{call.node.op->name}, call.in);
-  std::vector<int> swapped(x.rank());
-  std::iota(swapped.begin(), swapped.end(), 0);
-  std::swap(swapped[axis], swapped.back());
-  return {transpose(apply_op(*call.node.op, {transpose(x, swapped)}, SoftmaxAttrs{}), swapped)};
+  return {swapped_with_last(apply_op(*call.node.op, {swapped_with_last(x, axis)}, SoftmaxAttrs{}), axis)};
 }
 
 Tensors export_batch_norm(const ExportCall& call) {

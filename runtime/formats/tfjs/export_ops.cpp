@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "base/shapes.h"
 #include "fragflow/elementwise.h"
 #include "fragflow/shaping.h"
 #include "runtime/core/apply.h"
+#include "runtime/formats/common/axes.h"
 #include "runtime/graph/lengths.h"
 #include "runtime/ops/block_moves.h"
 #include "runtime/ops/creation.h"
@@ -29,8 +29,7 @@ namespace {
 /// Some axes of the first input, counted from the start; by default all.
 std::vector<int> plain_axes(const ExportCall& call, const std::optional<std::vector<int>>& given) {
   const int rank = call.in[0].rank();
-  std::vector<int> all(rank);
-  std::iota(all.begin(), all.end(), 0);
+  const std::vector<int> all = numbers_below(rank);
   std::vector<int> axes = given.value_or(all);
   for (int& axis : axes) axis = normalize_axis("axis", axis, rank);
   return axes;

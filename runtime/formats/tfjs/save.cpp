@@ -92,8 +92,7 @@ class GraphDefWriter {
     return {{"name", name}, {"op", op}, {"attr", attrs_to_proto(attrs)}};
   }
 
-  /// A variable's name lies in its slot, so its address tells variables apart.
-  SavedVariable& saved(const Node& node) { return variables_.at(&node.attrs_as<Variable>().name()); }
+  SavedVariable& saved(const Node& node) { return variables_.at(id_of(node.attrs_as<Variable>())); }
 
   std::string unique(std::string name) {
     while (!taken_.insert(name).second) name += fmt::format("_{}", taken_.size());

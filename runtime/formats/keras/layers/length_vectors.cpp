@@ -1,7 +1,6 @@
 #include "runtime/formats/keras/layers/length_vectors.h"
 
-#include <numeric>
-
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/keras/layers/operations.h"
 
 namespace fragflow {
@@ -52,8 +51,7 @@ Tensor reshape_by_lengths(const Tensor& x, const Lengths& lengths) {
 
 Flow rearranged(const Flow& x, const std::function<Tensor(const Tensor&)>& move) {
   if (x.elements.empty()) return {move(x.values)};
-  std::vector<int> places(x.elements.size());
-  std::iota(places.begin(), places.end(), 0);
+  const std::vector<int> places = numbers_below(static_cast<int>(x.elements.size()));
   const Tensor moved = move(host_tensor(HostTensor::list(places), x.values));
   if (!is_on_host(moved) || moved.rank() > 1 || moved.elements() == 0) return {move(x.values)};
   Flows picked;

@@ -33,7 +33,6 @@ class ModelWeights {
   Tracer& tracer_;
   WeightFinder* file_;
   std::vector<Weight> list_;
-  /// A variable's name lies in its slot, so its address tells variables apart.
   std::map<VariableId, Tensor> symbols_;
 };
 

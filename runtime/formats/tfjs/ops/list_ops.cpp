@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include "runtime/formats/common/axes.h"
 #include "runtime/formats/tfjs/ops/op_table.h"
 #include "runtime/ops/moving.h"
 
@@ -160,8 +160,7 @@ Tensor write_items(const OpInputs& in, TensorList list, const std::vector<int>& 
 
 /// Writes the items from index 0 on.
 Tensor write_in_order(const OpInputs& in, TensorList list, const Tensors& items, bool grows) {
-  std::vector<int> indices(items.size());
-  std::iota(indices.begin(), indices.end(), 0);
+  const std::vector<int> indices = numbers_below(static_cast<int>(items.size()));
   return write_items(in, std::move(list), indices, items, grows);
 }
 
