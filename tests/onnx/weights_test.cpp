@@ -125,6 +125,10 @@ TEST_CASE("a huge ONNX integer is clamped where it means the end, and refused el
   CHECK(matches(run("Slice", {"x", "high", "bottom", "zero", "back"}), {3}, {3, 2, 1}));
   CHECK(matches(run("Clip", {"x", "bottom", "high"}), {3}, {1, 2, 3}));
   CHECK(matches(run("Min", {"x", "high"}), {3}, {1, 2, 3}));
+  CHECK(matches(run("Min", {"high", "x"}), {3}, {1, 2, 3}));
+  CHECK(matches(run("Max", {"bottom", "back"}), {1}, {-1}));
+  CHECK(refuses([&] { run("Min", {"top", "high"}); }, {"tensor top", "32 bits"}, ErrorCode::unimplemented));
+  CHECK(refuses([&] { run("Max", {"bottom", "bottom"}); }, {"tensor bottom"}, ErrorCode::unimplemented));
   CHECK(refuses([&] { run("Max", {"x", "high"}); }, {"tensor top", "32 bits"}, ErrorCode::unimplemented));
   CHECK(refuses([&] { run("Add", {"x", "bottom"}); }, {"tensor bottom"}, ErrorCode::unimplemented));
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <utility>
@@ -25,17 +26,35 @@ bool casts_onnx_input(const OnnxStep& step, std::size_t input) {
   return input == 0 && is_onnx_op_among(step, {"Cast", "CastLike"});
 }
 
+/// Whether an integer of this input may come out of the step as it is.
+bool passes_on_onnx_input(const OnnxStep& step, std::size_t input) {
+  return moves_onnx_input(step, input) || casts_onnx_input(step, input) || step.key == "Where" ||
+         (input == 0 && is_onnx_op_among(step, {"Gather", "Expand"}));
+}
+
+/// Whether a short list of integers reaches an end of int32's range.
+bool holds_huge_integer(const OnnxTensor& tensor, OnnxTensorReader& reader) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  if (tensor.type != OnnxType::int64 || tensor.shape.elements() > kMaxHostElements) return false;
+  reader.check(tensor);
+  return std::ranges::any_of(reader.read(tensor, {.clamps_above = true, .clamps_below = true}).ints,
+                             [](std::int32_t value) { return value == Limits::min() || value == Limits::max(); });
+}
+
 class OnnxConstantPlanner {
  public:
-  explicit OnnxConstantPlanner(std::vector<OnnxValue>& values) : values_{values}, facts_(values.size()) {
+  OnnxConstantPlanner(std::vector<OnnxValue>& values, OnnxTensorReader& reader)
+      : values_{values}, facts_(values.size()) {
     for (std::size_t id = 0; id < values.size(); ++id) {
-      if (!values[id].constant || dtype_of(values[id].type) != DType::float32) continue;
-      const Shape& shape = values[id].constant->tensor.shape;
-      facts_[id].is_weight = shape.rank() > 0 && shape.elements() > 0;
+      if (!values[id].constant) continue;
+      const OnnxTensor& tensor = values[id].constant->tensor;
+      facts_[id].is_weight =
+          dtype_of(values[id].type) == DType::float32 && tensor.shape.rank() > 0 && tensor.shape.elements() > 0;
+      facts_[id].is_huge = within_onnx(values[id], [&] { return holds_huge_integer(tensor, reader); });
     }
   }
 
-  /// Finds the values that are weights in another shape, and those that are products with one.
+  /// Finds the values that are weights in another shape, those that are products with one, and the huge integers.
   void look_forward(const OnnxBody& body) {
     for (const OnnxStep& step : body.steps) {
       for (const OnnxBody& inner : step.bodies) look_forward(inner);
@@ -47,6 +66,8 @@ class OnnxConstantPlanner {
         given.lacks_bias =
             !step.node.has_input(2) && std::ranges::any_of(step.inputs, [&](OnnxId id) { return is_weight(id); });
       }
+      for (std::size_t input = 0; input < step.inputs.size(); ++input)
+        given.is_huge |= is_huge(step.inputs[input]) && passes_on_onnx_input(step, input);
       for (const OnnxId output : step.outputs) {
         if (output != kNoOnnxValue) facts_[output] = given;
       }
@@ -77,11 +98,20 @@ class OnnxConstantPlanner {
     bool is_weight = false;
     /// Whether it is a product with a weight, to which no bias was added.
     bool lacks_bias = false;
+    /// Whether it is known to take integers from a constant that has one outside int32's range.
+    bool is_huge = false;
     bool clamps_above = true;
     bool clamps_below = true;
   };
 
   bool is_weight(OnnxId id) const { return id != kNoOnnxValue && facts_[id].is_weight; }
+  bool is_huge(OnnxId id) const { return id != kNoOnnxValue && facts_[id].is_huge; }
+
+  /// The input of a Min or a Max that must be exact, so that the result is exact whatever the others were clamped to.
+  std::size_t exact_input(const OnnxStep& step) const {
+    const auto found = std::ranges::find_if_not(step.inputs, [&](OnnxId id) { return is_huge(id); });
+    return found == step.inputs.end() ? 0 : found - step.inputs.begin();
+  }
 
   bool trains(const OnnxStep& step, std::size_t input) const {
     if (moves_onnx_input(step, input) || casts_onnx_input(step, input)) {
@@ -107,11 +137,10 @@ class OnnxConstantPlanner {
       later.clamps_above &= facts_[output].clamps_above && values_[output].type == OnnxType::int64;
       later.clamps_below &= facts_[output].clamps_below && values_[output].type == OnnxType::int64;
     }
+    if (is_onnx_op_among(step, {"Min", "Max"}) && input == exact_input(step)) return later;
     if (step.key == "Min" || (step.key == "Clip" && input == 2)) return sides(true, later.clamps_below);
     if (step.key == "Max" || (step.key == "Clip" && input == 1)) return sides(later.clamps_above, true);
-    const bool passes_on = moves_onnx_input(step, input) || casts_onnx_input(step, input) || step.key == "Where" ||
-                           (input == 0 && is_onnx_op_among(step, {"Gather", "Expand"}));
-    return passes_on ? later : sides(false, false);
+    return passes_on_onnx_input(step, input) ? later : sides(false, false);
   }
 
   void read(OnnxId id, const OnnxDecoding& wanted) {
@@ -144,7 +173,7 @@ void find_callee_constants(const OnnxBody& body, bool is_called, std::set<OnnxId
 }  // namespace
 
 void plan_onnx_constants(OnnxNetwork& network, OnnxTensorReader& reader) {
-  OnnxConstantPlanner planner{network.values};
+  OnnxConstantPlanner planner{network.values, reader};
   planner.look_forward(network.main);
   planner.look_back(network.main);
   std::set<OnnxId> fixed;
