@@ -201,5 +201,25 @@ TEST_CASE("ONNX's Dropout drops only if its input asks for training", "[onnx]") 
   CHECK(mean(dropped[0]).item<float>() == Approx(1).margin(0.2));
 }
 
+TEST_CASE("before opset 7, an is_test of 0 asks for training", "[onnx]") {
+  const Tensor ones = gpu().ones({1000});
+  const auto dropout = [&](int is_test) {
+    return run_onnx("Dropout", {ones}, {{"ratio", 0.75}, {"is_test", is_test}}, {.opset = 6, .outputs = 2});
+  };
+  CHECK(matches(dropout(1)[0], Array{ones}));
+  const Tensors dropped = dropout(0);
+  CHECK(matches(dropped[0], Array{dropped[1] * 4}));
+  CHECK(mean(dropped[1]).item<float>() == Approx(0.25).margin(0.05));
+
+  const auto normalize = [](int is_test) {
+    const Tensor one = gpu().ones({1});
+    const Tensor zero = gpu().zeros({1});
+    return run_onnx("BatchNormalization", {gpu().tensor({2, 1}, {2.0F, 6.0F}), one, zero, zero, one},
+                    {{"epsilon", 0.0}, {"is_test", is_test}}, {.opset = 6})[0];
+  };
+  CHECK(matches(normalize(1), {2, 1}, {2, 6}));
+  CHECK(matches(normalize(0), {2, 1}, {-1, 1}));
+}
+
 }  // namespace
 }  // namespace fragflow::test

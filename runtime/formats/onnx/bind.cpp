@@ -166,7 +166,7 @@ class OnnxBinder {
     std::ranges::sort(step.captured);
     step.captured.erase(std::unique(step.captured.begin(), step.captured.end()), step.captured.end());
     for (const OnnxAttribute& attribute : step.attributes) node.set(std::string{attribute.name}, read(step, attribute));
-    if (node.opset < 7) node.ignore({"consumed_inputs", "is_test"});
+    if (node.opset < 7) node.ignore({"consumed_inputs"});
 
     const auto row = onnx_table().find(step.key);
     const OnnxTypes types = row != onnx_table().end() ? bind_row(step, row->second) : bind_control_flow(step);

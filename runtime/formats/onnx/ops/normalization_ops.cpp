@@ -8,6 +8,7 @@
 #include "fragflow/shaping.h"
 #include "runtime/formats/common/axes.h"
 #include "runtime/formats/onnx/ops/op_table.h"
+#include "runtime/formats/onnx/ops/operands.h"
 #include "runtime/formats/onnx/ops/window.h"
 #include "runtime/ops/moving.h"
 #include "runtime/ops/views.h"
@@ -49,7 +50,8 @@ Tensor over_channels(std::string_view name, const Tensor& values, const Tensor& 
 
 OnnxOp make_batch_normalization(const OnnxNode& node) {
   if (node.wants(3) || node.wants(4)) throw unimplemented("the outputs saved_mean and saved_var are not supported");
-  const bool trains = node.opset < 14 ? node.wants(1) || node.wants(2) : node.get("training_mode", false);
+  const bool trains =
+      node.opset < 14 ? denies_test_mode(node) || node.wants(1) || node.wants(2) : node.get("training_mode", false);
   return [trains, epsilon = normalization_epsilon(node), momentum = node.get("momentum", 0.9F),
           is_spatial = node.get("spatial", true)](const OpInputs& in) -> Tensors {
     // A vector is a batch of one channel.

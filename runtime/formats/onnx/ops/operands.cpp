@@ -36,6 +36,8 @@ std::vector<int> OnnxList::get(const OpInputs& in) const {
   throw invalid_argument("input {} is missing, as is the attribute that older opsets have for it", input_);
 }
 
+bool denies_test_mode(const OnnxNode& node) { return node.opset < 7 && !node.get("is_test", true); }
+
 Tensor onnx_matrix_product(const Tensor& a, const Tensor& b,
                            const std::function<Tensor(const Tensor&, const Tensor&)>& product) {
   std::vector<int> added;

@@ -7,8 +7,8 @@
 
 #include "runtime/formats/onnx/ops/op_table.h"
 
-// What the families of ops share: lists that moved from an attribute to an input, vectors as matrices, and the declared
-// integer types.
+// What the families of ops share: attributes that only old opsets have, vectors as matrices, and the declared integer
+// types.
 
 namespace fragflow {
 
@@ -26,6 +26,9 @@ class OnnxList {
   std::optional<std::vector<int>> attribute_;
   int input_;
 };
+
+/// Whether a node from before opset 7 has an `is_test` of 0. One without it is in test mode, as in the later opsets.
+bool denies_test_mode(const OnnxNode& node);
 
 /// Calls `product` as NumPy does `matmul`: a vector is one row on the left, and one column on the right.
 Tensor onnx_matrix_product(const Tensor& a, const Tensor& b,

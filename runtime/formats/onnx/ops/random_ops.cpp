@@ -8,6 +8,7 @@
 #include "fragflow/elementwise.h"
 #include "fragflow/indexing.h"
 #include "runtime/formats/onnx/ops/op_table.h"
+#include "runtime/formats/onnx/ops/operands.h"
 
 // Ops that draw random numbers.
 
@@ -38,18 +39,19 @@ OnnxOp onnx_random(bool is_normal, const OnnxNode& node) {
   };
 }
 
-/// It drops nothing unless its own input asks for training.
+/// It drops nothing unless its own input or attribute asks for training.
 OnnxOp onnx_dropout_op(const OnnxNode& node) {
-  node.ignore({"ratio"});
+  const double stated_ratio = node.get("ratio", 0.5F);
+  const double fixed_ratio = denies_test_mode(node) ? stated_ratio : 0;
   const std::optional<std::uint64_t> seed = node.find<std::int64_t>("seed");
   const DType mask_dtype = node.opset < 10 ? DType::float32 : DType::boolean;
-  return [seed, mask_dtype, gives_mask = node.wants(1)](const OpInputs& in) {
+  return [seed, fixed_ratio, mask_dtype, gives_mask = node.wants(1)](const OpInputs& in) {
     const Tensor& x = in[0];
-    const double ratio = !in.has(2) || in.number(2) == 0 ? 0 : in.has(1) ? in.number(1) : 0.5;
+    const double ratio = !in.has(2) || in.number(2) == 0 ? fixed_ratio : in.has(1) ? in.number(1) : 0.5;
     if (!(ratio >= 0 && ratio < 1)) throw invalid_argument("ratio is {}, expected at least 0 and below 1", ratio);
     if (ratio == 0) return Tensors{x, gives_mask ? in.backend.ones(x.shape(), mask_dtype) : Tensor{}};
     const Tensor kept = in.backend.random_uniform(x.shape(), {.seed = seed}) >= ratio;
-    return Tensors{where(kept, x / (1 - ratio), 0), kept};
+    return Tensors{where(kept, x / (1 - ratio), 0), cast(kept, mask_dtype)};
   };
 }
 
