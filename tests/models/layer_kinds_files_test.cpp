@@ -74,6 +74,38 @@ TEST_CASE("a small file cannot make its layers take much memory", "[model][layer
                         {"wraps another Bidirectional"}));
 }
 
+TEST_CASE("a layers file cannot fill the memory by repeating a part of itself", "[model][layer-kinds]") {
+  const auto repeated = [](const std::string& item, int count) { return ModelText::joined(std::vector(count, item)); };
+  const auto model = [](std::string_view layers, std::string_view outputs) {
+    return fmt::format(
+        R"("class_name":"Functional","config":{{"input_layers":[["x",0,0]],"output_layers":[{}],"layers":[
+        {{"class_name":"InputLayer","name":"x","config":{{"batch_input_shape":[null,1]}}}},{}]}})",
+        outputs, layers);
+  };
+  const auto is_refused = [](std::string_view topology) {
+    ModelText text;
+    text.topology = fmt::format(R"({{"keras_version":"3.9.0","model_config":{{{}}}}})", topology);
+    return file_is_refused(text, {"repeats", "128 MiB"}, ErrorCode::resource_exhausted);
+  };
+  constexpr int kCalls = 200;
+  const std::string long_text(1 << 20, 'a');
+  const std::string call = R"({"args":[["x",0,0]],"kwargs":{}})";
+  const auto operation = [&](int calls) {
+    return fmt::format(R"({{"class_name":"Cast","name":"y","config":{{"dtype":"{}"}},"inbound_nodes":[{}]}})",
+                       long_text, repeated(call, calls));
+  };
+  CHECK(is_refused(model(operation(kCalls), R"(["y",0,0])")));
+
+  std::vector<std::string> outputs;
+  for (int i = 1; i <= kCalls; ++i) outputs.push_back(fmt::format(R"(["shared",{},0])", i));
+  const std::string shared = fmt::format(R"({{{},"name":"shared","inbound_nodes":[{}]}})",
+                                         model(operation(1), R"(["y",0,0])"), repeated(call, kCalls));
+  CHECK(is_refused(model(shared, ModelText::joined(outputs))));
+
+  CHECK(is_refused(fmt::format(R"("class_name":"Sequential","config":{{"name":"{}","layers":[{}]}})", long_text,
+                               repeated(R"({"class_name":"ReLU","config":{}})", kCalls))));
+}
+
 TEST_CASE("an input of an unknown dtype is refused", "[model][layer-kinds]") {
   const KerasText text = KerasText{3, "[null,1],'dtype':'variant'"}.layer("ReLU", "y", "", "@x");
   CHECK(file_is_refused(text.text(), {"input x", "dtype variant"}, ErrorCode::unimplemented));

@@ -75,8 +75,9 @@ std::optional<json> operation_keywords(const LayerDef& layer, const json& listed
 /// Follows a Functional model's links back from its outputs, and adds each call after those that feed it.
 class FunctionalAssembly {
  public:
-  FunctionalAssembly(const std::string& name, std::vector<LayerDef> parts, const json& config, bool is_keras3)
-      : assembly_{name}, is_keras3_{is_keras3} {
+  FunctionalAssembly(const std::string& name, std::vector<LayerDef> parts, const json& config, bool is_keras3,
+                     RepeatBudget& repeats)
+      : assembly_{name}, is_keras3_{is_keras3}, repeats_{repeats} {
     const json& listed = config.at("layers");
     for (std::size_t i = 0; i < parts.size(); ++i) add_entry(std::move(parts[i]), listed[i]);
     inputs_ = links_in(find_member(config, "input_layers"));
@@ -131,8 +132,12 @@ class FunctionalAssembly {
       entry.uses.emplace_back();
     } else {
       const std::optional<json> keywords = operation_keywords(entry.layer, listed);
-      for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array))
+      for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array)) {
         entry.uses.push_back({read_call(node, keywords ? &*keywords : nullptr)});
+        if (!keywords || entry.uses.size() == 1) continue;
+        repeats_.spend(keywords->dump().size());
+        repeats_.spend(entry.uses.back().call.arguments);
+      }
     }
     if (!entries_.emplace(name, std::move(entry)).second) throw invalid_argument("two layers are named {}", name);
   }
@@ -182,6 +187,7 @@ class FunctionalAssembly {
         LayerCall call{.training = use.call.training, .arguments = use.call.arguments};
         for (const FileLink& link : use.call.inputs) call.inputs.push_back(result_of(link));
         if (use.call.mask) call.mask = result_of(*use.call.mask);
+        if (entry.member && entry.member->nested) repeats_.spend(entry.member->nested->calls);
         if (!entry.member) entry.member = assembly_.add(std::move(entry.layer));
         use.results = assembly_.call(*entry.member, std::move(call));
       }
@@ -191,6 +197,7 @@ class FunctionalAssembly {
 
   ModelAssembly assembly_;
   bool is_keras3_;
+  RepeatBudget& repeats_;
   std::map<std::string, Entry> entries_;
   std::vector<FileLink> inputs_;
   std::vector<FileLink> outputs_;
@@ -209,8 +216,9 @@ LayerDef assemble_sequential(const std::string& name, std::vector<LayerDef> part
   return std::move(assembly.model);
 }
 
-LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const json& config, bool is_keras3) {
-  LayerDef model = FunctionalAssembly{name, std::move(parts), config, is_keras3}.finish();
+LayerDef assemble_functional(const std::string& name, std::vector<LayerDef> parts, const json& config, bool is_keras3,
+                             RepeatBudget& repeats) {
+  LayerDef model = FunctionalAssembly{name, std::move(parts), config, is_keras3, repeats}.finish();
   if (is_keras3) drop_implied_masks(model);
   return model;
 }

@@ -36,6 +36,7 @@ class TopologyReader {
     if (nesting > kMaxLayerNesting) {
       throw resource_exhausted("models and wrappers are nested deeper than the limit of {} levels", kMaxLayerNesting);
     }
+    for (const std::string& hint : origin.hints) repeats_.spend(hint.size());
     const std::string kind = plain_class_name(entry);
     const json* list = find_member(entry, "config");
     const bool is_bare_list = kind == "Sequential" && list != nullptr && list->is_array();
@@ -59,7 +60,7 @@ class TopologyReader {
       const json& layers = is_bare_list ? config : member_of(config, "layers", json::value_t::array);
       std::vector<LayerDef> parts = read_layers(layers, origin, nesting, frozen);
       LayerDef model = kind == "Sequential" ? assemble_sequential(name, std::move(parts), config)
-                                            : assemble_functional(name, std::move(parts), config, is_keras3_);
+                                            : assemble_functional(name, std::move(parts), config, is_keras3_, repeats_);
       model.origin = origin;
       return model;
     } catch (const Error& error) {
@@ -177,6 +178,7 @@ class TopologyReader {
   bool is_keras3_;
   bool is_tfjs_;
   bool is_all_frozen_ = false;
+  RepeatBudget repeats_;
 };
 
 }  // namespace
