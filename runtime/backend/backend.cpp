@@ -12,12 +12,12 @@ namespace fragflow {
 
 Backend::Backend(const BackendOptions& options) : engine_{std::make_shared<Engine>(options)} {}
 
-Backend::Scope::Scope(const Backend& backend) : engine_{backend.engine_} { engine_->enter(); }
+Backend::Scope::Scope(const Backend& backend) : engine_{backend.engine_} { Engine::of(backend).enter(); }
 
 Backend::Scope::~Scope() { engine_->leave(); }
 
 void Backend::set_seed(std::uint64_t seed) const {
-  const std::lock_guard lock{engine_->mutex};
+  const std::lock_guard lock{Engine::of(*this).mutex};
   engine_->seed = seed;
 }
 
@@ -41,10 +41,10 @@ std::vector<ProgramTime> Backend::profile(const std::function<void()>& work) con
   return times;
 }
 
-const DeviceInfo& Backend::device() const { return engine_->context.capabilities().device; }
+const DeviceInfo& Backend::device() const { return Engine::of(*this).context.capabilities().device; }
 
 Statistics Backend::statistics() const {
-  const std::lock_guard lock{engine_->mutex};
+  const std::lock_guard lock{Engine::of(*this).mutex};
   Statistics statistics = engine_->counts;
   engine_->pool.report(statistics);
   engine_->programs.report(statistics);

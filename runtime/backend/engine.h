@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/handles.h"
 #include "fragflow/backend.h"
 #include "gl/context.h"
 #include "platform/process.h"
@@ -26,7 +27,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
  public:
   explicit Engine(const BackendOptions& options);
 
-  static Engine& of(const Backend& backend) { return *backend.engine_; }
+  static Engine& of(const Backend& backend) { return held_by(backend.engine_, "a Backend"); }
   Backend backend() { return Backend{shared_from_this()}; }
 
   /// The two ends of a scope. Scopes nest, also those of different backends.

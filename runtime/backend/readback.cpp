@@ -1,4 +1,5 @@
 #include "base/errors.h"
+#include "base/handles.h"
 #include "fragflow/interop.h"
 #include "runtime/backend/storage.h"
 #include "runtime/backend/tensors.h"
@@ -18,10 +19,7 @@ Readback::Readback(const Tensor& tensor) {
   state_ = std::make_shared<ReadbackState>(ReadbackState{source, storage ? storage->start_download() : nullptr});
 }
 
-const Tensor& Readback::source() const {
-  if (state_ == nullptr) throw invalid_argument("a Readback was moved from");
-  return state_->source;
-}
+const Tensor& Readback::source() const { return held_by(state_, "a Readback").source; }
 
 bool Readback::ready() const {
   const Backend backend = source().backend();

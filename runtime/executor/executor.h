@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/handles.h"
 #include "runtime/executor/feeds.h"
 
 namespace fragflow {
@@ -19,7 +20,7 @@ class Executor {
   explicit Executor(ModelGraph model);
 
   static Model make_model(ModelGraph model) { return Model{std::make_shared<Executor>(std::move(model))}; }
-  static Executor& of(const Model& model) { return *model.executor_; }
+  static Executor& of(const Model& model) { return held_by(model.executor_, "a Model"); }
 
   const ModelGraph& model() const { return model_; }
   void set_trainable(bool trainable, std::string_view prefix);

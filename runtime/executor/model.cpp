@@ -26,21 +26,21 @@ std::vector<Variable> variables_where(const ModelGraph& model, bool (*wanted)(co
 }  // namespace
 
 ModelFormat Model::format() const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   if (model.recipe) return model.recipe->format;
   return model.architecture ? ModelFormat::layers : ModelFormat::graph;
 }
 
-Backend Model::backend() const { return executor_->model().backend; }
+Backend Model::backend() const { return Executor::of(*this).model().backend; }
 
-const std::vector<TensorSpec>& Model::inputs() const { return executor_->model().inputs; }
+const std::vector<TensorSpec>& Model::inputs() const { return Executor::of(*this).model().inputs; }
 
-const std::vector<TensorSpec>& Model::outputs() const { return executor_->model().outputs; }
+const std::vector<TensorSpec>& Model::outputs() const { return Executor::of(*this).model().outputs; }
 
 std::vector<std::string> Model::nodes() const {
-  auto others = executor_->model().names;
+  auto others = Executor::of(*this).model().names;
   std::vector<std::string> names;
-  for (const std::string& name : executor_->model().file_order) {
+  for (const std::string& name : Executor::of(*this).model().file_order) {
     if (others.erase(name) > 0) names.push_back(name);
   }
   std::multimap<Edge, std::string> in_order;
@@ -51,12 +51,12 @@ std::vector<std::string> Model::nodes() const {
 
 std::vector<std::string> Model::signatures() const {
   std::vector<std::string> keys;
-  for (const auto& [key, signature] : executor_->model().signatures) keys.push_back(key);
+  for (const auto& [key, signature] : Executor::of(*this).model().signatures) keys.push_back(key);
   return keys;
 }
 
 Model Model::signature(std::string_view key) const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   const Backend::Scope scope{model.backend};
   const auto found = model.signatures.find(key);
   if (found == model.signatures.end()) {
@@ -74,14 +74,14 @@ Model Model::signature(std::string_view key) const {
 }
 
 std::vector<std::string> Model::labels(std::string_view output) const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   if (const auto found = model.labels.find(output); found != model.labels.end()) return *found->second;
   model.find(output);  // It throws for an unknown name.
   return {};
 }
 
 std::optional<InputNormalization> Model::normalization(std::string_view input) const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   const auto found = model.input_values.find(model.inputs[input_position(model, input)].name);
   return found == model.input_values.end() ? std::nullopt : found->second.from_pixels();
 }
@@ -89,7 +89,8 @@ std::optional<InputNormalization> Model::normalization(std::string_view input) c
 Tensors Model::run(const Tensors& inputs, const RunOptions& options) const {
   const Backend::Scope scope{backend()};
   RunContext context{options.training};
-  Tensors outputs = executor_->run(feeds_named(executor_->model(), options.inputs, inputs), options.outputs, context);
+  Tensors outputs = Executor::of(*this).run(feeds_named(Executor::of(*this).model(), options.inputs, inputs),
+                                            options.outputs, context);
   context.commit();
   return outputs;
 }
@@ -119,40 +120,42 @@ Tensor Model::operator()(const Tensor& input, const RunOptions& options) const {
 std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
   const Backend gpu = backend();
   const Backend::Scope scope{gpu};
-  const Feeds zeros = zero_feeds(executor_->model(), options.inputs, input_shapes);
+  const Feeds zeros = zero_feeds(Executor::of(*this).model(), options.inputs, input_shapes);
   const std::uint64_t seed = seed_state(gpu);
   RunContext context{options.training};
   std::vector<Shape> shapes;
-  for (const Tensor& output : executor_->run(zeros, options.outputs, context)) shapes.push_back(output.shape());
+  for (const Tensor& output : Executor::of(*this).run(zeros, options.outputs, context))
+    shapes.push_back(output.shape());
   gpu.set_seed(seed);
   gpu.finish();
   return shapes;
 }
 
 PendingRun Model::start(const Tensors& inputs, const RunOptions& options) const {
-  return PendingRun{std::make_shared<SpreadRun>(*this, feeds_named(executor_->model(), options.inputs, inputs), options,
-                                                SpreadRun::Purpose::run)};
+  return PendingRun{std::make_shared<SpreadRun>(*this, feeds_named(Executor::of(*this).model(), options.inputs, inputs),
+                                                options, SpreadRun::Purpose::run)};
 }
 
 PendingRun Model::start_preparing(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
-  return PendingRun{std::make_shared<SpreadRun>(*this, zero_feeds(executor_->model(), options.inputs, input_shapes),
+  return PendingRun{std::make_shared<SpreadRun>(*this,
+                                                zero_feeds(Executor::of(*this).model(), options.inputs, input_shapes),
                                                 options, SpreadRun::Purpose::prepare)};
 }
 
 void Model::reset_states() const {
   const Backend::Scope scope{backend()};
-  for (const Weight* weight : weights_with_signatures(executor_->model())) {
+  for (const Weight* weight : weights_with_signatures(Executor::of(*this).model())) {
     if (weight->transient)
       weight->variable.assign(weight->initial.defined() ? weight->initial : zeros_like(weight->variable));
   }
 }
 
 std::vector<Variable> Model::variables() const {
-  return variables_where(executor_->model(), [](const Weight&) { return true; });
+  return variables_where(Executor::of(*this).model(), [](const Weight&) { return true; });
 }
 
 Variable Model::variable(std::string_view name) const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   const Backend::Scope scope{model.backend};
   auto found = std::ranges::find(model.weights, name, &Weight::name);
   // A head's variables keep their own names, though the joined model knows them by others.
@@ -170,18 +173,18 @@ Variable Model::variable(std::string_view name) const {
 }
 
 std::vector<Variable> Model::trainable_variables() const {
-  return variables_where(executor_->model(),
+  return variables_where(Executor::of(*this).model(),
                          [](const Weight& weight) { return weight.role == Weight::Role::parameter && !weight.frozen; });
 }
 
 void Model::set_trainable(bool trainable, std::string_view prefix) const {
-  executor_->set_trainable(trainable, prefix);
+  Executor::of(*this).set_trainable(trainable, prefix);
 }
 
-void Model::use_half_weights() const { executor_->use_half_weights(); }
+void Model::use_half_weights() const { Executor::of(*this).use_half_weights(); }
 
 Model Model::cut(const std::vector<std::string>& outputs) const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   const Backend::Scope scope{model.backend};
   if (outputs.empty()) throw invalid_argument("cut got no outputs, expected at least 1");
   ModelGraph cut = model.architecture ? model.architecture->cut(model, outputs) : cut_model(model, outputs);
@@ -190,8 +193,8 @@ Model Model::cut(const std::vector<std::string>& outputs) const {
 }
 
 Model Model::then(const Model& head) const {
-  const ModelGraph& model = executor_->model();
-  const ModelGraph& next = head.executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& next = Executor::of(head).model();
   const Backend::Scope scope{model.backend};
   if (next.backend != model.backend) throw invalid_argument("the head belongs to another backend");
   if (next.inputs.size() != model.outputs.size()) {

@@ -56,7 +56,7 @@ std::int64_t count_values(const std::vector<Variable>& variables) {
 }  // namespace
 
 std::string Model::summary() const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   constexpr std::array kFormats{"graph", "layers", "ONNX", "TensorFlow Lite"};
   return fmt::format("Format: {} model\n{}{}{}{}Parameters: {} ({} trainable)\n", kFormats[static_cast<int>(format())],
                      describe_specs("Inputs", model.inputs, model.input_aliases),

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/handles.h"
 #include "base/scoped_value.h"
 #include "runtime/executor/runner.h"
 
@@ -75,10 +76,7 @@ std::optional<Tensors> SpreadRun::outputs() const {
   return outputs_;
 }
 
-SpreadRun& PendingRun::run() const {
-  if (run_ == nullptr) throw invalid_argument("a PendingRun was moved from");
-  return *run_;
-}
+SpreadRun& PendingRun::run() const { return held_by(run_, "a PendingRun"); }
 
 bool PendingRun::advance(std::chrono::duration<double, std::milli> budget) const { return run().advance(budget); }
 

@@ -219,7 +219,7 @@ Model Model::load(const Backend& backend, std::span<const std::byte> file, const
 }
 
 void Model::save(const FilePath& path) const {
-  const ModelGraph& model = executor_->model();
+  const ModelGraph& model = Executor::of(*this).model();
   const Backend::Scope scope{model.backend};
   const fs::path extension = path.extension();
   if (extension == ".onnx") {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/errors.h"
+#include "base/handles.h"
 #include "base/shapes.h"
 #include "runtime/backend/engine.h"
 #include "runtime/backend/tensors.h"
@@ -136,10 +137,7 @@ InputFrame InputFrame::upload(const Backend& backend, const HostPixels& pixels) 
   throw within("InputFrame::upload", error);
 }
 
-const FrameSource& InputFrame::source() const {
-  if (source_ == nullptr) throw invalid_argument("an InputFrame was moved from");
-  return *source_;
-}
+const FrameSource& InputFrame::source() const { return held_by(source_, "an InputFrame"); }
 
 int InputFrame::width() const { return source().width; }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/handles.h"
+
 namespace fragflow {
 namespace {
 
@@ -26,7 +28,7 @@ nn::Module nn::Module::operator/(std::string_view name) const {
   return below;
 }
 
-Backend nn::Module::backend() const { return tree_->backend; }
+Backend nn::Module::backend() const { return held_by(tree_, "a Module").backend; }
 
 Variable nn::Module::variable(std::string_view name, const Tensor& initial) const {
   Variable made{initial, (*this / name).name_};
@@ -40,9 +42,13 @@ Variable nn::Module::variable(std::string_view name, const Tensor& initial) cons
   return made;
 }
 
-std::vector<Variable> nn::Module::variables() const { return variables_below(*tree_, name_, false); }
+std::vector<Variable> nn::Module::variables() const {
+  return variables_below(held_by(tree_, "a Module"), name_, false);
+}
 
-std::vector<Variable> nn::Module::trainable_variables() const { return variables_below(*tree_, name_, true); }
+std::vector<Variable> nn::Module::trainable_variables() const {
+  return variables_below(held_by(tree_, "a Module"), name_, true);
+}
 
 std::string describe_module(const nn::Module& place, std::string_view kind) {
   return place.name().empty() ? std::string{kind} : fmt::format("{} ({})", place.name(), kind);

@@ -1,3 +1,4 @@
+#include "base/handles.h"
 #include "fragflow/autodiff.h"
 #include "runtime/backend/dispatch.h"
 #include "runtime/core/expect.h"
@@ -23,9 +24,10 @@ Variable::Variable(const Tensor& initial, std::string name)
     : slot_{std::make_shared<Slot>(Slot{std::move(name), initial.backend(), with_full_precision(initial)})} {}
 
 Tensor Variable::value() const {
+  const Slot& slot = held_by(slot_, "a Variable");
   if (FunctionTrace* trace = tracing().function) return trace->read(*this);
-  const std::lock_guard lock{Engine::of(slot_->backend).mutex};
-  return slot_->value;
+  const std::lock_guard lock{Engine::of(slot.backend).mutex};
+  return slot.value;
 }
 
 void Variable::assign(const Tensor& value) const {
@@ -44,7 +46,10 @@ void Variable::assign(const Tensor& value) const {
   for (Recorder* tape : engine.tapes) tape->reassign(previous, slot_->value);
 }
 
-const std::string& Variable::name() const noexcept { return slot_->name; }
+const std::string& Variable::name() const noexcept {
+  static const std::string none;
+  return slot_ != nullptr ? slot_->name : none;
+}
 
 const Variable& operator+=(const Variable& variable, const Operand& other) {
   return assigned(variable, variable + other);

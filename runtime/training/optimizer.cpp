@@ -132,10 +132,11 @@ OptimizerState::Entry* OptimizerState::find(const Variable& variable) {
 void Optimizer::step(const Gradients& gradients) const { clip_and_step(gradients, {}); }
 
 void Optimizer::clip_and_step(const Gradients& gradients, const ClipOptions& clip) const {
+  OptimizerState& state = OptimizerState::of(*this);
   try {
-    take_step(*state_, gradients, learning_rate(), clip);
+    take_step(state, gradients, learning_rate(), clip);
   } catch (const Error& error) {
-    throw within(state_->rule.name, error);
+    throw within(state.rule.name, error);
   }
 }
 
@@ -145,8 +146,8 @@ Tensor Optimizer::minimize(const std::function<Tensor()>& loss, const std::vecto
   return result.value;
 }
 
-std::int64_t Optimizer::steps() const noexcept { return state_->steps; }
+std::int64_t Optimizer::steps() const noexcept { return state_ != nullptr ? state_->steps : 0; }
 
-double Optimizer::learning_rate() const { return state_->rule.learning_rate(state_->steps); }
+double Optimizer::learning_rate() const { return OptimizerState::of(*this).rule.learning_rate(steps()); }
 
 }  // namespace fragflow

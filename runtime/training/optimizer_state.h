@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/handles.h"
 #include "fragflow/gpgpu_program.h"
 #include "fragflow/optimizers.h"
 
@@ -33,7 +34,7 @@ struct OptimizerState {
     Tensors slots;
   };
 
-  static OptimizerState& of(const Optimizer& optimizer) { return *optimizer.state_; }
+  static OptimizerState& of(const Optimizer& optimizer) { return held_by(optimizer.state_, "an Optimizer"); }
 
   /// Null for a variable that has not been updated yet.
   Entry* find(const Variable& variable);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/handles.h"
 #include "fragflow/layers.h"
 #include "runtime/executor/executor.h"
 #include "runtime/formats/keras/architecture.h"
@@ -61,7 +62,8 @@ class LayerAssembler {
   static LayerDef assemble(const std::vector<Symbol>& inputs, const std::vector<Symbol>& outputs) {
     LayerAssembler assembler;
     for (const Symbol& input : inputs) {
-      if (input.node_->layer->kind != "InputLayer" || assembler.calls_.contains(input.node_.get())) {
+      if (held_by(input.node_, "a Symbol").layer->kind != "InputLayer" ||
+          assembler.calls_.contains(input.node_.get())) {
         throw invalid_argument("input {} is the result of a layer, or is listed twice", assembler.model_.inputs.size());
       }
       assembler.model_.inputs.push_back(assembler.link_to(input).call);
@@ -85,7 +87,7 @@ class LayerAssembler {
  private:
   Link link_to(const Symbol& symbol) {
     // A loop, for the same reason. A call waits on the stack until its inputs have been added, the first one first.
-    for (std::vector<const SymbolNode*> waiting{symbol.node_.get()}; !waiting.empty();) {
+    for (std::vector<const SymbolNode*> waiting{&held_by(symbol.node_, "a Symbol")}; !waiting.empty();) {
       const SymbolNode& node = *waiting.back();
       const std::size_t height = waiting.size();
       for (auto input = node.inputs.rbegin(); input != node.inputs.rend(); ++input) {
@@ -146,7 +148,7 @@ Layer::Layer(std::string kind, LayerSettings settings, const std::vector<Layer>&
   }
   if (kind == "Model" || kind == "InputLayer") throw invalid_argument("{}: use Symbol and functional for it", kind);
   LayerDef def = named_layer(std::move(kind), name, std::move(settings));
-  for (const Layer& part : inner) def.parts.push_back(*part.def_);
+  for (const Layer& part : inner) def.parts.push_back(held_by(part.def_, "a Layer"));
   if (def.kind == "Bidirectional") complete_bidirectional(def);
   if (wrapper_nesting(def) > kMaxLayerNesting) {
     throw resource_exhausted("wrappers are nested deeper than the limit of {} levels", kMaxLayerNesting);
@@ -155,8 +157,9 @@ Layer::Layer(std::string kind, LayerSettings settings, const std::vector<Layer>&
 }
 
 Symbol Layer::operator()(const std::vector<Symbol>& inputs) const {
+  held_by(def_, "a Layer");
   int depth = 0;
-  for (const Symbol& input : inputs) depth = std::max(depth, input.node_->depth + 1);
+  for (const Symbol& input : inputs) depth = std::max(depth, held_by(input.node_, "a Symbol").depth + 1);
   if (depth > kMaxSymbolDepth)
     throw resource_exhausted("a chain of layers is longer than the limit of {}", kMaxSymbolDepth);
   return {std::make_shared<SymbolNode>(def_, inputs, depth), 0};
