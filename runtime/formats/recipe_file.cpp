@@ -211,8 +211,8 @@ class RecipeReader {
       if (found == variables.end()) throw invalid_argument("the model has no variable {}", json_excerpt(key));
       const Tensor old = found->second.value();
       if (entry.at("dtype") != json(to_string(old.dtype())) || entry.at("shape") != json(old.shape().dims())) {
-        throw invalid_argument("variable {} is {} {}, expected {} {}", key, json_excerpt(entry["dtype"]),
-                               json_excerpt(entry["shape"]), old.dtype(), old.shape());
+        throw invalid_argument("variable {} is {} {}, expected {} {}", key, json_excerpt(entry.at("dtype")),
+                               json_excerpt(entry.at("shape")), old.dtype(), old.shape());
       }
       const SharedBytes bytes = bytes_at(entry.at("bytes"));
       found->second.assign(decode_tensor(backend_, old.shape(), element_format(old.dtype()), bytes.view));

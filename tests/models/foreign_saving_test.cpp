@@ -136,6 +136,12 @@ TEST_CASE("a damaged saved recipe is refused", "[loading]") {
   CHECK(refuses(load_with("/steps/1/of/0", 1), {"step 1", "expected an earlier one"}));
   CHECK(refuses(load_with("/variables/conv.bias/shape", nlohmann::json::array({1, 2})), {"conv.bias", "[1,2]", "[2]"}));
   CHECK(refuses(load_with("/variables/absent", saved["variables"]["conv.bias"]), {"no variable", "absent"}));
+  for (const char* missing : {"dtype", "shape", "bytes"}) {
+    nlohmann::json entry = saved["variables"]["conv.bias"];
+    entry.erase(missing);
+    CHECK(refuses(load_with("/variables/conv.bias", entry), {"m.json", missing}));
+  }
+  CHECK(refuses(load_with("/variables/conv.bias", {{"dtype", "int32"}}), {"m.json", "shape"}));
 }
 
 }  // namespace
