@@ -58,12 +58,15 @@ void check_shape(std::string_view name, const Shape& shape) {
   if (shape.rank() > kMaxRank) {
     throw resource_exhausted("{} has rank {}, past the limit of {}", name, shape.rank(), kMaxRank);
   }
+  if (std::ranges::any_of(shape, [](int length) { return length < 0; }))
+    throw invalid_argument("{} is {}, expected no negative length", name, shape);
+  check_elements(name, shape);
+}
+
+void check_elements(std::string_view name, const Shape& shape) {
   // Zeros count as ones, so that no part of an empty tensor's shape overflows either.
   std::int64_t product = 1;
-  for (const int length : shape) {
-    if (length < 0) throw invalid_argument("{} is {}, expected no negative length", name, shape);
-    product = std::min(product * std::max(length, 1), kMaxElements + 1);
-  }
+  for (const int length : shape) product = std::min(product * std::max(length, 1), kMaxElements + 1);
   if (product > kMaxElements)
     throw resource_exhausted("{} is {}, past the limit of {} elements", name, shape, kMaxElements);
 }

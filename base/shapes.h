@@ -39,6 +39,8 @@ int checked_length(std::string_view name, std::int64_t length);
 
 /// Throws unless a tensor can have this shape: no negative length, and within `kMaxRank` and `kMaxElements`.
 void check_shape(std::string_view name, const Shape& shape);
+/// Throws if the shape is past `kMaxElements` whatever its unknown lengths turn out to be.
+void check_elements(std::string_view name, const Shape& shape);
 
 /// The product of the lengths of axes `first` up to, but without, `last`. It is unknown if one of them is.
 int span_of(const Shape& shape, int first, int last);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/shapes.h"
 #include "runtime/backend/storage.h"
 
 namespace fragflow {
@@ -12,6 +13,7 @@ Tracing& tracing() {
 }
 
 Tensor make_symbol(const TensorType& type, const std::optional<Backend>& backend) {
+  check_elements("a tensor's shape", type.shape);  // Ops work out a symbol's strides as ints, as for any tensor.
   return TensorData::make({backend ? Engine::of(*backend).shared_from_this() : nullptr, type.shape, type.dtype,
                            type.width, TensorData::Place::graph});
 }

@@ -1,5 +1,7 @@
 #include <string>
 
+#include "fragflow/shaping.h"
+#include "fragflow/trace.h"
 #include "tests/models/keras_text.h"
 
 // What layers make of the names and the habits of each version of Keras.
@@ -104,6 +106,17 @@ TEST_CASE("a layers file cannot fill the memory by repeating a part of itself", 
 
   CHECK(is_refused(fmt::format(R"("class_name":"Sequential","config":{{"name":"{}","layers":[{}]}})", long_text,
                                repeated(R"({"class_name":"ReLU","config":{}})", kCalls))));
+}
+
+TEST_CASE("an input that no tensor could fill is refused before any layer sees it", "[model][layer-kinds]") {
+  const KerasText text = KerasText{3, "[null,3,1073741824,7]"}.layer("Permute", "y", "'dims':[2,3,1]", "@x");
+  CHECK(file_is_refused(text.text(), {"input x", "[-1,3,1073741824,7]", "limit"}, ErrorCode::resource_exhausted));
+  const auto transposed = [](const Tensor& x, nn::Mode) { return transpose(x); };
+  CHECK(refuses(
+      [&] {
+        trace_model(gpu(), {.name = "x", .shape = Shape{-1, 3, 1 << 30}}, transposed);
+      },
+      {"limit"}, ErrorCode::resource_exhausted));
 }
 
 TEST_CASE("an input of an unknown dtype is refused", "[model][layer-kinds]") {

@@ -129,6 +129,7 @@ LoweredLayers lower_layers(const Backend& backend, LayerDef& model, WeightFinder
   Flows inputs;
   for (const int call : model.inputs) {
     const TensorSpec spec = declare_model_input(model.parts[model.calls[call].layer], is_stateful);
+    check_elements(fmt::format("the shape of input {:.200}", spec.name), *spec.shape);
     inputs.push_back({tracer.argument(TensorType{spec.dtype, *spec.shape})});
     graph.inputs.push_back(spec);
   }
