@@ -112,6 +112,11 @@ TEST_CASE("each kind of bad model file is refused with its name and the cause", 
     text.add("a", "MaxPool", R"("y")", R"("padding":{"s":"RlVMTA=="})");
     CHECK(file_is_refused(text, {"node a (MaxPool)", "padding is FULL"}));
   }
+  SECTION("bad character code") {
+    const std::string code = GENERATE("339", "83.5", "1e+30", "-173");
+    text.add("a", "MaxPool", R"("y")", R"("padding":{"s":[)" + code + ",65,77,69]}");
+    CHECK(file_is_refused(text, {"attribute padding", "code is " + code, "0 to 255"}));
+  }
   SECTION("wrong structure") {
     text.nodes.emplace_back(R"({"name":7})");
     CHECK(file_is_refused(text, {"structure of a model"}));

@@ -54,7 +54,11 @@ std::optional<Attr> type_from_proto(const json& type) {
 std::string string_from_proto(const json& value) {
   std::string text;
   if (value.is_array()) {
-    for (const json& code : value) text.push_back(code.get<char>());
+    for (const json& code : value) {
+      if (!code.is_number_unsigned() || code > 255)
+        throw invalid_argument("a character's code is {}, expected 0 to 255", json_excerpt(code));
+      text.push_back(static_cast<char>(code.get<int>()));
+    }
     return text;
   }
   unsigned bits = 0;
