@@ -148,7 +148,7 @@ TEST_CASE("a window of 300 by 300", "[.large]") {
 
 TEST_CASE("100,000 mixed ops in changing shapes leave memory and programs bounded", "[.large][soak]") {
   const Backend backend = backend_with_side(0);
-  const Tensor filter = cycle(backend, {3, 3, 4, 4});
+  Tensor filter = cycle(backend, {3, 3, 4, 4});
   const std::vector<std::function<Tensor(const Tensor&)>> ops{
       [](const Tensor& x) { return tanh(x); },
       [](const Tensor& x) { return x * x; },
@@ -174,13 +174,15 @@ TEST_CASE("100,000 mixed ops in changing shapes leave memory and programs bounde
     backend.finish();
     return std::pair{backend.statistics(), resident_bytes()};
   };
-  const std::int64_t live_bytes = backend.statistics().live_bytes;
   const auto [early, early_host] = soak(50'000);
   const auto [late, late_host] = soak(50'000);
   WARN(fmt::format("halfway, and at the end: host {} and {} MiB, textures {} and {} MiB, programs {} and {}",
                    early_host >> 20, late_host >> 20, early.peak_bytes >> 20, late.peak_bytes >> 20,
                    early.programs_cached, late.programs_cached));
-  CHECK(late.live_bytes == live_bytes);
+  // The first convolution repacks the filter, which may change the size of its texture.
+  CHECK(late.live_bytes == early.live_bytes);
+  filter = {};
+  CHECK(backend.statistics().live_bytes == 0);
   CHECK(late.peak_bytes < 80 << 20);
   CHECK(late.programs_compiled < static_cast<std::int64_t>(ProgramCache::kCapacity));
   CHECK(late_host - early_host < 32 << 20);
