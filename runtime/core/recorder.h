@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fragflow/autodiff.h"
 #include "runtime/core/op_def.h"
 
 namespace fragflow {
@@ -16,8 +17,6 @@ class Recorder {
  protected:
   ~Recorder() = default;
 };
-
-class Variable;
 
 /// What only a user's function needs while it is traced.
 class FunctionTrace {

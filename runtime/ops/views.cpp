@@ -11,7 +11,7 @@ namespace {
 
 Tensor identity_kernel(const Tensor& x) { return view_as(x, x.shape()); }
 
-TensorType widened_type(const Tensor& x, const Width& width) { return {x.dtype(), x.shape(), width}; }
+TensorType widened_type(const Tensor& x, const WidenAttrs& attrs) { return {x.dtype(), x.shape(), attrs.width}; }
 
 Tensor widen_kernel(const Tensor& x, const TensorType& result) {
   Tensor wide = identity_kernel(x);
@@ -51,7 +51,7 @@ Tensor widen(const Tensor& x, Width width) {
   const bool is_needless = width != Width::pinned && engine && engine->backend().device().precision == Precision::full;
   // Widths are settled only once all lengths are known.
   if (is_needless || (width_of(x) >= width && !tracing().allows_unknown_lengths)) return x;
-  return apply_op(kWiden, {x}, width);
+  return apply_op(kWiden, {x}, WidenAttrs{width});
 }
 
 void register_views(Registry& registry) { registry.add({&kIdentity}); }

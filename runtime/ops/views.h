@@ -9,8 +9,11 @@ namespace fragflow {
 extern const OpDef kIdentity;
 /// Tapes do not record it.
 extern const OpDef kStopGradient;
-/// Its attrs are a `Width`.
 extern const OpDef kWiden;
+
+struct WidenAttrs {
+  Width width;
+};
 
 /// The same values as a wider tensor, so that what is computed from them keeps 32 bits under `Precision::half`.
 Tensor widen(const Tensor& x, Width width = Width::full);

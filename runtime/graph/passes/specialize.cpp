@@ -22,7 +22,7 @@ Tensors trace_node(Tracer& tracer, const Node& node, Tensors inputs) {
   if (node.is(kConstant)) return {node.attrs_as<Tensor>()};
   if (node.is(kWeight)) return {tracer.weight(node.attrs_as<Variable>())};
   if (node.is(kIdentity)) return inputs;
-  if (node.is(kWiden)) return {widen(inputs[0], node.attrs_as<Width>())};
+  if (node.is(kWiden)) return {widen(inputs[0], node.attrs_as<WidenAttrs>().width)};
   if (node.is(kEffect)) return tracer.add({.op = node.op, .attrs = node.attrs, .types = {type_of(inputs[0])}}, inputs);
   if (!node.is(kComposite)) return apply_all(*node.op, inputs, node.attrs);
   Tensors outputs = composite_of(node).function(std::move(inputs));
