@@ -12,6 +12,8 @@
 namespace fragflow {
 namespace {
 
+const ModelGraph& graph_of(const Model& model) { return Executor::of(model).model(); }
+
 /// Each variable once, though a model that is its own head has it twice.
 std::vector<Variable> variables_where(const ModelGraph& model, bool (*wanted)(const Weight&)) {
   const Backend::Scope scope{model.backend};
@@ -26,21 +28,21 @@ std::vector<Variable> variables_where(const ModelGraph& model, bool (*wanted)(co
 }  // namespace
 
 ModelFormat Model::format() const {
-  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& model = graph_of(*this);
   if (model.recipe) return model.recipe->format;
   return model.architecture ? ModelFormat::layers : ModelFormat::graph;
 }
 
-Backend Model::backend() const { return Executor::of(*this).model().backend; }
+Backend Model::backend() const { return graph_of(*this).backend; }
 
-const std::vector<TensorSpec>& Model::inputs() const { return Executor::of(*this).model().inputs; }
+const std::vector<TensorSpec>& Model::inputs() const { return graph_of(*this).inputs; }
 
-const std::vector<TensorSpec>& Model::outputs() const { return Executor::of(*this).model().outputs; }
+const std::vector<TensorSpec>& Model::outputs() const { return graph_of(*this).outputs; }
 
 std::vector<std::string> Model::nodes() const {
-  auto others = Executor::of(*this).model().names;
+  auto others = graph_of(*this).names;
   std::vector<std::string> names;
-  for (const std::string& name : Executor::of(*this).model().file_order) {
+  for (const std::string& name : graph_of(*this).file_order) {
     if (others.erase(name) > 0) names.push_back(name);
   }
   std::multimap<Edge, std::string> in_order;
@@ -51,12 +53,12 @@ std::vector<std::string> Model::nodes() const {
 
 std::vector<std::string> Model::signatures() const {
   std::vector<std::string> keys;
-  for (const auto& [key, signature] : Executor::of(*this).model().signatures) keys.push_back(key);
+  for (const auto& [key, signature] : graph_of(*this).signatures) keys.push_back(key);
   return keys;
 }
 
 Model Model::signature(std::string_view key) const {
-  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& model = graph_of(*this);
   const Backend::Scope scope{model.backend};
   const auto found = model.signatures.find(key);
   if (found == model.signatures.end()) {
@@ -74,14 +76,14 @@ Model Model::signature(std::string_view key) const {
 }
 
 std::vector<std::string> Model::labels(std::string_view output) const {
-  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& model = graph_of(*this);
   if (const auto found = model.labels.find(output); found != model.labels.end()) return *found->second;
   model.find(output);  // It throws for an unknown name.
   return {};
 }
 
 std::optional<InputNormalization> Model::normalization(std::string_view input) const {
-  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& model = graph_of(*this);
   const auto found = model.input_values.find(model.inputs[input_position(model, input)].name);
   return found == model.input_values.end() ? std::nullopt : found->second.from_pixels();
 }
@@ -89,8 +91,8 @@ std::optional<InputNormalization> Model::normalization(std::string_view input) c
 Tensors Model::run(const Tensors& inputs, const RunOptions& options) const {
   const Backend::Scope scope{backend()};
   RunContext context{options.training};
-  Tensors outputs = Executor::of(*this).run(feeds_named(Executor::of(*this).model(), options.inputs, inputs),
-                                            options.outputs, context);
+  Tensors outputs =
+      Executor::of(*this).run(feeds_named(graph_of(*this), options.inputs, inputs), options.outputs, context);
   context.commit();
   return outputs;
 }
@@ -120,7 +122,7 @@ Tensor Model::operator()(const Tensor& input, const RunOptions& options) const {
 std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
   const Backend gpu = backend();
   const Backend::Scope scope{gpu};
-  const Feeds zeros = zero_feeds(Executor::of(*this).model(), options.inputs, input_shapes);
+  const Feeds zeros = zero_feeds(graph_of(*this), options.inputs, input_shapes);
   const std::uint64_t seed = seed_state(gpu);
   RunContext context{options.training};
   std::vector<Shape> shapes;
@@ -132,30 +134,29 @@ std::vector<Shape> Model::prepare(const std::vector<Shape>& input_shapes, const 
 }
 
 PendingRun Model::start(const Tensors& inputs, const RunOptions& options) const {
-  return PendingRun{std::make_shared<SpreadRun>(*this, feeds_named(Executor::of(*this).model(), options.inputs, inputs),
-                                                options, SpreadRun::Purpose::run)};
+  return PendingRun{std::make_shared<SpreadRun>(*this, feeds_named(graph_of(*this), options.inputs, inputs), options,
+                                                SpreadRun::Purpose::run)};
 }
 
 PendingRun Model::start_preparing(const std::vector<Shape>& input_shapes, const RunOptions& options) const {
-  return PendingRun{std::make_shared<SpreadRun>(*this,
-                                                zero_feeds(Executor::of(*this).model(), options.inputs, input_shapes),
+  return PendingRun{std::make_shared<SpreadRun>(*this, zero_feeds(graph_of(*this), options.inputs, input_shapes),
                                                 options, SpreadRun::Purpose::prepare)};
 }
 
 void Model::reset_states() const {
   const Backend::Scope scope{backend()};
-  for (const Weight* weight : weights_with_signatures(Executor::of(*this).model())) {
+  for (const Weight* weight : weights_with_signatures(graph_of(*this))) {
     if (weight->transient)
       weight->variable.assign(weight->initial.defined() ? weight->initial : zeros_like(weight->variable));
   }
 }
 
 std::vector<Variable> Model::variables() const {
-  return variables_where(Executor::of(*this).model(), [](const Weight&) { return true; });
+  return variables_where(graph_of(*this), [](const Weight&) { return true; });
 }
 
 Variable Model::variable(std::string_view name) const {
-  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& model = graph_of(*this);
   const Backend::Scope scope{model.backend};
   auto found = std::ranges::find(model.weights, name, &Weight::name);
   // A head's variables keep their own names, though the joined model knows them by others.
@@ -173,7 +174,7 @@ Variable Model::variable(std::string_view name) const {
 }
 
 std::vector<Variable> Model::trainable_variables() const {
-  return variables_where(Executor::of(*this).model(),
+  return variables_where(graph_of(*this),
                          [](const Weight& weight) { return weight.role == Weight::Role::parameter && !weight.frozen; });
 }
 
@@ -184,7 +185,7 @@ void Model::set_trainable(bool trainable, std::string_view prefix) const {
 void Model::use_half_weights() const { Executor::of(*this).use_half_weights(); }
 
 Model Model::cut(const std::vector<std::string>& outputs) const {
-  const ModelGraph& model = Executor::of(*this).model();
+  const ModelGraph& model = graph_of(*this);
   const Backend::Scope scope{model.backend};
   if (outputs.empty()) throw invalid_argument("cut got no outputs, expected at least 1");
   ModelGraph cut = model.architecture ? model.architecture->cut(model, outputs) : cut_model(model, outputs);
@@ -193,8 +194,8 @@ Model Model::cut(const std::vector<std::string>& outputs) const {
 }
 
 Model Model::then(const Model& head) const {
-  const ModelGraph& model = Executor::of(*this).model();
-  const ModelGraph& next = Executor::of(head).model();
+  const ModelGraph& model = graph_of(*this);
+  const ModelGraph& next = graph_of(head);
   const Backend::Scope scope{model.backend};
   if (next.backend != model.backend) throw invalid_argument("the head belongs to another backend");
   if (next.inputs.size() != model.outputs.size()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "runtime/files/json.h"
 #include "runtime/formats/keras/layers/table.h"
 #include "runtime/formats/keras/topology/calls.h"
 #include "runtime/formats/keras/topology/keras_json.h"
@@ -135,7 +136,7 @@ class FunctionalAssembly {
       for (const json& node : member_of(listed, "inbound_nodes", json::value_t::array)) {
         entry.uses.push_back({read_call(node, keywords ? &*keywords : nullptr)});
         if (!keywords || entry.uses.size() == 1) continue;
-        repeats_.spend(keywords->dump().size());
+        repeats_.spend(dump_json(*keywords).size());
         repeats_.spend(entry.uses.back().call.arguments);
       }
     }
